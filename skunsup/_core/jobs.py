@@ -1,0 +1,28 @@
+"""Work on joblib's processes or clusters, as a stream that can be left early."""
+
+import itertools
+import threading
+from collections.abc import Callable, Generator, Iterable
+
+from sklearn.utils.parallel import Parallel, delayed
+
+
+def stream(function: Callable, tasks: Iterable[tuple], n_jobs: int | None) -> Generator:
+    """Yield ``function(*task)`` for each task in order.
+
+    Closing the stream lets the tasks under way finish; abandoning them would make joblib
+    kill its workers.
+    """
+    closed = threading.Event()
+    wanted = itertools.takewhile(lambda _: not closed.is_set(), tasks)
+    # Arrays past this size reach local workers through shared memory, not with each task.
+    parallel = Parallel(n_jobs, return_as="generator", batch_size=1, max_nbytes="64K")
+    results = parallel(delayed(function)(*task) for task in wanted)
+    try:
+        # Unlike `yield from`, a loop does not pass the closing on to joblib.
+        for result in results:  # noqa: UP028
+            yield result
+    except GeneratorExit:
+        closed.set()
+        for _ in results:
+            pass

@@ -1,0 +1,54 @@
+"""A thread pool that obeys the BLAS thread limit, as set by threadpoolctl or a joblib worker."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the libraries are listed)
+from threadpoolctl import ThreadpoolController
+
+_lock = threading.Lock()
+_limit = ExitStack()
+_n_holders = 0
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[int]:
+    """Hold BLAS to one thread, and give the number of threads that this frees.
+
+    The limit belongs to the process, so only the last of overlapping holders lifts it.
+    """
+    global _n_holders
+    with _lock:
+        n_threads = min((library.num_threads for library in _blas().lib_controllers), default=1)
+        if _n_holders == 0:
+            _limit.enter_context(_blas().limit(limits=1))
+        _n_holders += 1
+    try:
+        yield n_threads
+    finally:
+        with _lock:
+            _n_holders -= 1
+            if _n_holders == 0:
+                _limit.close()
+
+
+@contextmanager
+def thread_map() -> Iterator[Callable[[Callable, Iterable], Iterator]]:
+    """Give an ordered ``map`` that runs on the threads BLAS would otherwise use."""
+    with single_threaded_blas() as n_threads:
+        if n_threads == 1:
+            yield map
+            return
+        pool = ThreadPoolExecutor(n_threads)
+        try:
+            yield pool.map
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,3 @@
+"""Information theory."""
+
+__all__: list[str] = []

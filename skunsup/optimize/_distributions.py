@@ -1,0 +1,190 @@
+"""The two kinds of distribution that MIMIC fits to its elite: of categories, and Gaussian."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.random import Generator
+
+from skunsup._core.jit import kernel
+from skunsup.information._tree import pairwise_information
+
+
+class Distribution(ABC):
+    """Statistics of `rows` from which to learn a graph, and to sample along it."""
+
+    rows: np.ndarray
+
+    @abstractmethod
+    def variability(self) -> np.ndarray:
+        """How far each position is from having settled."""
+
+    @abstractmethod
+    def information(self, positions: np.ndarray) -> np.ndarray:
+        """The mutual information of each pair of `positions`."""
+
+    @abstractmethod
+    def bic_gains(self, node: int, parents: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        """The penalised log-likelihood that each candidate adds as a further parent."""
+
+    @abstractmethod
+    def sample(
+        self, order: np.ndarray, parents: np.ndarray, n_points: int, rng: Generator
+    ) -> np.ndarray:
+        """Draw each position in `order`, given its `parents`."""
+
+
+class Categories(Distribution):
+    """Tables of counts. With the chance `noise`, a draw ignores its table and is uniform."""
+
+    def __init__(self, rows: np.ndarray, n_values: np.ndarray, noise: float) -> None:
+        self.rows = rows
+        self._columns = np.ascontiguousarray(rows.T, dtype=np.int64)
+        self._n_values, self._noise = np.array(n_values, dtype=np.int64), noise
+
+    def variability(self) -> np.ndarray:
+        return self._columns.var(axis=1)
+
+    def information(self, positions: np.ndarray) -> np.ndarray:
+        return pairwise_information(self._columns[positions].T, self._n_values[positions])
+
+    def bic_gains(self, node: int, parents: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        columns, n_values = self._columns, self._n_values
+        nats = _likelihood_gains(columns, n_values, node, parents, candidates)
+        n_tables = n_values[parents].prod() * (n_values[candidates] - 1)
+        return nats - n_tables * (n_values[node] - 1) * np.log(len(self.rows)) / 2
+
+    def sample(
+        self, order: np.ndarray, parents: np.ndarray, n_points: int, rng: Generator
+    ) -> np.ndarray:
+        drawn = np.empty((len(order), n_points), dtype=np.int64)
+        uniforms = rng.random(drawn.shape)
+        _draw(self._columns, self._n_values, order, parents, self._noise, uniforms, drawn)
+        return np.ascontiguousarray(drawn.T)
+
+
+class Gaussians(Distribution):
+    """Linear Gaussian conditionals.
+
+    The spread is measured from the `previous` distribution's mean, which stretches it along
+    the direction of progress; measured from its own mean it would shrink on a slope and stall.
+    """
+
+    def __init__(self, rows: np.ndarray, previous: "Gaussians | None") -> None:
+        self.rows = rows
+        self.mean = rows.mean(axis=0)
+        deviations = rows - (self.mean if previous is None else previous.mean)
+        spread = np.sqrt((deviations**2).mean(axis=0))
+        self._standardized = deviations / np.where(spread > 0, spread, 1) / np.sqrt(len(rows))
+        # A few rows say little about the spread, so it follows them only part of the way.
+        trust = len(rows) / (len(rows) + 8)
+        self.spread: np.ndarray = (
+            spread if previous is None else trust * spread + (1 - trust) * previous.spread
+        )
+
+    def variability(self) -> np.ndarray:
+        return np.ones(len(self.mean))
+
+    def information(self, positions: np.ndarray) -> np.ndarray:
+        columns = self._standardized[:, positions]
+        return _gaussian_information((columns.T @ columns) ** 2)
+
+    def bic_gains(self, node: int, parents: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        given = self._standardized[:, parents]
+        rest = self._standardized[:, [node, *candidates]]
+        rest = rest - given @ np.linalg.lstsq(given, rest, rcond=None)[0]
+        norms = (rest**2).sum(axis=0) + 1e-12
+        information = _gaussian_information((rest[:, 0] @ rest[:, 1:]) ** 2 / norms[0] / norms[1:])
+        return len(rest) * information - np.log(len(rest)) / 2
+
+    def sample(
+        self, order: np.ndarray, parents: np.ndarray, n_points: int, rng: Generator
+    ) -> np.ndarray:
+        given = self._standardized.T[parents] * (parents >= 0)[:, :, None]
+        # The penalty keeps a chance correlation in a few rows from flattening the distribution.
+        gram = given @ given.transpose(0, 2, 1) + np.eye(parents.shape[1]) * 2 / len(self.rows)
+        products = given @ self._standardized.T[:, :, None]
+        slopes = np.linalg.solve(gram, products)
+        unexplained = np.sqrt(1 - (slopes * products).sum(axis=(1, 2)))
+        drawn = rng.standard_normal((len(order), n_points)) * unexplained[:, None]
+        for node in order[parents[order, 0] >= 0]:
+            drawn[node] += slopes[node, :, 0] @ drawn[parents[node]]
+        return self.mean + self.spread * drawn.T
+
+
+def _gaussian_information(squared_correlations: np.ndarray) -> np.ndarray:
+    return -np.log1p(-np.minimum(squared_correlations, 1 - 1e-12)) / 2
+
+
+@kernel
+def _contexts(columns: np.ndarray, n_values: np.ndarray, parents: np.ndarray) -> tuple:
+    """Number each point's combination of the parents' values; also give how many there can be."""
+    contexts, n_contexts = np.zeros(columns.shape[1], np.int64), 1
+    for parent in parents:
+        if parent >= 0:
+            for point in range(len(contexts)):
+                contexts[point] += n_contexts * columns[parent, point]
+            n_contexts *= n_values[parent]
+    return contexts, n_contexts
+
+
+@kernel
+def _draw(
+    elite: np.ndarray,
+    n_values: np.ndarray,
+    order: np.ndarray,
+    parents: np.ndarray,
+    noise: float,
+    uniforms: np.ndarray,
+    drawn: np.ndarray,
+) -> None:
+    for node in order:
+        seen, n_contexts = _contexts(elite, n_values, parents[node])
+        # The last row ignores the parents, and stands in for contexts that the elite lacks.
+        table = np.zeros((n_contexts + 1, n_values[node]))
+        totals = np.zeros(n_contexts + 1)
+        for point in range(len(seen)):
+            for row in (seen[point], n_contexts):
+                table[row, elite[node, point]] += 1
+                totals[row] += 1
+        for row in range(n_contexts + 1):
+            source, below = row if totals[row] else n_contexts, 0.0
+            for value in range(n_values[node]):
+                below += (1 - noise) * table[source, value] / totals[source] + noise / n_values[
+                    node
+                ]
+                table[row, value] = below
+        wanted, _ = _contexts(drawn, n_values, parents[node])
+        for point in range(len(wanted)):
+            value = 0
+            for bound in range(n_values[node] - 1):
+                value += uniforms[node, point] >= table[wanted[point], bound]
+            drawn[node, point] = value
+
+
+@kernel
+def _likelihood_gains(
+    elite: np.ndarray, n_values: np.ndarray, node: int, parents: np.ndarray, candidates: np.ndarray
+) -> np.ndarray:
+    contexts, n_contexts = _contexts(elite, n_values, parents)
+    before = _log_likelihood(elite[node], n_values[node], contexts, n_contexts)
+    gains, refined = np.empty(len(candidates)), np.empty_like(contexts)
+    for i, candidate in enumerate(candidates):
+        for point in range(len(contexts)):
+            refined[point] = contexts[point] + n_contexts * elite[candidate, point]
+        n_refined = n_contexts * n_values[candidate]
+        gains[i] = _log_likelihood(elite[node], n_values[node], refined, n_refined) - before
+    return gains
+
+
+@kernel
+def _log_likelihood(values: np.ndarray, n_values: int, contexts: np.ndarray, n: int) -> float:
+    table, totals = np.zeros((n, n_values)), np.zeros(n)
+    for point in range(len(values)):
+        table[contexts[point], values[point]] += 1
+        totals[contexts[point]] += 1
+    nats = 0.0
+    for row in range(n):
+        for count in table[row]:
+            if count > 0:
+                nats += count * np.log(count / totals[row])
+    return nats

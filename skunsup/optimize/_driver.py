@@ -1,0 +1,183 @@
+"""The one loop that runs every search: it owns the cache, the limits and the best so far."""
+
+import itertools
+import math
+import time
+from collections.abc import Callable, Generator
+from contextlib import closing
+from typing import Any, TypeAlias
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from skunsup._core.params import check_integer, check_number
+from skunsup.optimize._optimizer import Run
+from skunsup.optimize._space import Space
+from skunsup.optimize._subsets import Batch
+
+# Gives the values of a batch in consecutive pieces, so that the driver can stop between them.
+Evaluate: TypeAlias = Callable[[Batch], Generator[np.ndarray, None, None]]
+
+CACHE_POINTS = 2**20
+CACHE_KEY_BYTES = 2**28
+
+CUT_SHORT = (
+    "The budget ended before the greedy search reached a legal size, so it finished from its "
+    "last ranking. Raise max_evaluations or max_time for a full search."
+)
+_BUDGET_SPENT = "Reached max_evaluations."
+_TIME_SPENT = "Reached max_time."
+
+
+def check_limits(max_evaluations: Any, max_time: Any, verbose: Any) -> None:
+    check_integer("max_evaluations", max_evaluations, 1, or_else=[None])
+    check_number("max_time", max_time, 0, exclude_low=True, or_else=[None])
+    check_integer("verbose", verbose, 0, or_else=[False, True])
+
+
+def evaluation_limit(run: Run, max_evaluations: int | None, max_time: float | None) -> float:
+    """What the user allows; the run's own budget if the user has set no limit of any kind."""
+    if max_evaluations is not None:
+        return max_evaluations
+    ends_itself = run._optimizer._default_budget(run.space) is None
+    return math.inf if ends_itself or max_time is not None else run.budget
+
+
+class Driver:
+    """Evaluates what runs propose, for the highest value. Successive runs share the cache."""
+
+    def __init__(
+        self,
+        evaluate: Evaluate,
+        space: Space,
+        *,
+        max_time: float | None = None,
+        target: float | None = None,
+        callback: Callable[[], Any] | None = None,
+        describe: Callable[[], str] | None = None,
+    ) -> None:
+        """`callback` stops the search by returning True; `describe` captions a progress bar."""
+        self.n_evaluations = self.n_batches = 0
+        self.best_point: np.ndarray | None = None
+        self.best_value = math.nan
+        self.message = ""
+        self.was_cut_short = False
+        self._evaluate, self._space = evaluate, space
+        self._deadline = math.inf if max_time is None else time.monotonic() + max_time
+        self._target = math.nan if target is None else target
+        self._callback, self._describe = callback, describe
+        self._cache: dict[bytes, float] = {}
+        self._has_forgotten = False
+        self._gains: list[tuple[int, float]] = []
+        self._bar: Any = None
+
+    def __enter__(self) -> "Driver":
+        if self._describe is not None:
+            self._bar = tqdm(unit=" evaluations")
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def is_out_of_time(self) -> bool:
+        return time.monotonic() >= self._deadline
+
+    def history(self) -> np.ndarray:
+        """The best value after each evaluation."""
+        starts, values = zip((0, math.nan), *self._gains, strict=True)
+        return np.repeat(values, np.diff([*starts, self.n_evaluations]))
+
+    def evaluate(self, points: np.ndarray) -> None:
+        """Evaluate legal points that no run has proposed."""
+        self._values_of(points, math.inf, may_be_illegal=False)
+
+    def drive(self, run: Run, limit: float) -> None:
+        """Follow `run` until it ends, or until `limit` evaluations have been made in all."""
+        may_be_illegal = run._optimizer._leaves_space
+        n_points = math.inf if may_be_illegal else self._space.size
+        patience, n_repeats = max(10_000, 20 * self._space.n), 0
+        if self._bar is not None and limit < math.inf:
+            self._bar.total = limit
+        self.message = ""
+        while not self.message:
+            batch = run._propose()
+            if batch is None:
+                self.message = "The search has finished."
+                break
+            # A search still outside the space keeps one evaluation in hand for a legal point.
+            reserve = may_be_illegal and self.best_point is None
+            values, n_new = self._values_of(batch, limit - reserve, may_be_illegal)
+            run._learn(values, n_new)
+            n_repeats = 0 if n_new else n_repeats + max(len(values), 1)
+            self.n_batches += 1
+            if self._callback is not None and self._callback():
+                self.message = self.message or "The callback asked to stop."
+            elif self.n_evaluations >= n_points and not self._has_forgotten:
+                self.message = "Every point of the space has been evaluated."
+            elif n_repeats >= patience:
+                self.message = "The search proposes only known points."
+            elif self.n_evaluations >= limit:
+                self.message = self.message or _BUDGET_SPENT
+        if may_be_illegal and self.best_point is None:
+            self._ask_for_legal_point(run)
+        if run._verdict is not None and run._verdict[1] > -math.inf:
+            self.best_point, self.best_value = run._verdict
+
+    def _ask_for_legal_point(self, run: Run) -> None:
+        run._is_last_call = True
+        if (batch := run._propose()) is not None:
+            self.was_cut_short = True
+            self.evaluate(np.asarray(batch))
+
+    def _values_of(
+        self, batch: Batch, limit: float, may_be_illegal: bool
+    ) -> tuple[np.ndarray, int]:
+        """The values of `batch`, NaN past a limit, and how many points had to be evaluated."""
+        cache, before = self._cache, self.n_evaluations
+        keys = self._space.keys(batch)  # type: ignore[arg-type]
+        new = {key: row for row, key in enumerate(keys) if key not in cache}
+        if len(new) > limit - before:
+            new = dict(itertools.islice(new.items(), max(int(limit - before), 0)))
+            self.message = _BUDGET_SPENT
+        if new:
+            points = batch if len(new) == len(keys) else batch[list(new.values())]
+            legal = self._space.contains(points) if may_be_illegal else None  # type: ignore[arg-type]
+            self._evaluate_new(points, list(new), legal)
+        values = np.array([cache.get(key, math.nan) for key in keys])
+        if new and (len(cache) > CACHE_POINTS or len(cache) * len(keys[0]) > CACHE_KEY_BYTES):
+            self._cache = dict(itertools.islice(cache.items(), len(cache) // 2, None))
+            self._has_forgotten = True
+        return values, self.n_evaluations - before
+
+    def _evaluate_new(self, points: Batch, keys: list[bytes], legal: np.ndarray | None) -> None:
+        start = 0
+        with closing(self._evaluate(points)) as pieces:
+            for piece in pieces:
+                values = piece.tolist()
+                stop = start + len(values)
+                self._cache.update(zip(keys[start:stop], values, strict=True))
+                if legal is not None:
+                    values = np.where(legal[start:stop], piece, np.nan).tolist()
+                self._note_gains(points, start, values)
+                start = stop
+                if self._bar is not None and self._describe is not None:
+                    self._bar.set_postfix_str(self._describe(), refresh=False)
+                    self._bar.update(len(values))
+                if self.best_value >= self._target:
+                    self.message = "Reached the target."
+                    break
+                if self.is_out_of_time():
+                    self.message = _TIME_SPENT
+                    break
+
+    def _note_gains(self, points: Batch, start: int, values: list[float]) -> None:
+        best, best_row = self.best_value, None
+        for row, value in enumerate(values):
+            # Written so that any number beats NaN, and NaN beats nothing.
+            if not value <= best and value == value:
+                best, best_row = value, row
+                self._gains.append((self.n_evaluations + row, value))
+        if best_row is not None:
+            self.best_point, self.best_value = points[start + best_row].copy(), best
+        self.n_evaluations += len(values)

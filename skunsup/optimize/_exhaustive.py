@@ -1,0 +1,41 @@
+"""Trying every point."""
+
+import math
+
+from skunsup.optimize._optimizer import Optimizer, Run, Search
+from skunsup.optimize._space import Space
+
+
+class ExhaustiveSearch(Optimizer):
+    """Evaluate every point of a finite space.
+
+    A space larger than `max_evaluations`, by default a million, is refused at once.
+
+    Examples
+    --------
+    >>> from skunsup.optimize import BitStrings, ExhaustiveSearch, maximize
+    >>> maximize(sum, BitStrings(5), ExhaustiveSearch()).nfev
+    32
+    """
+
+    def check(self, run: Run) -> None:
+        """Raise unless the space can be listed within the budget."""
+        self._require(run.space, "enumerate")
+        if (size := run.space.size) > run.budget:
+            count = f"{size:,}" if size < 10**30 else f"about 10^{math.log10(size):.0f}"
+            raise ValueError(
+                f"Exhaustive search of {run.space!r} needs {count} evaluations, but the budget "
+                f"is {run.budget:,}. Raise max_evaluations, narrow the space or choose another "
+                "optimizer."
+            )
+
+    def search(self, run: Run) -> Search:
+        """List the space."""
+        if len(run.initial_points):
+            yield run.initial_points
+        # Not `yield from`, which would send the values on to a plain iterator.
+        for batch in run.space.enumerate():  # noqa: UP028
+            yield batch
+
+    def _default_budget(self, space: Space, effort: float = 1.0) -> int:
+        return 1_000_000

@@ -1,0 +1,124 @@
+"""The genetic algorithm."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from skunsup._core.params import check_choice, check_integer, check_number
+from skunsup.optimize._optimizer import Optimizer, Run, Search
+from skunsup.optimize._progress import Stagnation, StepSize, best_first, population_size
+from skunsup.optimize._space import below
+
+_TOURNAMENT_SIZE = 4
+_TRUNCATION_SHARE = 0.25
+
+
+def _tournament(values: np.ndarray, n_parents: int, rng: Generator) -> np.ndarray:
+    entrants = below(len(values), _TOURNAMENT_SIZE * n_parents, rng)
+    return entrants.reshape(_TOURNAMENT_SIZE, -1).min(axis=0)
+
+
+def _truncation(values: np.ndarray, n_parents: int, rng: Generator) -> np.ndarray:
+    return below(max(math.ceil(_TRUNCATION_SHARE * len(values)), 2), n_parents, rng)
+
+
+def _roulette(values: np.ndarray, n_parents: int, rng: Generator) -> np.ndarray:
+    usable = values[values > -np.inf]
+    if len(usable) == 0 or usable[0] == usable[-1] or usable[0] == np.inf:
+        return below((values == values[0]).sum(), n_parents, rng)
+    # Measured from the worst, so that adding a constant changes nothing.
+    odds = usable - usable[-1]
+    return rng.choice(len(usable), n_parents, p=odds / odds.sum())
+
+
+# Each takes values sorted with the best first, and gives the rows of the parents.
+_SELECTIONS = {"tournament": _tournament, "truncation": _truncation, "roulette": _roulette}
+
+
+class GeneticAlgorithm(Optimizer):
+    """Breed a population by selection, crossover and mutation; start anew when it stagnates.
+
+    Parameters
+    ----------
+    population_size : int or "auto", default="auto"
+        Points in a generation; "auto" is the root of the budget. A small budget shrinks it.
+    selection : {"tournament", "truncation", "roulette"}, default="tournament"
+        A parent is the best of four, or any of the best quarter, or is drawn in proportion
+        to its lead over the worst.
+    crossover : {"uniform", "one_point"}, default="uniform"
+        A child takes each position from either parent, or a head from one and a tail from
+        the other.
+    mutation_rate : float, default=0.5
+        Chance that a child also makes one random move. A copy of a parent always does.
+    elitism : float, default=0.1
+        Share of the population, its best, that lives on unchanged.
+
+    Examples
+    --------
+    >>> from skunsup.optimize import BitStrings, GeneticAlgorithm, maximize
+    >>> genetic = GeneticAlgorithm(selection="truncation", crossover="one_point")
+    >>> maximize(sum, BitStrings(30), genetic, random_state=0).fun
+    30.0
+    """
+
+    def __init__(
+        self,
+        *,
+        population_size: int | str = "auto",
+        selection: str = "tournament",
+        crossover: str = "uniform",
+        mutation_rate: float = 0.5,
+        elitism: float = 0.1,
+    ) -> None:
+        self.population_size = population_size
+        self.selection = selection
+        self.crossover = crossover
+        self.mutation_rate = mutation_rate
+        self.elitism = elitism
+
+    def check(self, run: Run) -> None:
+        """Raise if a parameter is wrong, or if the space has no crossover."""
+        check_integer("population_size", self.population_size, 2, or_else=["auto"])
+        check_choice("selection", self.selection, _SELECTIONS)
+        check_choice("crossover", self.crossover, ["uniform", "one_point"])
+        check_number("mutation_rate", self.mutation_rate, 0, 1)
+        check_number("elitism", self.elitism, 0, 1)
+        self._require(run.space, "crossover", "repair")
+
+    def search(self, run: Run) -> Search:
+        """Evolve the initial points among random ones, and then fresh populations."""
+        size = population_size(self.population_size, run, per_root=1)
+        population = run.first_points(size)
+        while True:
+            yield from self._evolve(run, population, size)
+            population = run.space.sample(size, run.rng)
+
+    def _evolve(self, run: Run, population: np.ndarray, size: int) -> Search:
+        n_elite = min(math.ceil(self.elitism * size), size - 1)
+        step, stagnation = StepSize(), Stagnation(run, 30 * size)
+        values = yield population
+        while not (stagnation.has_set_in(values) or step.has_vanished):
+            ranking = best_first(values)
+            population, values = population[ranking], values[ranking]
+            parents = _SELECTIONS[self.selection](values, 2 * (size - n_elite), run.rng)
+            first, second = parents.reshape(2, -1)
+            children, mutated = self._breed(run, population[first], population[second], step)
+            child_values = yield children
+            if run.space.continuous:
+                improved = child_values > values[np.minimum(first, second)]
+                step.update(improved[mutated])
+            # Children come first so that they win ties, and the population drifts on a plateau.
+            population = np.concatenate([children, population[:n_elite]])
+            values = np.concatenate([child_values, values[:n_elite]])
+
+    def _breed(
+        self, run: Run, first: np.ndarray, second: np.ndarray, step: StepSize
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Give the children, and which of them were mutated."""
+        children = run.space.crossover(first, second, run.rng, self.crossover)
+        is_copy = (children == first).all(axis=1) | (children == second).all(axis=1)
+        mutated = is_copy | (run.rng.random(len(children)) < self.mutation_rate)
+        if mutated.any():
+            children[mutated] = run.space.mutate(children[mutated], run.rng, step.value)
+        return children, mutated

@@ -1,0 +1,196 @@
+"""Sequential search: change one item at a time, always the best one."""
+
+import math
+from collections.abc import Generator
+
+import numpy as np
+
+from skunsup._core.params import check_choice, check_number
+from skunsup.optimize._optimizer import Optimizer, Run, Search
+from skunsup.optimize._progress import best_first
+from skunsup.optimize._space import Space
+from skunsup.optimize._subsets import Batch, Flips, Subsets
+
+# With a noisy objective, the search ends after this many steps that do not pay.
+_PATIENCE = 5
+# Further than this from its last size, backward search removes many items in a step.
+_MAX_SINGLE_REMOVALS = 1_000
+
+
+class GreedySearch(Optimizer):
+    """What forward and backward search share: one is the mirror image of the other."""
+
+    _leaves_space = True
+    _adding: bool
+
+    def __init__(self, *, tol: float | None = None, floating: bool = False) -> None:
+        self.tol = tol
+        self.floating = floating
+
+    def check(self, run: Run) -> None:
+        """Raise unless the parameters are legal and the space is one of subsets."""
+        check_number("tol", self.tol, or_else=[None])
+        check_choice("floating", self.floating, [False, True])
+        if not isinstance(run.space, Subsets):
+            raise TypeError(
+                f"{type(self).__name__} searches only Subsets; got {run.space!r}. "
+                "Hill climbing is the greedy search for other spaces."
+            )
+
+    def search(self, run: Run) -> Search:
+        """Step towards the far end of the legal sizes, while `tol` allows."""
+        path = _Path(run, self._adding)
+        yield from path.begin()
+        while not run._is_last_call and path.depth < path.last_depth:
+            steps = path.steps()
+            values = yield steps
+            path.rank(steps, values)
+            if run._is_last_call:
+                break
+            if path.is_legal and self.tol is not None and not path.gains(values.max(), self.tol):
+                break
+            yield from path.advance(values.max())
+            if self.floating:
+                yield from path.backtrack()
+            if self.tol is None and self._has_stopped_paying(path, run):
+                break
+        if run._is_last_call and not path.is_legal:
+            yield path.completed()[None]
+        elif self.tol is not None:
+            run._verdict = path.point, path.value
+
+    def _has_stopped_paying(self, path: "_Path", run: Run) -> bool:
+        values = [value for depth, value in sorted(path.best.items()) if depth >= path.first_depth]
+        if run._noise is None or len(values) <= _PATIENCE:
+            return False
+        earlier, recent = max(values[:-_PATIENCE]), max(values[-_PATIENCE:])
+        if earlier == -math.inf:
+            return False
+        # An addition pays by raising the value; a removal pays unless it lowers it.
+        if self._adding:
+            return recent <= earlier + run._noise() / 2
+        return recent < earlier - run._noise()
+
+    def _default_budget(self, space: Space, effort: float = 1.0) -> None:
+        return None
+
+
+class _Path:
+    """Where a greedy search stands. Its depth counts the items added, or removed."""
+
+    def __init__(self, run: Run, adding: bool) -> None:
+        space: Subsets = run.space  # type: ignore[assignment]
+        self._run, self._adding = run, adding
+        sizes = space.min_size, space.max_size
+        self.first_depth, self.last_depth = sorted(k if adding else space.n - k for k in sizes)
+        self.point = np.full(space.n, not adding)
+        self.value = -math.inf
+        self.best: dict[int, float] = {}
+        self._ranking = np.arange(space.n)
+        self._has_ranking = False
+
+    @property
+    def depth(self) -> int:
+        return int(np.count_nonzero(self.point == self._adding))
+
+    @property
+    def is_legal(self) -> bool:
+        return self.depth >= self.first_depth
+
+    def begin(self) -> Generator[Batch, np.ndarray, None]:
+        if len(starts := self._run.initial_points):
+            values = yield starts
+            self._move_to(starts[values.argmax()], values.max())
+        elif self.is_legal:
+            values = yield self.point[None]
+            self._move_to(self.point, values[0])
+
+    def steps(self) -> Flips:
+        return Flips(self.point, np.flatnonzero(self.point != self._adding))
+
+    def gains(self, value: float, least: float) -> bool:
+        return self.value == -math.inf or float(value) - self.value >= least
+
+    def rank(self, steps: Flips, values: np.ndarray) -> None:
+        # A step that the budget cut off ranks worse than the whole one before it.
+        if not (self._run._is_last_call and self._has_ranking):
+            self._ranking, self._has_ranking = steps.positions[best_first(values)], True
+
+    def advance(self, best_value: float) -> Generator[Batch, np.ndarray, None]:
+        surplus = self.last_depth - self.depth - _MAX_SINGLE_REMOVALS
+        n_items = 1 if self._adding else max(min(surplus, len(self._ranking) // 10), 1)
+        if not self.is_legal:
+            n_items = min(n_items, self.first_depth - self.depth)
+        point = self._after(n_items)
+        self._move_to(point, best_value if n_items == 1 else (yield point[None])[0])
+
+    def backtrack(self) -> Generator[Batch, np.ndarray, None]:
+        """Undo earlier steps while that beats the best subset known of the size it gives."""
+        while self.depth - 1 in self.best and self.depth > 2 and not self._run._is_last_call:
+            steps = Flips(self.point, np.flatnonzero(self.point == self._adding))
+            values = yield steps
+            if values.max() <= self.best[self.depth - 1]:
+                return
+            self._move_to(steps[values.argmax()], values.max())
+
+    def completed(self) -> np.ndarray:
+        return self._after(self.first_depth - self.depth)
+
+    def _after(self, n_items: int) -> np.ndarray:
+        """The point with the best-ranked `n_items` changed."""
+        open_items = self._ranking[self.point[self._ranking] != self._adding]
+        point = self.point.copy()
+        point[open_items[:n_items]] = self._adding
+        return point
+
+    def _move_to(self, point: np.ndarray, value: float) -> None:
+        self.point, self.value = point, float(value)
+        self.best[self.depth] = max(self.value, self.best.get(self.depth, -math.inf))
+
+
+class ForwardSearch(GreedySearch):
+    """Start from no items and add the best one at each step; on a tie, the lowest.
+
+    Parameters
+    ----------
+    tol : float, optional
+        Once the size is legal, take a step only if it gains at least this much. The
+        answer is then the subset where the search stopped.
+    floating : bool, default=False
+        After each step, remove items while that beats the best subset known of the smaller
+        size (Pudil's sequential floating search).
+
+    Examples
+    --------
+    >>> from skunsup.optimize import ForwardSearch, Subsets, maximize
+    >>> worth = lambda mask: mask @ [5, 0.1, 3, 0.2]
+    >>> maximize(worth, Subsets(4), ForwardSearch(tol=1)).x
+    array([ True, False,  True, False])
+    """
+
+    _adding = True
+
+
+class BackwardSearch(GreedySearch):
+    """Start from all items and remove the least missed one at each step; on a tie, the lowest.
+
+    While more than 1,000 removals remain, a step removes up to a tenth of the items.
+
+    Parameters
+    ----------
+    tol : float, optional
+        Once the size is legal, take a step only if it gains at least this much; a negative
+        value accepts a loss. The answer is then the subset where the search stopped.
+    floating : bool, default=False
+        After each step, put items back while that beats the best subset known of the larger
+        size (Pudil's sequential floating search).
+
+    Examples
+    --------
+    >>> from skunsup.optimize import BackwardSearch, Subsets, maximize
+    >>> worth = lambda mask: mask @ [5, 0.1, 3, 0.2]
+    >>> maximize(worth, Subsets(4), BackwardSearch(tol=-0.15)).x
+    array([ True, False,  True,  True])
+    """
+
+    _adding = False

@@ -1,0 +1,152 @@
+"""Vectors of small integers, and of bits."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+
+from skunsup._core.jit import kernel
+from skunsup._core.params import check_integer
+from skunsup.optimize._space import Space, below, copies, in_batches, row_bytes, shuffled_moves
+
+# Beyond this many values a position is taken for a quantity rather than a category.
+_MAX_CATEGORIES = 32
+
+
+class Integers(Space):
+    """Vectors of `n` integers, each from 0 to ``n_values - 1``.
+
+    A move gives one position another value. With up to 32 values, they are unordered
+    categories. With more they are quantities: moves favour near values, and MIMIC
+    models them as Gaussian.
+
+    Parameters
+    ----------
+    n : int
+        Length of a point.
+    n_values : int or sequence of int
+        Number of values, for all positions or for each.
+
+    Examples
+    --------
+    >>> from skunsup.optimize import Integers
+    >>> Integers(3, [2, 3, 4]).size
+    24
+    """
+
+    def __init__(self, n: int, n_values: int | Sequence[int]) -> None:
+        check_integer("n", n, 1)
+        counts = np.asarray(n_values)
+        if counts.dtype.kind not in "iu" or counts.shape not in [(), (n,)] or counts.min() < 1:
+            raise ValueError(
+                f"n_values must be a positive integer, or {n} of them; got {n_values!r}."
+            )
+        self.n = int(n)
+        self._counts = np.full(n, counts, dtype=np.int64)
+        self._movable = np.flatnonzero(self._counts > 1) if counts.max() > 1 else np.arange(1)
+        self._key_dtype = np.min_scalar_type(counts.max())
+        self.n_values = self._counts if counts.max() <= _MAX_CATEGORIES else None
+
+    def __repr__(self) -> str:
+        counts = self._counts.tolist()
+        return f"Integers(n={self.n}, n_values={counts[0] if len(set(counts)) == 1 else counts})"
+
+    @cached_property
+    def size(self) -> int:
+        """Number of points."""
+        return math.prod(self._counts.tolist())
+
+    def sample(self, n_points: int, rng: Generator) -> np.ndarray:
+        """Draw points uniformly."""
+        return rng.integers(self._counts, size=(n_points, self.n))
+
+    def mutate(self, points: np.ndarray, rng: Generator, step: float = 0.1) -> np.ndarray:
+        """Give one position of each point another value."""
+        positions = self._movable[below(len(self._movable), len(points), rng)]
+        counts = self._counts[positions]
+        if self.n_values is not None:
+            shifts = 1 + below(counts - 1, len(points), rng)
+        else:
+            lengths = (counts ** rng.random(len(points))).astype(np.int64)
+            shifts = lengths * rng.choice([-1, 1], len(points))
+        return self._shifted(points.copy(), positions, shifts)
+
+    def neighbors(
+        self, point: np.ndarray, rng: Generator, batch_size: int, step: float = 0.1
+    ) -> Iterator[np.ndarray]:
+        """List the points that differ in one position; for quantities, by a power of two."""
+        positions, shifts = self._moves
+        for moves in shuffled_moves(len(positions), batch_size, rng):
+            yield self._shifted(copies(point, len(moves)), positions[moves], shifts[moves])
+
+    def repair(self, vectors: np.ndarray, rng: Generator) -> np.ndarray:
+        """Round to the nearest legal values."""
+        rounded = np.rint(vectors) if vectors.dtype.kind == "f" else vectors
+        return np.clip(rounded, 0, self._counts - 1).astype(np.int64, copy=False)
+
+    def contains(self, points: np.ndarray) -> np.ndarray:
+        """Tell for each row whether all its values are in range."""
+        return np.all((points >= 0) & (points < self._counts), axis=1)
+
+    def enumerate(self) -> Iterator[np.ndarray]:
+        """List every point in lexical order."""
+        points = itertools.product(*map(range, self._counts))
+        return map(np.array, in_batches(points, self.n))
+
+    def keys(self, points: np.ndarray) -> list[bytes]:
+        """Give each point's values in the narrowest type."""
+        return row_bytes(points.astype(self._key_dtype))
+
+    @cached_property
+    def _moves(self) -> np.ndarray:
+        def shifts(count: int) -> Sequence[int]:
+            if self.n_values is not None:
+                return range(1, count)
+            powers = [2**exponent for exponent in range((count - 1).bit_length())]
+            return sorted({*powers, *(count - power for power in powers)})
+
+        counts = self._counts.tolist()
+        moves = [(at, shift) for at, count in enumerate(counts) for shift in shifts(count)]
+        return np.array(moves, dtype=np.int64).reshape(-1, 2).T
+
+    def _shifted(self, points: np.ndarray, positions: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        cells = np.arange(len(points)), positions
+        points[cells] = (points[cells] + shifts) % self._counts[positions]
+        return points
+
+
+class BitStrings(Integers):
+    """Vectors of `n` integers that are 0 or 1. A move flips one bit.
+
+    Parameters
+    ----------
+    n : int
+        Number of bits.
+
+    Examples
+    --------
+    >>> from skunsup.optimize import BitStrings, maximize
+    >>> maximize(sum, BitStrings(8), "hill_climbing", random_state=0).x
+    array([1, 1, 1, 1, 1, 1, 1, 1])
+    """
+
+    def __init__(self, n: int) -> None:
+        super().__init__(n, 2)
+
+    def __repr__(self) -> str:
+        return f"BitStrings(n={self.n})"
+
+    def mutate(self, points: np.ndarray, rng: Generator, step: float = 0.1) -> np.ndarray:
+        """Flip one bit of each point."""
+        flipped = points.copy()
+        _flip_one_per_row(flipped, rng.random(len(points)))
+        return flipped
+
+
+@kernel
+def _flip_one_per_row(points: np.ndarray, uniforms: np.ndarray) -> None:
+    for row in range(len(points)):
+        points[row, int(uniforms[row] * points.shape[1])] ^= 1

@@ -1,0 +1,104 @@
+"""MIMIC: mutual-information-maximizing input clustering (De Bonet, Isbell and Viola, 1997)."""
+
+import math
+
+import numpy as np
+
+from skunsup._core.params import check_choice, check_integer, check_number
+from skunsup.optimize._dependencies import STRUCTURES, learn_graph
+from skunsup.optimize._distributions import Categories, Distribution, Gaussians
+from skunsup.optimize._optimizer import Optimizer, Run, Search
+from skunsup.optimize._progress import Stagnation, best_first, population_size
+
+
+class MIMIC(Optimizer):
+    """Fit a distribution to the best points so far, sample the next ones from it, and repeat.
+
+    The distribution says how positions depend on each other, so values that are good only
+    together are kept together. Categories get tables of counts; a Box, a permutation's
+    items and integers with over 32 values get Gaussian conditionals. Of more than 256
+    positions, the 256 most variable are linked. A search that stagnates starts anew.
+
+    Parameters
+    ----------
+    population_size : int or "auto", default="auto"
+        Points in a generation; "auto" is twice the root of the budget. A small budget
+        shrinks it.
+    elite_fraction : float, default=0.2
+        Share of the population that the distribution is fitted to.
+    model : {"tree", "chain", "independent", "network"}, default="tree"
+        The dependencies: the maximum spanning tree of pairwise mutual information, a greedy
+        chain, none, or a Bayesian network whose edges are chosen by BIC. The result holds
+        the last `DependencyGraph` as ``model``.
+    max_parents : int, default=3
+        Most parents of a position in a network.
+    smoothing : float, default=1.0
+        How many positions of a sample, on average, take a uniformly random category, so
+        that no value is lost for good. Below 50 positions, that many in 50.
+
+    Examples
+    --------
+    >>> from skunsup.optimize import MIMIC, maximize, problems
+    >>> peaks = problems.FourPeaks(30, threshold=3)
+    >>> maximize(peaks, peaks.space, MIMIC(model="chain"), vectorized=True, random_state=0).fun
+    56.0
+    """
+
+    def __init__(
+        self,
+        *,
+        population_size: int | str = "auto",
+        elite_fraction: float = 0.2,
+        model: str = "tree",
+        max_parents: int = 3,
+        smoothing: float = 1.0,
+    ) -> None:
+        self.population_size = population_size
+        self.elite_fraction = elite_fraction
+        self.model = model
+        self.max_parents = max_parents
+        self.smoothing = smoothing
+
+    def check(self, run: Run) -> None:
+        """Raise if a parameter is wrong, or if the space cannot repair a sample."""
+        check_integer("population_size", self.population_size, 2, or_else=["auto"])
+        check_number("elite_fraction", self.elite_fraction, 0, 1, exclude_low=True)
+        check_choice("model", self.model, STRUCTURES)
+        check_integer("max_parents", self.max_parents, 1)
+        check_number("smoothing", self.smoothing, 0, 50)
+        self._require(run.space, "repair")
+
+    def search(self, run: Run) -> Search:
+        """Refine the initial points among random ones, and then fresh populations."""
+        size = population_size(self.population_size, run, per_root=2)
+        population = run.first_points(size)
+        while True:
+            yield from self._refine(run, population, size)
+            population = run.space.sample(size, run.rng)
+
+    def _refine(self, run: Run, population: np.ndarray, size: int) -> Search:
+        n_elite = max(math.ceil(self.elite_fraction * size), 2)
+        stagnation = Stagnation(run, 10 * size)
+        elite: Distribution | None = None
+        values = yield population
+        while not stagnation.has_set_in(values):
+            kept = _elite_rows(values, n_elite)
+            elite = self._distribution(run, population[kept], elite)
+            graph = run.report["model"] = learn_graph(elite, self.model, self.max_parents)
+            drawn = elite.sample(graph.order, graph.parents, size, run.rng)
+            samples = run.space.repair(drawn, run.rng)
+            # Samples come first so that they win ties, and the elite drifts on a plateau.
+            population = np.concatenate([samples, elite.rows])
+            values = np.concatenate([(yield samples), values[kept]])
+
+    def _distribution(self, run: Run, rows: np.ndarray, last: Distribution | None) -> Distribution:
+        if run.space.n_values is None:
+            return Gaussians(rows, last if isinstance(last, Gaussians) else None)
+        return Categories(rows, run.space.n_values, self.smoothing / max(run.space.n, 50))
+
+
+def _elite_rows(values: np.ndarray, n_elite: int) -> np.ndarray:
+    """The best rows, less those that are no better than the worst, if enough others remain."""
+    best = best_first(values)[:n_elite]
+    ahead = best[values[best] > values.min()]
+    return ahead if len(ahead) >= 2 else best

@@ -1,0 +1,108 @@
+"""Newton's method with derivatives by finite differences."""
+
+import itertools
+
+import numpy as np
+
+from skunsup._core.params import check_integer
+from skunsup.optimize._box import Box
+from skunsup.optimize._optimizer import Optimizer, Run, Search, default_budget
+from skunsup.optimize._space import Space
+
+_MAX_DIMENSIONS = 300
+# Lengths are shares of each coordinate's range.
+_SPACING = 1e-5
+_DAMPINGS = np.array([0, 0.3, 1, 3, 10, 30, 1e2, 1e3, 1e5])
+
+
+class NewtonSearch(Optimizer):
+    """Damped Newton steps on a smooth objective over a Box of up to 300 dimensions.
+
+    An iteration evaluates one batch of ``(n + 1) * (n + 2) / 2`` points for the gradient
+    and the Hessian, and one of steps at several dampings, of which it takes the best.
+    At a local optimum it starts again from a random point.
+
+    Parameters
+    ----------
+    n_restarts : int, optional
+        How often to start again; by default, until the budget is spent.
+
+    Examples
+    --------
+    >>> from skunsup.optimize import NewtonSearch, minimize, problems
+    >>> valley = problems.Rosenbrock(2)
+    >>> minimize(valley, valley.space, NewtonSearch(n_restarts=0), random_state=0).x.round(4)
+    array([1., 1.])
+    """
+
+    def __init__(self, *, n_restarts: int | None = None) -> None:
+        self.n_restarts = n_restarts
+
+    def check(self, run: Run) -> None:
+        """Raise unless the space is a Box in which the budget affords a step."""
+        check_integer("n_restarts", self.n_restarts, 0, or_else=[None])
+        if not isinstance(run.space, Box):
+            raise TypeError(f"NewtonSearch needs derivatives, so only a Box; got {run.space!r}.")
+        if run.space.n > _MAX_DIMENSIONS:
+            raise ValueError(
+                f"NewtonSearch serves up to {_MAX_DIMENSIONS} dimensions; got {run.space.n}. "
+                "Choose another optimizer."
+            )
+        if run.budget < (needed := _cost_of_step(run.space)):
+            raise ValueError(
+                f"One Newton step in {run.space.n} dimensions needs {needed:,} evaluations, but "
+                f"the budget is {run.budget:,}. Raise max_evaluations or choose another optimizer."
+            )
+
+    def search(self, run: Run) -> Search:
+        """Climb from the best initial point, and then from random ones."""
+        starts = run.first_points(1)
+        for _ in itertools.count() if self.n_restarts is None else range(self.n_restarts + 1):
+            values = yield starts
+            yield from _climb(run.space, starts[values.argmax()], values.max())  # type: ignore[arg-type]
+            starts = run.space.sample(1, run.rng)
+
+    def _default_budget(self, space: Space, effort: float = 1.0) -> int:
+        return max(default_budget(space, effort), 50 * _cost_of_step(space))
+
+
+def _cost_of_step(space: Space) -> int:
+    return (space.n + 1) * (space.n + 2) // 2 + len(_DAMPINGS)
+
+
+def _climb(box: Box, point: np.ndarray, value: float) -> Search:
+    n, width = box.n, box.high - box.low
+    spacing, axes, (rows, columns) = _SPACING * width, np.eye(n), np.triu_indices(n, 1)
+    stencil = np.concatenate([np.zeros((1, n)), axes, -axes, axes[rows] + axes[columns]])
+    while True:
+        centre = np.clip(point, box.low + spacing, box.high - spacing)
+        values = yield np.clip(centre + stencil * spacing, box.low, box.high)
+        if not np.isfinite(values).all():
+            return
+        gradient, hessian = _derivatives(values, n)
+        # A coordinate that is pressed against its bound stays there.
+        free = np.where(gradient > 0, point < box.high, point > box.low) & (gradient != 0)
+        if not free.any():
+            return
+        steps = np.zeros((len(_DAMPINGS), n))
+        steps[:, free] = _damped_steps(gradient[free], hessian[np.ix_(free, free)])
+        trials = np.clip(np.where(free, centre, point) + steps * width, box.low, box.high)
+        values = yield trials
+        if not values.max() > value:
+            return
+        point, value = trials[values.argmax()], values.max()
+
+
+def _derivatives(values: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+    ahead, behind, across = np.split(values[1:] - values[0], [n, 2 * n])
+    rows, columns = np.triu_indices(n, 1)
+    hessian = np.diag(ahead + behind)
+    hessian[rows, columns] = hessian[columns, rows] = across - ahead[rows] - ahead[columns]
+    return (ahead - behind) / (2 * _SPACING), hessian / _SPACING**2
+
+
+def _damped_steps(gradient: np.ndarray, hessian: np.ndarray) -> np.ndarray:
+    curvatures, directions = np.linalg.eigh(hessian)
+    # Absolute curvatures lead uphill from a saddle too. A damping d bounds the length by 1 / d.
+    dampings = np.maximum(_DAMPINGS, 1e-9)[:, None] * np.linalg.norm(gradient)
+    return (gradient @ directions / (np.abs(curvatures) + dampings)) @ directions.T

@@ -1,0 +1,201 @@
+"""Optimizers propose points and learn from their values; someone else evaluates them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from skunsup._core.params import Seed, as_generator, check_integer
+from skunsup.optimize._space import Space, defines
+from skunsup.optimize._subsets import Batch
+
+Search: TypeAlias = Generator[Batch, np.ndarray, Any]
+
+
+class Optimizer(BaseEstimator, ABC):
+    """The parameters of a search algorithm. A search never changes them.
+
+    A subclass writes its algorithm as the generator `search`.
+
+    Examples
+    --------
+    >>> from skunsup.optimize import BitStrings, Optimizer, maximize
+    >>> class RandomSearch(Optimizer):
+    ...     def search(self, run):
+    ...         while True:
+    ...             yield run.space.sample(10, run.rng)
+    >>> maximize(sum, BitStrings(4), RandomSearch(), random_state=0).fun
+    4.0
+    """
+
+    # Whether the search passes through points outside the space.
+    _leaves_space = False
+
+    def start(
+        self,
+        space: Space,
+        random_state: Seed = None,
+        *,
+        max_evaluations: int | None = None,
+        initial_points: ArrayLike | None = None,
+    ) -> "Run":
+        """Begin a search for the highest value, to be driven by ask and tell.
+
+        Parameters
+        ----------
+        space : Space
+            Where to search.
+        random_state : int, Generator or RandomState, optional
+            Source of randomness.
+        max_evaluations : int, optional
+            How many evaluations to plan for, which sets population sizes and the pace of
+            cooling. The caller decides when to stop.
+        initial_points : array-like of shape (n_points, n) or (n,), optional
+            Known points to start from.
+
+        Returns
+        -------
+        Run
+            The search, ready for its first `Run.ask`.
+        """
+        if not isinstance(space, Space):
+            raise TypeError(f"space must be a Space, such as BitStrings(10); got {space!r}.")
+        check_integer("max_evaluations", max_evaluations, 1, or_else=[None])
+        budget = max_evaluations or self._default_budget(space) or default_budget(space)
+        run = Run(self, space, as_generator(random_state), budget, initial_points)
+        self.check(run)
+        return run
+
+    def check(self, run: "Run") -> None:
+        """Raise if a parameter is wrong, or if the run's space cannot be served."""
+
+    @abstractmethod
+    def search(self, run: "Run") -> Search:
+        """Yield batches of points; each ``yield`` gives back their values, higher being better.
+
+        NaN arrives as minus infinity. The search may end by returning.
+        """
+
+    def _default_budget(self, space: Space, effort: float = 1.0) -> int | None:
+        """The limit on evaluations where the user sets none; None if the search ends itself."""
+        return default_budget(space, effort)
+
+    def _require(self, space: Space, *methods: str) -> None:
+        if not any(defines(space, method) for method in methods):
+            raise TypeError(
+                f"{type(self).__name__} cannot search {space!r}, which does not define "
+                f"{' or '.join(methods)}. Hill climbing, annealing and tabu serve any space."
+            )
+
+
+def default_budget(space: Space, effort: float = 1.0) -> int:
+    # A wide space needs every position tried a few times, however slow the objective.
+    return max(int(effort * min(max(200 * space.n, 2_000), 20_000)), 5 * space.n)
+
+
+class Run:
+    """One search in progress, as `Optimizer.start` returns it.
+
+    Attributes
+    ----------
+    space : Space
+        Where the search takes place.
+    rng : numpy.random.Generator
+        The search's only source of randomness.
+    budget : int
+        How many evaluations the search plans for.
+    n_evaluations : int
+        How many it has used.
+    initial_points : ndarray of shape (n_points, n)
+        The points that the user gave, if any.
+    report : dict
+        What the optimizer adds to the result, such as MIMIC's ``"model"``.
+
+    Examples
+    --------
+    >>> from skunsup.optimize import BitStrings, GeneticAlgorithm
+    >>> run = GeneticAlgorithm(population_size=6).start(BitStrings(10), random_state=0)
+    >>> points = run.ask()
+    >>> points.shape
+    (6, 10)
+    >>> run.tell(points.sum(axis=1))
+    >>> run.n_evaluations
+    6
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        space: Space,
+        rng: np.random.Generator,
+        budget: int,
+        initial_points: ArrayLike | None = None,
+    ) -> None:
+        self.space, self.rng, self.budget = space, rng, budget
+        self.n_evaluations = 0
+        self.initial_points = _checked_points(initial_points, space)
+        self.report: dict[str, Any] = {}
+        self._optimizer = optimizer
+        self._search = optimizer.search(self)
+        self._pending: Batch | None = None
+        self._values: Any = None
+        # Set by the driver when there is room for just one more point.
+        self._is_last_call = False
+        # For a noisy objective: gives the standard error of the best value so far.
+        self._noise: Callable[[], float] | None = None
+        # The point and value that the search puts forward, if not simply its best.
+        self._verdict: tuple[np.ndarray, float] | None = None
+
+    def ask(self) -> np.ndarray:
+        """Give the points to evaluate next, shape (n_points, n); none once the search has ended."""
+        batch = self._propose()
+        return np.empty((0, self.space.n)) if batch is None else np.array(batch)
+
+    def tell(self, values: ArrayLike) -> None:
+        """Take the values of the points last asked for. Higher is better; NaN ranks last."""
+        if self._pending is None:
+            raise RuntimeError("No points await values: call ask() before each tell().")
+        values = np.array(values, dtype=float, ndmin=1)
+        if values.shape != (len(self._pending),):
+            raise ValueError(
+                f"Expected {len(self._pending)} values, one for each point asked for; "
+                f"got the shape {values.shape}."
+            )
+        self._learn(values, len(values))
+
+    def first_points(self, n_points: int) -> np.ndarray:
+        """Give the initial points, filled up to `n_points` with random ones."""
+        drawn = self.space.sample(max(n_points - len(self.initial_points), 0), self.rng)
+        return np.concatenate([self.initial_points, drawn]) if len(self.initial_points) else drawn
+
+    def _propose(self) -> Batch | None:
+        if self._pending is None:
+            try:
+                self._pending = self._search.send(self._values)
+            except StopIteration:
+                return None
+        return self._pending
+
+    def _learn(self, values: np.ndarray, n_evaluated: int) -> None:
+        self._pending, self._values = None, np.fmax(values, -np.inf)
+        self.n_evaluations += n_evaluated
+
+
+def _checked_points(points: ArrayLike | None, space: Space) -> np.ndarray:
+    if points is None:
+        return np.empty((0, space.n))
+    given = np.array(points, ndmin=2)
+    if given.shape[1:] != (space.n,) or given.dtype.kind not in "biuf":
+        raise ValueError(
+            f"initial_points must be rows of {space.n} numbers; got an array of shape "
+            f"{given.shape} and type {given.dtype}."
+        )
+    with np.errstate(invalid="ignore"):
+        converted = given.astype(space.sample(1, np.random.default_rng(0)).dtype, order="C")
+    legal = (converted == given).all(axis=1) & space.contains(converted)
+    if not legal.all():
+        raise ValueError(f"initial_points holds {given[legal.argmin()]}, not a point of {space!r}.")
+    return converted

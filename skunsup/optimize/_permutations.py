@@ -1,0 +1,100 @@
+"""Orderings of n items."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.random import Generator
+
+from skunsup._core.params import check_integer
+from skunsup.optimize._space import (
+    Space,
+    below,
+    copies,
+    crossover_mask,
+    in_batches,
+    row_bytes,
+    shuffled_moves,
+)
+
+
+class Permutations(Space):
+    """Orderings of the integers from 0 to ``n - 1``.
+
+    A move picks two positions, and either reverses the segment between them, which
+    suits tours, or swaps their items, which suits assignments.
+
+    Parameters
+    ----------
+    n : int
+        Number of items.
+
+    Examples
+    --------
+    >>> from skunsup.optimize import Permutations, maximize
+    >>> maximize(lambda x: x @ [1, 3, 2, 0], Permutations(4), "exhaustive").x
+    array([1, 3, 2, 0])
+    """
+
+    def __init__(self, n: int) -> None:
+        check_integer("n", n, 1)
+        self.n = int(n)
+
+    def __repr__(self) -> str:
+        return f"Permutations(n={self.n})"
+
+    @property
+    def size(self) -> int:
+        """Number of orderings."""
+        return math.factorial(self.n)
+
+    def sample(self, n_points: int, rng: Generator) -> np.ndarray:
+        """Draw orderings uniformly."""
+        return rng.permuted(copies(np.arange(self.n), n_points), axis=1)
+
+    def mutate(self, points: np.ndarray, rng: Generator, step: float = 0.1) -> np.ndarray:
+        """Reverse a segment of each point, or swap two of its items."""
+        return self._moved(points, below(self.n * (self.n - 1), len(points), rng))
+
+    def neighbors(
+        self, point: np.ndarray, rng: Generator, batch_size: int, step: float = 0.1
+    ) -> Iterator[np.ndarray]:
+        """List every reversal and every swap."""
+        for moves in shuffled_moves(self.n * (self.n - 1), batch_size, rng):
+            yield self._moved(copies(point, len(moves)), moves)
+
+    def crossover(
+        self, first: np.ndarray, second: np.ndarray, rng: Generator, kind: str = "uniform"
+    ) -> np.ndarray:
+        """Order crossover: some items stay as in `first`, the rest follow `second`'s order."""
+        kept = crossover_mask(first.shape, rng, kind)
+        is_placed = np.empty_like(kept)
+        np.put_along_axis(is_placed, first, kept, axis=1)
+        children = first.copy()
+        children[~kept] = second[~np.take_along_axis(is_placed, second, axis=1)]
+        return children
+
+    def repair(self, vectors: np.ndarray, rng: Generator) -> np.ndarray:
+        """Replace the values in each row by their ranks."""
+        return vectors.argsort(axis=1, kind="stable").argsort(axis=1)
+
+    def contains(self, points: np.ndarray) -> np.ndarray:
+        """Tell for each row whether it holds every item once."""
+        return (np.sort(points, axis=1) == np.arange(self.n)).all(axis=1)
+
+    def enumerate(self) -> Iterator[np.ndarray]:
+        """List every ordering in lexical order."""
+        return map(np.array, in_batches(itertools.permutations(range(self.n)), self.n))
+
+    def keys(self, points: np.ndarray) -> list[bytes]:
+        """Give each point's items in the narrowest type."""
+        return row_bytes(points.astype(np.min_scalar_type(self.n)))
+
+    def _moved(self, points: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        """Apply numbered moves: an ordered pair of positions reverses if it ascends, else swaps."""
+        offset, start = np.divmod(moves[:, None], self.n)
+        end = (start + offset + 1) % self.n
+        at = np.arange(self.n)
+        mirrored = ((start < at) & (at < end)) | (at == start) | (at == end)
+        return np.take_along_axis(points, np.where(mirrored, start + end - at, at), axis=1)

@@ -1,0 +1,54 @@
+"""What stochastic optimizers track about their own progress."""
+
+import math
+
+import numpy as np
+
+from skunsup.optimize._optimizer import Run
+
+
+class StepSize:
+    """The length of moves in a continuous space, steered to a set rate of success."""
+
+    def __init__(self, success_rate: float = 0.2) -> None:
+        self.value = 0.2
+        self._success_rate = success_rate
+
+    def update(self, succeeded: np.ndarray) -> None:
+        n_successes, n_moves = np.count_nonzero(succeeded), len(succeeded)
+        # Rechenberg's rule: frequent success means that longer steps would pay.
+        surplus = (n_successes - self._success_rate * n_moves) / max(n_moves, 10)
+        self.value = min(max(self.value * math.exp(2 * surplus), 1e-12), 0.5)
+
+    @property
+    def has_vanished(self) -> bool:
+        return self.value < 1e-9
+
+
+class Stagnation:
+    """Tells when a search has gone so long without a gain that a new start is the better bet."""
+
+    def __init__(self, run: Run, min_points: int) -> None:
+        self._best = -math.inf
+        self._n_points = self._last_gain = 0
+        # Long enough to have tried each position a few times.
+        self._patience = max(min_points, 5 * run.space.n)
+
+    def has_set_in(self, values: np.ndarray) -> bool:
+        self._n_points += len(values)
+        if (top := values.max()) > self._best:
+            self._best, self._last_gain = top, self._n_points
+        return self._n_points - self._last_gain >= self._patience
+
+
+def population_size(requested: int | str, run: Run, per_root: float) -> int:
+    """A size that leaves several generations; by default `per_root` times the budget's root."""
+    if isinstance(requested, str):
+        requested = min(round(per_root * math.sqrt(run.budget)), 2_000)
+        return max(min(requested, run.budget // 4), 4)
+    return min(requested, max(run.budget // 2, 2))
+
+
+def best_first(values: np.ndarray) -> np.ndarray:
+    """Indices by falling value, the earlier of equal values first."""
+    return np.argsort(-values, kind="stable")

@@ -1,0 +1,207 @@
+"""Subsets of n items as boolean masks."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.random import Generator
+
+from skunsup._core.jit import kernel
+from skunsup._core.params import check_integer
+from skunsup.optimize._space import Space, below, copies, in_batches, row_bytes, shuffled_moves
+
+
+@dataclass(frozen=True)
+class Flips:
+    """The masks that differ from `base` in one of `positions`: all additions or all removals.
+
+    It stands in for the array of those masks, which on wide data would be n by n, and
+    it tells an objective what the masks have in common.
+    """
+
+    base: np.ndarray
+    positions: np.ndarray
+
+    @property
+    def adding(self) -> bool:
+        """Whether the masks have one item more than `base`, rather than one fewer."""
+        return not self.base[self.positions[0]]
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, rows: Any) -> Any:
+        if isinstance(rows, int | np.integer):
+            mask = self.base.copy()
+            mask[self.positions[rows]] ^= True
+            return mask
+        return Flips(self.base, self.positions[rows])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        masks = copies(self.base, len(self))
+        masks[np.arange(len(self)), self.positions] ^= True
+        return np.asarray(masks, dtype=dtype)
+
+
+Batch: TypeAlias = np.ndarray | Flips
+
+
+def subset_sizes(subsets: Batch) -> np.ndarray:
+    if isinstance(subsets, Flips):
+        return np.full(len(subsets), np.count_nonzero(subsets.base) + 2 * subsets.adding - 1)
+    return np.count_nonzero(subsets, axis=1)
+
+
+class Subsets(Space):
+    """Subsets of `n` items with a bounded size; a point is a boolean mask.
+
+    A move adds, removes or swaps an item, each kind equally often, so that subsets do
+    not drift to half of `n`. For the same reason `sample` favours small sizes.
+
+    Parameters
+    ----------
+    n : int
+        Number of items.
+    min_size : int, default=1
+        Fewest items in a subset.
+    max_size : int, optional
+        Most items in a subset; by default `n`.
+
+    Examples
+    --------
+    >>> from skunsup.optimize import Subsets
+    >>> Subsets(5, 1, 2).size
+    15
+    """
+
+    def __init__(self, n: int, min_size: int = 1, max_size: int | None = None) -> None:
+        check_integer("n", n, 0)
+        check_integer("min_size", min_size, 0)
+        check_integer("max_size", max_size, 0, or_else=[None])
+        self.n, self.min_size = int(n), int(min_size)
+        self.max_size = self.n if max_size is None else int(max_size)
+        if not self.min_size <= self.max_size <= n:
+            raise ValueError(f"Sizes must satisfy min_size <= max_size <= n; got {self!r}.")
+        self.n_values = np.full(n, 2)
+
+    def __repr__(self) -> str:
+        return f"Subsets(n={self.n}, min_size={self.min_size}, max_size={self.max_size})"
+
+    @cached_property
+    def size(self) -> int:
+        """Number of subsets."""
+        n, low, high = self.n, self.min_size, self.max_size
+        if high - low <= n // 2:
+            return _count_subsets(n, low, high)
+        return 2**n - _count_subsets(n, 0, low - 1) - _count_subsets(n, high + 1, n)
+
+    def sample(self, n_points: int, rng: Generator) -> np.ndarray:
+        """Draw subsets; each doubling of size is as likely as the last, up to about 64."""
+        sizes = np.arange(self.min_size, self.max_size + 1)
+        odds = 1 / ((sizes + 1.0) * (sizes + 64))
+        drawn = rng.choice(sizes, n_points, p=odds / odds.sum())
+        return _flipped(np.zeros((n_points, self.n), bool), drawn, np.zeros_like(drawn), rng)
+
+    def mutate(self, points: np.ndarray, rng: Generator, step: float = 0.1) -> np.ndarray:
+        """Add, remove or swap one item in each subset."""
+        sizes = subset_sizes(points)
+        swappable = (sizes > 0) & (sizes < self.n)
+        allowed = np.stack([sizes < self.max_size, sizes > self.min_size, swappable])
+        rank = below(allowed.sum(axis=0), len(points), rng)
+        add, remove, swap = allowed & (allowed.cumsum(axis=0) == rank + 1)
+        return _flipped(points, add | swap, remove | swap, rng)
+
+    def neighbors(
+        self, point: np.ndarray, rng: Generator, batch_size: int, step: float = 0.1
+    ) -> Iterator[np.ndarray]:
+        """List removals, additions and swaps, with a share of each kind in every batch."""
+        members, others = np.flatnonzero(point), np.flatnonzero(~point)
+        share = math.ceil(batch_size / 3)
+
+        def moves(*choices: np.ndarray) -> Iterator[np.ndarray]:
+            shape = [len(items) for items in choices]
+            for numbers in shuffled_moves(math.prod(shape), share, rng):
+                masks = copies(point, len(numbers))
+                for items, chosen in zip(choices, np.unravel_index(numbers, shape), strict=True):
+                    masks[np.arange(len(numbers)), items[chosen]] ^= True
+                yield masks
+
+        kinds = [moves(members)] if len(members) > self.min_size else []
+        kinds += [moves(others)] if len(members) < self.max_size else []
+        for parts in itertools.zip_longest(*kinds, moves(members, others)):
+            yield np.concatenate([part for part in parts if part is not None])
+
+    def repair(self, vectors: np.ndarray, rng: Generator) -> np.ndarray:
+        """Add or remove random items until each size is legal."""
+        masks = vectors.astype(bool)
+        sizes = subset_sizes(masks)
+        missing, surplus = self.min_size - sizes, sizes - self.max_size
+        return _flipped(masks, np.maximum(missing, 0), np.maximum(surplus, 0), rng)
+
+    def contains(self, points: Batch) -> np.ndarray:
+        """Tell for each mask whether its size is legal."""
+        sizes = subset_sizes(points)
+        return (self.min_size <= sizes) & (sizes <= self.max_size)
+
+    def enumerate(self) -> Iterator[np.ndarray]:
+        """List every subset, the small ones first."""
+        for size in range(self.min_size, self.max_size + 1):
+            for members in in_batches(itertools.combinations(range(self.n), size), self.n):
+                masks = np.zeros((len(members), self.n), dtype=bool)
+                np.put_along_axis(masks, np.array(members, dtype=np.int64), True, axis=1)
+                yield masks
+
+    def keys(self, points: Batch) -> list[bytes]:
+        """Give each subset the sum of its items' random 128-bit codes."""
+        if not isinstance(points, Flips):
+            return row_bytes(points @ self._codes)
+        base, changes = points.base @ self._codes, self._codes[points.positions]
+        return row_bytes(base + changes if points.adding else base - changes)
+
+    @cached_property
+    def _codes(self) -> np.ndarray:
+        return np.random.default_rng(0).integers(2**64, size=(self.n, 2), dtype=np.uint64)
+
+
+def _count_subsets(n: int, low: int, high: int) -> int:
+    total, count = 0, math.comb(n, low)
+    for size in range(low, high + 1):
+        total += count
+        count = count * (n - size) // (size + 1)
+    return total
+
+
+def _flipped(
+    masks: np.ndarray, n_added: np.ndarray, n_removed: np.ndarray, rng: Generator
+) -> np.ndarray:
+    counts = np.stack([n_added, n_removed], axis=1).astype(np.int64)
+    flipped = np.array(masks, dtype=bool, order="C")
+    _flip_at_random(flipped, counts, rng.random(counts.sum()))
+    return flipped
+
+
+@kernel
+def _flip_at_random(masks: np.ndarray, counts: np.ndarray, uniforms: np.ndarray) -> None:
+    """Flip ``counts[row, side]`` positions among those of the row whose value is `side`."""
+    pools = np.empty((2, masks.shape[1]), np.int64)
+    used = 0
+    for row in range(len(masks)):
+        if counts[row, 0] + counts[row, 1] == 0:
+            continue
+        n_absent = n_present = 0
+        for position in range(masks.shape[1]):
+            pools[0, n_absent] = pools[1, n_present] = position
+            n_present += masks[row, position]
+            n_absent += not masks[row, position]
+        for side in range(2):
+            left = n_present if side else n_absent
+            for _ in range(counts[row, side]):
+                pick = int(uniforms[used] * left)
+                masks[row, pools[side, pick]] = side == 0
+                used += 1
+                left -= 1
+                pools[side, pick] = pools[side, left]

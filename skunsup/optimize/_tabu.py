@@ -1,0 +1,74 @@
+"""Tabu search."""
+
+import itertools
+
+import numpy as np
+
+from skunsup._core.params import check_integer
+from skunsup.optimize._optimizer import Optimizer, Run, Search
+from skunsup.optimize._progress import Stagnation, StepSize
+
+
+class TabuSearch(Optimizer):
+    """Always move to the best neighbour, even downhill, but do not touch what just changed.
+
+    A move is tabu if the first or last position that it changes was changed by a recent
+    move. It is allowed all the same if it beats the best value so far (aspiration). A walk
+    that stagnates starts again from a random point.
+
+    Parameters
+    ----------
+    tenure : int or "auto", default="auto"
+        For how many moves a position stays tabu; "auto" is a fifth of the positions, from
+        1 to 10.
+    n_neighbors : int or "auto", default="auto"
+        Neighbours tried for each move; "auto" is half the root of the budget.
+
+    Examples
+    --------
+    >>> from skunsup.optimize import TabuSearch, minimize, problems
+    >>> queens = problems.NQueens(8)
+    >>> minimize(queens, queens.space, TabuSearch(tenure=2), target=0, random_state=0).fun
+    0.0
+    """
+
+    def __init__(self, *, tenure: int | str = "auto", n_neighbors: int | str = "auto") -> None:
+        self.tenure = tenure
+        self.n_neighbors = n_neighbors
+
+    def check(self, run: Run) -> None:
+        """Raise if a parameter is wrong."""
+        check_integer("tenure", self.tenure, 0, or_else=["auto"])
+        check_integer("n_neighbors", self.n_neighbors, 1, or_else=["auto"])
+
+    def search(self, run: Run) -> Search:
+        """Walk from the best initial point, and then from random ones."""
+        starts = run.first_points(1)
+        while True:
+            values = yield starts
+            yield from self._walk(run, starts[values.argmax()], values.max())
+            starts = run.space.sample(1, run.rng)
+
+    def _walk(self, run: Run, point: np.ndarray, value: float) -> Search:
+        space, n, tenure, n_neighbors = run.space, run.space.n, self.tenure, self.n_neighbors
+        if isinstance(tenure, str):
+            tenure = min(max(n // 5, 1), 10)
+        if isinstance(n_neighbors, str):
+            n_neighbors = max(round(run.budget**0.5 / 2), 2)
+        tabu_until = np.zeros(n, dtype=int)
+        best, step, stagnation = value, StepSize(), Stagnation(run, 100 * n_neighbors)
+        for move in itertools.count():
+            neighbors = next(space.neighbors(point, run.rng, n_neighbors, step.value), None)
+            if neighbors is None:
+                return
+            values = yield neighbors
+            changed = neighbors != point
+            ends = np.stack([changed.argmax(axis=1), n - 1 - changed[:, ::-1].argmax(axis=1)])
+            allowed = np.flatnonzero((tabu_until[ends] <= move).all(axis=0) | (values > best))
+            chosen = allowed[values[allowed].argmax()] if len(allowed) else values.argmax()
+            if space.continuous:
+                step.update(values > value)
+            point, value, best = neighbors[chosen], values[chosen], max(best, values[chosen])
+            tabu_until[ends[:, chosen]] = move + 1 + tenure
+            if stagnation.has_set_in(values) or step.has_vanished:
+                return

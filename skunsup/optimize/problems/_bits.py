@@ -1,0 +1,128 @@
+"""Problems on strings of bits."""
+
+import numpy as np
+
+from skunsup._core.jit import kernel
+from skunsup._core.params import check_integer
+from skunsup.optimize._integers import BitStrings
+from skunsup.optimize.problems._problem import Problem
+
+
+class OneMax(Problem):
+    """Maximize the number of ones among `n` bits.
+
+    Examples
+    --------
+    >>> from skunsup.optimize.problems import OneMax
+    >>> OneMax(4)([1, 0, 1, 1])
+    3.0
+    """
+
+    def __init__(self, n: int) -> None:
+        self.space, self.optimum = BitStrings(n), n
+
+    def _values(self, points: np.ndarray) -> np.ndarray:
+        return points.sum(axis=1)
+
+
+class FlipFlop(Problem):
+    """Maximize the number of neighbouring bits that differ, among `n`.
+
+    Examples
+    --------
+    >>> from skunsup.optimize.problems import FlipFlop
+    >>> FlipFlop(4)([1, 0, 1, 1])
+    2.0
+    """
+
+    def __init__(self, n: int) -> None:
+        self.space, self.optimum = BitStrings(n), n - 1
+
+    def _values(self, points: np.ndarray) -> np.ndarray:
+        return (points[:, 1:] != points[:, :-1]).sum(axis=1)
+
+
+class FourPeaks(Problem):
+    """Maximize the longer of the leading ones and the trailing zeros (Baluja and Caruana).
+
+    Parameters
+    ----------
+    n : int
+        Number of bits.
+    threshold : int, optional
+        If both runs are longer than this, the value gains `n`. By default a tenth of `n`.
+
+    Examples
+    --------
+    >>> from skunsup.optimize.problems import FourPeaks
+    >>> FourPeaks(6, threshold=1)([1, 1, 1, 1, 0, 0]), FourPeaks(60, threshold=6).optimum
+    (10.0, 113)
+    """
+
+    _leading_bits: tuple[int, ...] = (1,)
+
+    def __init__(self, n: int, threshold: int | None = None) -> None:
+        self.space = BitStrings(n)
+        check_integer("threshold", threshold, 0, or_else=[None])
+        self.threshold = -(-n // 10) if threshold is None else threshold
+        self.optimum = 2 * n - self.threshold - 1 if 2 * (self.threshold + 1) <= n else n
+
+    def _values(self, points: np.ndarray) -> np.ndarray:
+        bits = np.ascontiguousarray(points, dtype=np.int64)
+        return _peaks(bits, self.threshold, self._leading_bits)
+
+
+class SixPeaks(FourPeaks):
+    """`FourPeaks`, in which leading zeros with trailing ones count as well.
+
+    Examples
+    --------
+    >>> from skunsup.optimize.problems import SixPeaks
+    >>> SixPeaks(6, threshold=1)([0, 0, 1, 1, 1, 1])
+    10.0
+    """
+
+    _leading_bits = (0, 1)
+
+
+@kernel
+def _peaks(points: np.ndarray, threshold: int, leading_bits: tuple) -> np.ndarray:
+    values, n = np.zeros(len(points)), points.shape[1]
+    for row in range(len(points)):
+        for bit in leading_bits:
+            head = tail = 0
+            while head < n and points[row, head] == bit:
+                head += 1
+            while tail < n and points[row, n - 1 - tail] != bit:
+                tail += 1
+            values[row] = max(values[row], max(head, tail) + n * (min(head, tail) > threshold))
+    return values
+
+
+class DeceptiveTrap(Problem):
+    """Maximize a sum over blocks, each best at all ones but otherwise better with fewer ones.
+
+    Parameters
+    ----------
+    n : int
+        Number of bits, a multiple of `block_size`.
+    block_size : int, default=4
+        A full block is worth this much; any other, one less than its number of zeros.
+
+    Examples
+    --------
+    >>> from skunsup.optimize.problems import DeceptiveTrap
+    >>> DeceptiveTrap(4)([[1, 1, 1, 1], [1, 1, 1, 0], [0, 0, 0, 0]])
+    array([4, 0, 3])
+    """
+
+    def __init__(self, n: int, block_size: int = 4) -> None:
+        self.space, self.optimum, self.block_size = BitStrings(n), n, block_size
+        check_integer("block_size", block_size, 1)
+        if n % block_size:
+            raise ValueError(f"n must be a multiple of block_size; got {n} and {block_size}.")
+
+    def _values(self, points: np.ndarray) -> np.ndarray:
+        size = self.block_size
+        ones = points.reshape(len(points), -1, size).sum(axis=2)
+        return np.where(ones == size, size, size - 1 - ones).sum(axis=1)

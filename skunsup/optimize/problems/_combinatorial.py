@@ -1,0 +1,149 @@
+"""Classic combinatorial problems."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
+from sklearn.utils import check_array
+
+from skunsup._core.params import check_integer, check_number
+from skunsup.optimize._integers import BitStrings, Integers
+from skunsup.optimize._permutations import Permutations
+from skunsup.optimize.problems._problem import Problem
+
+
+class Knapsack(Problem):
+    """Maximize the value of the items packed. An overweight load scores minus its excess.
+
+    The optimum is known for whole weights, if items times capacity is at most 10^8.
+
+    Parameters
+    ----------
+    weights, values : array-like of shape (n,)
+        Of each item; none negative.
+    capacity : float
+        Most weight in the knapsack.
+
+    Examples
+    --------
+    >>> from skunsup.optimize.problems import Knapsack
+    >>> knapsack = Knapsack(weights=[3, 4, 5], values=[30, 50, 60], capacity=8)
+    >>> knapsack([1, 1, 0]), knapsack([1, 1, 1]), knapsack.optimum
+    (80.0, -4.0, 90.0)
+    """
+
+    def __init__(self, weights: ArrayLike, values: ArrayLike, capacity: float) -> None:
+        check_number("capacity", capacity, 0)
+        self.weights, self.values = np.array(weights, dtype=float), np.array(values, dtype=float)
+        same_length = self.weights.ndim == 1 and self.weights.shape == self.values.shape
+        if not (same_length and np.min([self.weights, self.values]) >= 0):
+            raise ValueError("weights and values must be vectors of one length, none negative.")
+        self.space, self.capacity = BitStrings(len(self.weights)), capacity
+
+    @cached_property
+    def optimum(self) -> float | None:  # type: ignore[override]
+        """The best value, by dynamic programming."""
+        if (self.weights % 1).any() or self.capacity * len(self.weights) > 1e8:
+            return None
+        best = np.zeros(int(self.capacity) + 1)
+        for weight, value in zip(self.weights.astype(int), self.values, strict=True):
+            best[weight:] = np.maximum(best[weight:], best[: max(len(best) - weight, 0)] + value)
+        return float(best[-1])
+
+    def _values(self, points: np.ndarray) -> np.ndarray:
+        room = self.capacity - points @ self.weights
+        return np.where(room >= 0, points @ self.values, room)
+
+
+class GraphColoring(Problem):
+    """Minimize the number of edges whose ends have the same colour.
+
+    Parameters
+    ----------
+    edges : array-like of shape (n_edges, 2)
+        Pairs of nodes, numbered from 0.
+    n_colors : int
+        Number of colours.
+    optimum : float, optional
+        The fewest conflicts, if known.
+
+    Examples
+    --------
+    >>> from skunsup.optimize.problems import GraphColoring
+    >>> GraphColoring([(0, 1), (1, 2), (2, 0)], n_colors=2)([0, 1, 1])
+    1.0
+    """
+
+    greater_is_better = False
+
+    def __init__(self, edges: ArrayLike, n_colors: int, *, optimum: float | None = None) -> None:
+        check_integer("n_colors", n_colors, 1)
+        self.edges = np.array(edges)
+        if (
+            self.edges.shape[1:] != (2,)
+            or self.edges.dtype.kind not in "iu"
+            or self.edges.min() < 0
+        ):
+            raise ValueError("edges must be pairs of nodes, numbered from 0.")
+        self.space, self.optimum = Integers(self.edges.max() + 1, n_colors), optimum
+
+    def _values(self, points: np.ndarray) -> np.ndarray:
+        return (points[:, self.edges[:, 0]] == points[:, self.edges[:, 1]]).sum(axis=1)
+
+
+class NQueens(Problem):
+    """Minimize the pairs among `n` queens that share a diagonal; a point gives each one's row.
+
+    Examples
+    --------
+    >>> from skunsup.optimize.problems import NQueens
+    >>> NQueens(4)([[1, 3, 0, 2], [0, 1, 2, 3]])
+    array([0, 6])
+    """
+
+    greater_is_better = False
+
+    def __init__(self, n: int) -> None:
+        self.space, self.optimum = Permutations(n), int(n in (2, 3))
+
+    def _values(self, points: np.ndarray) -> np.ndarray:
+        n_boards, n = points.shape
+        diagonals = np.hstack([points + np.arange(n), points - np.arange(n) + 3 * n])
+        diagonals += 4 * n * np.arange(n_boards)[:, None]
+        counts = np.bincount(diagonals.ravel(), minlength=4 * n * n_boards).reshape(n_boards, -1)
+        return (counts * (counts - 1) // 2).sum(axis=1)
+
+
+class TravellingSalesman(Problem):
+    """Minimize the length of a round trip; a point is the order of the cities.
+
+    Parameters
+    ----------
+    cities : array-like of shape (n, n_coordinates) or (n, n)
+        Coordinates, or distances if `metric` is "precomputed".
+    metric : str, default="euclidean"
+        One of scipy's, or "precomputed".
+    optimum : float, optional
+        The shortest length, if known.
+
+    Examples
+    --------
+    >>> from skunsup.optimize.problems import TravellingSalesman
+    >>> TravellingSalesman([(0, 0), (3, 0), (3, 4)])([0, 1, 2])
+    12.0
+    """
+
+    greater_is_better = False
+
+    def __init__(
+        self, cities: ArrayLike, metric: str = "euclidean", *, optimum: float | None = None
+    ) -> None:
+        rows = check_array(cities, dtype=float, input_name="cities")
+        self.distances = rows if metric == "precomputed" else cdist(rows, rows, metric)
+        if self.distances.shape[1] != len(rows):
+            raise ValueError(f"Precomputed distances must be square; got the shape {rows.shape}.")
+        self.space, self.optimum = Permutations(len(rows)), optimum
+
+    def _values(self, points: np.ndarray) -> np.ndarray:
+        return self.distances[points, np.roll(points, -1, axis=1)].sum(axis=1)

@@ -1,0 +1,48 @@
+"""Problems on real vectors."""
+
+import numpy as np
+
+from skunsup._core.params import check_integer
+from skunsup.optimize._box import Box
+from skunsup.optimize.problems._problem import Problem
+
+
+class Rastrigin(Problem):
+    """Minimize a bowl in `n` dimensions with a local minimum near each whole-numbered point.
+
+    Examples
+    --------
+    >>> from skunsup.optimize.problems import Rastrigin
+    >>> Rastrigin(2)([[0, 0], [1, 2]])
+    array([0., 5.])
+    """
+
+    greater_is_better, optimum = False, 0
+
+    def __init__(self, n: int) -> None:
+        check_integer("n", n, 1)
+        self.space = Box(np.full(n, -5.12), 5.12)
+
+    def _values(self, points: np.ndarray) -> np.ndarray:
+        return (points**2 + 10 - 10 * np.cos(2 * np.pi * points)).sum(axis=1)
+
+
+class Rosenbrock(Problem):
+    """Minimize along a narrow, curved valley in `n` dimensions, which ends at all ones.
+
+    Examples
+    --------
+    >>> from skunsup.optimize.problems import Rosenbrock
+    >>> Rosenbrock(2)([[1, 1], [0, 0]])
+    array([0., 1.])
+    """
+
+    greater_is_better, optimum = False, 0
+
+    def __init__(self, n: int) -> None:
+        check_integer("n", n, 2)
+        self.space = Box(np.full(n, -2.048), 2.048)
+
+    def _values(self, points: np.ndarray) -> np.ndarray:
+        before, after = points[:, :-1], points[:, 1:]
+        return (100.0 * (after - before**2) ** 2 + (1 - before) ** 2).sum(axis=1)
