@@ -1,0 +1,134 @@
+"""What a search chooses among: columns, or groups of columns, less the fixed ones."""
+
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from skunsup._core.params import is_integer
+from skunsup.optimize._subsets import Batch, Flips, Subsets
+
+
+class Items:
+    """Numbers the free items in the order of their lowest columns.
+
+    Attributes
+    ----------
+    of_column : ndarray of shape (n_features,)
+        The item that each column belongs to, or -1 for a fixed column.
+    """
+
+    def __init__(self, n_features: int, names: Any, groups: Any, fixed: Any) -> None:
+        finder = _ColumnFinder(n_features, names)
+        leaders = _group_leaders(finder, groups)
+        fixed_leaders = leaders[finder.positions("fixed_features", [] if fixed is None else fixed)]
+        is_free = leaders == np.arange(n_features)
+        is_free[fixed_leaders] = False
+        self._lowest_columns = np.flatnonzero(is_free)
+        self.of_column = np.where(is_free, is_free.cumsum() - 1, -1)[leaders]
+        self.n_free, self.n_fixed = len(self._lowest_columns), len(set(fixed_leaders.tolist()))
+        self._are_single = self.n_free == np.count_nonzero(self.of_column >= 0)
+
+    def columns(self, subsets: Batch) -> Batch:
+        """The masks over columns for masks over items."""
+        if self.n_free == len(self.of_column):
+            return subsets
+        if isinstance(subsets, Flips) and self._are_single:
+            base = column_masks(subsets.base[None], self.of_column)[0]
+            return Flips(base, self._lowest_columns[subsets.positions])
+        return column_masks(np.asarray(subsets), self.of_column)
+
+    def space(self, n_features_to_select: Any) -> Subsets:
+        """The subsets of the free items that have a wanted size."""
+        total = self.n_free + self.n_fixed
+        low, high = _size_range(n_features_to_select, total)
+        given = f"n_features_to_select={n_features_to_select!r}"
+        if high > total:
+            unit = "columns" if total == len(self.of_column) else "groups and single columns"
+            raise ValueError(
+                f"{given} is more than the {total} {unit} of X (n_features={len(self.of_column)})."
+            )
+        if high < self.n_fixed:
+            raise ValueError(
+                f"{given} is less than the {self.n_fixed} fixed_features, which count towards it."
+            )
+        return Subsets(self.n_free, max(low - self.n_fixed, 0), high - self.n_fixed)
+
+
+def column_masks(item_masks: np.ndarray, item_of_column: np.ndarray) -> np.ndarray:
+    # The item -1 of the fixed columns lands on the appended True.
+    padded = np.concatenate([item_masks, np.ones((len(item_masks), 1), dtype=bool)], axis=1)
+    return padded.take(item_of_column, axis=1)
+
+
+def _size_range(wanted: Any, total: int) -> tuple[int, int]:
+    def count(size: Any) -> int:
+        if is_integer(size) and size >= 1:
+            return int(size)
+        if isinstance(size, Real) and not isinstance(size, bool) and 0 < float(size) <= 1:
+            # 0.29 * 100 is just under 29.
+            return max(math.floor(float(size) * total + 1e-9), 1)
+        raise ValueError(
+            "n_features_to_select must be a positive integer, a fraction in (0, 1], a pair "
+            f"(min, max) or 'auto'; got {wanted!r}."
+        )
+
+    if isinstance(wanted, str) and wanted == "auto":
+        return 1, total
+    is_pair = isinstance(wanted, tuple | list) and len(wanted) == 2
+    low, high = map(count, wanted if is_pair else (wanted, wanted))
+    if low > high:
+        raise ValueError(
+            f"n_features_to_select must be (min, max) with min <= max; got {wanted!r}."
+        )
+    return low, high
+
+
+class _ColumnFinder:
+    def __init__(self, n_features: int, names: Any) -> None:
+        self.n_features, self._names = n_features, names
+        self._positions = {} if names is None else {name: at for at, name in enumerate(names)}
+
+    def label(self, position: int) -> str:
+        return str(position) if self._names is None else repr(self._names[position])
+
+    def positions(self, parameter: str, columns: Any) -> np.ndarray:
+        if isinstance(columns, str) or not isinstance(columns, Iterable):
+            raise ValueError(f"{parameter} must be a list of names or positions; got {columns!r}.")
+        return np.array([self._position(parameter, column) for column in columns], dtype=int)
+
+    def _position(self, parameter: str, column: Any) -> int:
+        if is_integer(column) and 0 <= column < self.n_features:
+            return column
+        if not isinstance(column, str):
+            advice = f"Give names, or positions from 0 to {self.n_features - 1}."
+        elif column in self._positions:
+            return self._positions[column]
+        elif self._names is None:
+            advice = "X has no column names: pass a data frame, or give positions."
+        else:
+            advice = f"X has {list(self._names[:20])}{' and more' * (self.n_features > 20)}."
+        raise ValueError(f"{parameter} holds {column!r}, which is not a column. {advice}")
+
+
+def _group_leaders(finder: _ColumnFinder, groups: Any) -> np.ndarray:
+    """For each column, the lowest column of its group."""
+    leaders = np.arange(finder.n_features)
+    if groups is None:
+        return leaders
+    if isinstance(groups, str) or not isinstance(groups, Iterable):
+        raise ValueError(f"feature_groups must be a list of lists of columns; got {groups!r}.")
+    is_taken = np.zeros(finder.n_features, dtype=bool)
+    for group in groups.values() if isinstance(groups, Mapping) else groups:
+        members = finder.positions("Each group in feature_groups", group)
+        if len(members) == 0:
+            raise ValueError("feature_groups holds an empty group; remove it.")
+        if len(shared := members[is_taken[members]]):
+            raise ValueError(
+                f"feature_groups overlap in the column {finder.label(shared[0])}. "
+                "Put each column in one group at most."
+            )
+        is_taken[members], leaders[members] = True, members.min()
+    return leaders

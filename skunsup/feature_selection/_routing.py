@@ -1,0 +1,108 @@
+"""Where the parameters of `fit` go, with scikit-learn's metadata routing on or off."""
+
+import inspect
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import get_config
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import GroupKFold
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
+from sklearn.utils.validation import has_fit_parameter
+
+from skunsup._core.params import is_integer
+
+
+class Routed(NamedTuple):
+    fit: dict[str, Any]
+    score: dict[str, Any]
+    split: dict[str, Any]
+
+
+def is_routing_on() -> bool:
+    return get_config()["enable_metadata_routing"]
+
+
+def scorer_for(estimator: Any, scoring: Any) -> Any:
+    if isinstance(scoring, list | tuple | set | dict):
+        raise ValueError(f"scoring must be one metric, since it ranks subsets; got {scoring!r}.")
+    scorer = check_scoring(estimator, scoring)
+    # A name leaves the user no object on which to request the weights.
+    if isinstance(scoring, str) and is_routing_on() and _takes_weights(scorer):
+        scorer.set_score_request(sample_weight=True)
+    return scorer
+
+
+def router_for(owner: str, estimator: Any, cv: Any, scoring: Any) -> MetadataRouter:
+    def to(method: str) -> MethodMapping:
+        return MethodMapping().add(caller="fit", callee=method)
+
+    # A number of folds becomes a group splitter when groups arrive.
+    splitter = GroupKFold() if cv is None or is_integer(cv) else cv
+    return (
+        MetadataRouter(owner=owner)
+        .add(estimator=estimator, method_mapping=to("fit"))
+        .add(splitter=splitter, method_mapping=to("split"))
+        .add(scorer=scorer_for(estimator, scoring), method_mapping=to("score"))
+    )
+
+
+def route(estimator: Any, cv: Any, scoring: Any, params: dict[str, Any], n_samples: int) -> Routed:
+    params = {name: value for name, value in params.items() if value is not None}
+    if "sample_weight" in params:
+        params["sample_weight"] = _checked_weights(params["sample_weight"], n_samples)
+    if params and is_routing_on():
+        routed = process_routing(
+            router_for("The selector", estimator, cv, scoring), "fit", **params
+        )
+        return Routed(
+            *map(dict, (routed.estimator.fit, routed.scorer.score, routed.splitter.split))
+        )
+    split = {"groups": params.pop("groups")} if "groups" in params else {}
+    if (weights := params.pop("sample_weight", None)) is None:
+        return Routed(params, {}, split)
+    params = dict.fromkeys(_weight_parameters(estimator), weights) | params
+    if _takes_weights(estimator.score if scoring is None else scorer_for(estimator, scoring)):
+        return Routed(params, {"sample_weight": weights}, split)
+    warnings.warn("The scorer takes no sample_weight, so only the fits are weighted.", stacklevel=2)
+    return Routed(params, {}, split)
+
+
+def _checked_weights(weights: Any, n_samples: int) -> np.ndarray:
+    weights = np.full(n_samples, weights) if np.isscalar(weights) else weights
+    weights = check_array(weights, dtype=float, ensure_2d=False, input_name="sample_weight")
+    if weights.shape != (n_samples,):
+        raise ValueError(f"sample_weight must have the shape ({n_samples},); got {weights.shape}.")
+    return weights
+
+
+def _takes_weights(scorer: Any) -> bool:
+    if hasattr(scorer, "set_score_request"):
+        return "sample_weight" in get_routing_for_object(scorer).score.requests
+    parameters = inspect.signature(scorer).parameters.values()
+    return any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
+
+
+def _weight_parameters(estimator: Any) -> list[str]:
+    """The names under which the model, and each step before it that can, takes weights."""
+    if not isinstance(estimator, Pipeline):
+        if not _takes_weights(estimator.fit):
+            raise ValueError(f"{type(estimator).__name__}.fit takes no sample_weight.")
+        return ["sample_weight"]
+    *steps, (last_name, last) = estimator.steps
+    names = [
+        name
+        for name, step in steps
+        if hasattr(step, "fit") and has_fit_parameter(step, "sample_weight")
+    ]
+    return [f"{name}__sample_weight" for name in names] + [
+        f"{last_name}__{parameter}" for parameter in _weight_parameters(last)
+    ]

@@ -1,0 +1,90 @@
+"""A digest of data, estimators and functions that is the same in every process."""
+
+import hashlib
+import sys
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import narwhals.stable.v1 as nw
+import numpy as np
+from scipy import sparse
+
+from skunsup._core import tables
+
+
+def fingerprint(*values: Any) -> bytes:
+    """Digest `values` by content. The user's own functions and classes count by their code."""
+    digest = _Digest()
+    digest.add(values)
+    return digest.hash.digest()
+
+
+class _Digest:
+    def __init__(self) -> None:
+        self.hash = hashlib.sha256()
+        self._open: list[int] = []
+
+    def add(self, value: Any) -> None:
+        if value is None or isinstance(value, str | bytes | int | float | complex | np.generic):
+            self.hash.update(f"{type(value).__name__}({value!r})".encode())
+        elif id(value) in self._open:
+            self.add("a cycle")
+        elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            self.add((str(value.dtype), value.shape))
+            self.hash.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
+        else:
+            self._open.append(id(value))
+            parts = _parts(value)
+            self.add(len(parts))
+            for part in parts:
+                self.add(part)
+            self._open.pop()
+
+
+def _parts(value: Any) -> list:
+    if isinstance(value, list | tuple):
+        return ["tuple" if isinstance(value, tuple) else "list", *value]
+    if isinstance(value, dict):
+        return ["dict", *sorted(value.items(), key=lambda item: repr(item[0]))]
+    if isinstance(value, set | frozenset):
+        return ["set", *sorted(map(fingerprint, value))]
+    if isinstance(value, np.ndarray):
+        return [value.shape, *value.ravel().tolist()]
+    if sparse.issparse(value):
+        rows = value.tocsr()
+        return [rows.shape, rows.data, rows.indices, rows.indptr]
+    if isinstance(value, ModuleType):
+        return [value.__name__]
+    if isinstance(value, CodeType):
+        return [value.co_code, value.co_consts, value.co_names]
+    if isinstance(value, type | FunctionType):
+        return [value.__module__, value.__qualname__, *_definition(value)]
+    if tables.is_frame(value):
+        frame = nw.from_native(value, eager_only=True)
+        return [
+            (name, str(dtype), frame.get_column(name).to_numpy())
+            for name, dtype in frame.schema.items()
+        ]
+    try:
+        recipe = value.__reduce_ex__(4)
+    except TypeError:
+        # A lock or a connection: its state says nothing about scores.
+        return [type(value)]
+    return (
+        [recipe]
+        if isinstance(recipe, str)
+        else [*recipe[:3], *(list(rest or []) for rest in recipe[3:5])]
+    )
+
+
+def _definition(value: type | FunctionType) -> list:
+    """A library's version; or code that may have been edited since the last run."""
+    package = (value.__module__ or "").partition(".")[0]
+    version = getattr(sys.modules.get(package), "__version__", None)
+    if (version and "<" not in value.__qualname__) or package in sys.stdlib_module_names:
+        return [str(version)]
+    if isinstance(value, type):
+        methods = {name: f for name, f in vars(value).items() if isinstance(f, FunctionType)}
+        return [value.__bases__, {name: method.__code__ for name, method in methods.items()}]
+    cells = [cell.cell_contents for cell in value.__closure__ or ()]
+    return [value.__code__, value.__defaults__, value.__kwdefaults__, cells]

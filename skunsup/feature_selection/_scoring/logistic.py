@@ -1,0 +1,127 @@
+"""LogisticRegression with an L2 penalty or none, solved to its optimum."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from skunsup.feature_selection._scoring import family
+from skunsup.feature_selection._scoring import logistic_kernels as kernels
+from skunsup.feature_selection._scoring.family import Family, Predictor, Rows, Unsupported
+from skunsup.feature_selection._scoring.normal_equations import centre
+from skunsup.feature_selection._scoring.responses import from_values
+
+# With more coefficients than this, a Hessian costs more than a refit.
+MAX_COEFFICIENTS = 700
+
+
+class Logistic(Family):
+    """A flip starts from the base's solution and inverse Hessian, bordered or downdated."""
+
+    serves: ClassVar = {
+        LogisticRegression: {
+            "C": lambda C: np.inf == C or (family.is_non_negative(C) and C > 0),
+            "alpha": family.is_non_negative,
+            "penalty": family.among("l2", None),
+            "l1_ratio": family.among(0),
+            "fit_intercept": family.is_flag,
+            "class_weight": family.is_class_weight,
+            # Not liblinear, which penalises the intercept too.
+            "solver": family.among("lbfgs", "newton-cg", "newton-cholesky", "sag", "saga"),
+            "tol": family.is_non_negative,
+            "max_iter": family.is_count,
+            "warm_start": family.is_flag,
+            "random_state": family.is_any,
+            "n_jobs": family.is_any,
+        }
+    }
+
+    def __init__(self, model: Any, load: Callable[[], Rows], response: str) -> None:
+        rows = load()
+        train, test, n_classes = rows.train, rows.test, len(rows.classes)
+        self._response, self._codes = response, rows.codes
+        weights = family.row_weights(rows, model.class_weight, balances_weights=_balances_weights())
+        weights = np.ones(len(train)) if weights is None else weights
+        if not np.bincount(rows.y, weights).all():
+            raise Unsupported("a class has no weight")
+        if model.fit_intercept:
+            centre(train, weights, test)
+        # Standard columns and weights that sum to one make every tolerance free of units.
+        strength, weights = _penalty_strength(model) / weights.sum(), weights / weights.sum()
+        squares = np.einsum("i,ij,ij->j", weights, train, train)
+        scales = np.where(squares > 0, 1 / np.sqrt(squares + strength), 0.0)
+        penalties = np.where(squares > 0, strength * scales**2, 1.0)
+        # The last column is the intercept's, which a model without one leaves at zero.
+        ones, self._intercept = float(model.fit_intercept), np.array([train.shape[1]])
+        self._train, self._test = (_with_row(X.T * scales[:, None], ones) for X in (train, test))
+        self._penalties = np.append(penalties, 1 - ones)
+        classes = np.arange(n_classes) if n_classes > 2 else np.array([1])
+        self._targets, self._weights = (rows.y == classes[:, None]).astype(float), weights
+        self._max_size = MAX_COEFFICIENTS // len(classes)
+        self._is_penalized = strength > 0
+
+    @staticmethod
+    def cost(n_train: int, n_test: int, width: int, size: float, is_flip: bool) -> float:
+        return (2 if is_flip else 10) * n_train * width * (size + 10)
+
+    def predict(self, masks: np.ndarray) -> np.ndarray:
+        logits = np.full((len(masks), len(self._targets), self._test.shape[1]), np.nan)
+        for subset, mask in enumerate(masks):
+            if len(columns := np.flatnonzero(mask)) <= self._max_size:
+                logits[subset] = self._fit(columns, self._response == "labels")[2]
+        return from_values(logits, self._response, self._codes)
+
+    def flips(self, base: np.ndarray, adding: bool, n_flips: int) -> Predictor | None:
+        if len(base) > self._max_size:
+            return None
+        coefs, inverse, logits = self._fit(base, False, wants_inverse=True)
+        if np.isnan(logits[0, 0]):
+            return None
+        columns = np.concatenate([self._intercept, base])
+
+        def predict(positions: np.ndarray) -> np.ndarray:
+            data = self._data, columns, coefs, inverse, self._response == "labels"
+            if adding:
+                logits = kernels.fit_additions(*data, positions)
+            else:
+                logits = kernels.fit_removals(*data, np.searchsorted(base, positions) + 1)
+            return from_values(logits, self._response, self._codes)
+
+        return predict
+
+    @property
+    def _data(self) -> tuple:
+        return (
+            self._train,
+            self._test,
+            self._penalties,
+            self._targets,
+            self._weights,
+            self._is_penalized,
+        )
+
+    def _fit(self, columns: np.ndarray, only_labels: bool, wants_inverse: bool = False) -> tuple:
+        columns = np.concatenate([self._intercept, columns])
+        return kernels.fit_subset(self._data, columns, only_labels, wants_inverse)
+
+
+def _with_row(rows: np.ndarray, value: float) -> np.ndarray:
+    return np.ascontiguousarray(np.vstack([rows, np.full(rows.shape[1], value)]))
+
+
+def _penalty_strength(model: LogisticRegression) -> float:
+    """scikit-learn's versions spell the penalty in several ways."""
+    if getattr(model, "penalty", "l2") is None:
+        return 0.0
+    return float(model.alpha if isinstance(getattr(model, "C", ""), str) else 1 / model.C)
+
+
+@cache
+def _balances_weights() -> bool:
+    """Whether this scikit-learn's "balanced" evens out the classes' weights, or their rows."""
+    fitted = LogisticRegression(class_weight="balanced").fit(
+        [[0], [0]], [0, 1], sample_weight=[1, 9]
+    )
+    return bool(abs(fitted.intercept_[0]) < 1)

@@ -1,0 +1,354 @@
+"""The fast scorers against scikit-learn's own cross-validation."""
+
+import warnings
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import config_context
+from sklearn.base import clone, is_classifier
+from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as LDA
+from sklearn.feature_selection import SequentialFeatureSelector
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
+from sklearn.metrics import f1_score, get_scorer, make_scorer
+from sklearn.model_selection import KFold, LeaveOneOut
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, Normalizer, RobustScaler, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from skunsup.feature_selection import WrapperSelector
+from skunsup.feature_selection._scoring import refit
+
+SEARCHES = ["forward", "backward", "genetic"]
+REGRESSION = [
+    None,
+    "neg_mean_squared_error",
+    "neg_root_mean_squared_error",
+    "neg_mean_absolute_error",
+]
+OF_LABELS = [None, "balanced_accuracy", "f1_macro"]
+FOLDS = KFold(3, shuffle=True, random_state=0)
+
+
+def logistic(strength=1.0, **params):
+    """A reference that converges, in the spelling of the installed scikit-learn."""
+    model = LogisticRegression(solver="newton-cg", tol=1e-13, max_iter=1000, **params)
+    if "alpha" in model.get_params():
+        return model.set_params(alpha=strength)
+    if strength == 0 and model.penalty == "l2":
+        return model.set_params(penalty=None)
+    return model.set_params(C=1 / strength if strength else np.inf)
+
+
+def data(seed, n_classes=0, n_rows=90, n_columns=6):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, n_columns))
+    y = X[:, :3] @ [1, -0.7, 0.5] + rng.normal(size=n_rows)
+    X = (X + 0.5 * np.roll(X, 1, axis=1)) * rng.uniform(0.3, 3, n_columns) + rng.normal(
+        size=n_columns
+    )
+    if n_classes:
+        y = np.searchsorted(np.quantile(y, np.linspace(0, 1, n_classes + 1)[1:-1] ** 1.3), y)
+    return X, y
+
+
+def fold_scores(model, X, y, scoring, cv, weights=None):
+    scores = []
+    for train, test in cv.split(X, y):
+        fit, score = (
+            {} if weights is None else {"sample_weight": weights[at]} for at in (train, test)
+        )
+        try:
+            fitted = clone(model).fit(X[train], y[train], **fit)
+            scorer = get_scorer(scoring or ("accuracy" if is_classifier(model) else "r2"))
+            scores.append(scorer(fitted, X[test], y[test], **score))
+        except (ValueError, IndexError):
+            scores.append(np.nan)
+    return scores
+
+
+def assert_scores_as_refitted(model, X, y, search, scoring=None, weights=None, tol=1e-9, cv=FOLDS):
+    size = {"forward": 3, "backward": X.shape[1] - 2}.get(search, (1, X.shape[1]))
+    selector = WrapperSelector(
+        model,
+        search,
+        n_features_to_select=size,
+        scoring=scoring,
+        cv=cv,
+        engine="fast",
+        random_state=0,
+        max_evaluations=12 if search == "genetic" else None,
+    )
+    results = selector.fit(X, y, sample_weight=weights).cv_results_
+    assert selector.engine_ == "fast"
+    with warnings.catch_warnings(action="ignore"):
+        for row in range(0, len(results["features"]), 1 + len(results["features"]) // 25):
+            columns = list(results["features"][row])
+            expected = fold_scores(model, X[:, columns].astype(float), y, scoring, cv, weights)
+            found = [results[f"split{fold}_test_score"][row] for fold in range(len(expected))]
+            assert_allclose(found, expected, rtol=tol, atol=tol, err_msg=str(columns))
+
+
+@pytest.fixture
+def no_refits(monkeypatch):
+    """A scorer that declined everything would pass any comparison with a refit."""
+    monkeypatch.setattr(refit, "_score_job", lambda *job: pytest.fail("A subset was refitted."))
+
+
+@pytest.mark.usefixtures("no_refits")
+@pytest.mark.parametrize("search", SEARCHES)
+class TestOrdinaryData:
+    @pytest.mark.parametrize(("seed", "scoring"), list(enumerate(REGRESSION)))
+    @pytest.mark.parametrize(
+        "model",
+        [
+            LinearRegression(),
+            Ridge(alpha=7, fit_intercept=False),
+            KNeighborsRegressor(3, weights="distance"),
+            KNeighborsRegressor(p=1),
+        ],
+        ids=repr,
+    )
+    def test_regression(self, search, model, scoring, seed):
+        X, y = data(seed)
+        y = np.column_stack([y, X[:, 4] - y**2]) if seed % 2 else y
+        assert_scores_as_refitted(model, X, y, search, scoring)
+
+    @pytest.mark.parametrize(
+        ("n_classes", "scoring"),
+        [
+            (2, None),
+            (2, "f1"),
+            (2, "roc_auc"),
+            (2, "neg_log_loss"),
+            (3, "neg_log_loss"),
+            *((4, s) for s in OF_LABELS),
+        ],
+    )
+    @pytest.mark.parametrize(
+        "model",
+        [
+            RidgeClassifier(class_weight="balanced"),
+            GaussianNB(var_smoothing=0.05),
+            LDA(),
+            KNeighborsClassifier(4),
+            KNeighborsClassifier(weights="distance", metric="manhattan"),
+            logistic(3.0),
+        ],
+        ids=lambda model: type(model).__name__,
+    )
+    def test_classification(self, search, model, scoring, n_classes):
+        if scoring == "neg_log_loss" and not hasattr(model, "predict_proba"):
+            scoring = "accuracy"
+        assert_scores_as_refitted(
+            model,
+            *data(n_classes, n_classes),
+            search,
+            scoring,
+            tol=1e-8 if hasattr(model, "warm_start") else 1e-9,
+        )
+
+    @pytest.mark.parametrize(
+        ("model", "n_classes", "scoring"),
+        [
+            (LinearRegression(), 0, None),
+            (Ridge(), 0, "neg_mean_absolute_error"),
+            (RidgeClassifier(class_weight="balanced"), 3, "f1_macro"),
+            (RidgeClassifier(class_weight={0: 3}), 2, "roc_auc"),
+            (GaussianNB(var_smoothing=0.1), 3, "neg_log_loss"),
+            (GaussianNB(priors=[0.2, 0.8]), 2, "balanced_accuracy"),
+            (logistic(class_weight="balanced"), 3, "neg_log_loss"),
+            (logistic(0, fit_intercept=False, class_weight={1: 2}), 2, "neg_log_loss"),
+            (logistic(0), 3, "neg_log_loss"),
+        ],
+    )
+    def test_sample_weights(self, search, model, n_classes, scoring):
+        weights = np.random.default_rng(0).integers(4, size=90) * 0.7
+        assert_scores_as_refitted(model, *data(5, n_classes), search, scoring, weights, tol=1e-8)
+
+    @pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler(), RobustScaler()], ids=repr)
+    def test_column_wise_steps(self, search, scaler):
+        X, y = data(0, 2)
+        X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
+        model = make_pipeline(SimpleImputer(), scaler, RidgeClassifier(alpha=30))
+        assert_scores_as_refitted(model, X, y, search, "roc_auc")
+
+    @pytest.mark.parametrize("model", [LinearRegression(), Ridge(), Ridge(alpha=1e-5)], ids=repr)
+    @pytest.mark.parametrize("shape", [(18, 30), (24, 260)])
+    def test_more_columns_than_rows(self, search, model, shape):
+        assert_scores_as_refitted(model, *data(0, 0, *shape), search, tol=1e-7)
+
+    def test_lda_priors(self, search):
+        assert_scores_as_refitted(LDA(priors=[0.5, 0.2, 0.3]), *data(0, 3), search, "neg_log_loss")
+
+    def test_many_neighbour_candidates(self, search):
+        assert_scores_as_refitted(KNeighborsRegressor(), *data(0, 0, 200, 70), search)
+
+    def test_float32_gives_the_scores_of_float64(self, search):
+        X, y = data(0)
+        assert_scores_as_refitted(Ridge(), (X + 1e4).astype("float32"), y, search)
+
+
+def awkward(kind, X):
+    X = X.copy()
+    match kind:
+        case "copies":
+            X[:, 3], X[:, 5] = X[:, 0], 2 * X[:, 1] - X[:, 2]
+        case "constants":
+            X[:, 0], X[:, 4] = 0.0, 0.1
+        case "offset":
+            X += [1e6, 0, -1e5, 0, 1e4, 0]
+        case "units":
+            X *= [1e-4, 1, 1e4, 1, 1e-2, 30]
+        case "near_copies":
+            X[:, 3:] = X[:, :3] + X[:, 3:] * [1e-3, 1e-4, 1e-5]
+        case "rare_ones":
+            X = (np.quantile(X, 0.85, axis=0) < X) * 1.0
+    return X
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("search", SEARCHES)
+@pytest.mark.parametrize(
+    "kind", ["copies", "constants", "offset", "units", "near_copies", "rare_ones"]
+)
+@pytest.mark.parametrize(
+    ("model", "n_classes", "scoring"),
+    [
+        (LinearRegression(), 0, None),
+        (Ridge(), 0, None),
+        (RidgeClassifier(), 3, None),
+        (GaussianNB(), 3, None),
+        (GaussianNB(), 2, "neg_log_loss"),
+        (LDA(), 2, "neg_log_loss"),
+        (LDA(), 4, None),
+    ],
+)
+def test_awkward_columns(model, n_classes, scoring, kind, search):
+    X, y = data(1, n_classes)
+    assert_scores_as_refitted(model, awkward(kind, X), y, search, scoring, tol=1e-8)
+
+
+@pytest.mark.usefixtures("no_refits")
+@pytest.mark.parametrize("model", [Ridge(), LDA(), GaussianNB(), LogisticRegression()], ids=repr)
+def test_a_timestamp_offset_changes_nothing(model):
+    X, y = data(2, 2 * is_classifier(model))
+    X = np.round(X * 1024) / 1024
+    plain, shifted = (WrapperSelector(model).fit(X + offset, y) for offset in (0, 1.7e9))
+    assert_allclose(
+        shifted.cv_results_["mean_test_score"], plain.cv_results_["mean_test_score"], atol=1e-9
+    )
+
+
+@pytest.mark.usefixtures("no_refits")
+@pytest.mark.parametrize("search", SEARCHES)
+@pytest.mark.parametrize("p", [1, 2])
+def test_of_equidistant_rows_the_earlier_is_nearer(search, p):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(3, size=(60, 5)), rng.normal(size=60)
+    train, test = np.arange(45), np.arange(45, 60)
+    model, options = (
+        KNeighborsRegressor(4, p=p),
+        {"scoring": "neg_mean_squared_error", "cv": [(train, test)]},
+    )
+    results = (
+        WrapperSelector(model, search, n_features_to_select=(1, 5), **options).fit(X, y).cv_results_
+    )
+    for columns, score in zip(results["features"], results["mean_test_score"], strict=True):
+        distances = (abs(X[test, None] - X[train])[..., columns] ** p).sum(axis=2)
+        predicted = y[distances.argsort(axis=1, kind="stable")[:, :4]].mean(axis=1)
+        assert score == pytest.approx(-np.mean((predicted - y[test]) ** 2))
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+@pytest.mark.parametrize("model", [RidgeClassifier(), GaussianNB(), LDA()], ids=repr)
+def test_same_subset_as_scikit_learn_despite_ties(model, direction):
+    X, y = load_wine(return_X_y=True)
+    X = X[:, [0, 6, 6, 1, 9, 0, 12, 4]] if direction == "forward" else X[:, :8]
+    ours = WrapperSelector(model, direction, n_features_to_select=4).fit(X, y)
+    theirs = SequentialFeatureSelector(model, n_features_to_select=4, direction=direction).fit(X, y)
+    assert_array_equal(ours.support_, theirs.support_)
+
+
+def test_a_column_beats_its_later_copy():
+    X, y = data(0, n_rows=203, n_columns=3)
+    selector = WrapperSelector(LinearRegression(), n_features_to_select=3).fit(np.tile(X, 13), y)
+    assert selector.get_support(indices=True).tolist() == [0, 1, 2]
+
+
+@pytest.mark.usefixtures("no_refits")
+@pytest.mark.parametrize("search", ["forward", "backward"])
+def test_logistic_labels_are_those_of_the_optimum_on_real_data(search):
+    X, y = load_breast_cancer(return_X_y=True)
+    assert_scores_as_refitted(make_pipeline(StandardScaler(), logistic(0.1)), X, y, search)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_folds_that_lack_a_class():
+    X, y = data(0, 3, n_rows=24)
+    y[5] = -1
+    for model in [RidgeClassifier(), GaussianNB(), KNeighborsClassifier(3)]:
+        assert_scores_as_refitted(model, X, y, "forward", "f1_macro", cv=LeaveOneOut())
+
+
+def test_sparse_gives_the_dense_result():
+    X, y = data(0)
+    X[X < 0] = 0
+    dense, thin = (
+        WrapperSelector(Ridge(), engine="fast").fit(table, y) for table in (X, sparse.csr_array(X))
+    )
+    assert_allclose(thin.cv_results_["mean_test_score"], dense.cv_results_["mean_test_score"])
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_weights_reach_a_scaler_as_repeated_rows(routing):
+    X, y = data(0)
+    weights = np.random.default_rng(0).integers(1, 4, size=90)
+    rows = np.repeat(np.arange(90), weights)
+    options = {"scoring": "r2", "n_features_to_select": 2, "engine": "fast"}
+    with config_context(enable_metadata_routing=routing):
+        steps = [StandardScaler(), Ridge(alpha=50)]
+        model = make_pipeline(
+            *(s.set_fit_request(sample_weight=True) if routing else s for s in steps)
+        )
+        weighted = WrapperSelector(model, cv=[(np.arange(60), np.arange(60, 90))], **options)
+        repeated = WrapperSelector(model, cv=[(rows < 60, rows >= 60)], **options)
+        weighted.fit(X, y, sample_weight=weights)
+        assert weighted.best_score_ == pytest.approx(repeated.fit(X[rows], y[rows]).best_score_)
+
+
+class OwnRidge(RidgeClassifier):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("model", "scoring", "reason"),
+    [
+        (DecisionTreeClassifier(), None, "not this DecisionTreeClassifier"),
+        (OwnRidge(), None, "not this OwnRidge"),
+        (RidgeClassifier(positive=True), None, "positive=True"),
+        (LogisticRegression(solver="liblinear"), None, "liblinear"),
+        (KNeighborsClassifier(metric="cosine"), None, "cosine"),
+        (LDA(solver="lsqr", shrinkage=0.3), None, "LinearDiscriminantAnalysis has"),
+        (make_pipeline(Normalizer(), GaussianNB()), None, "not this Pipeline"),
+        (GaussianNB(), "average_precision", "average_precision"),
+        (GaussianNB(), make_scorer(f1_score, pos_label=0), "no fast form"),
+    ],
+)
+def test_what_is_not_understood_is_refitted(model, scoring, reason):
+    X, y = data(0, 2)
+    selector = WrapperSelector(model, n_features_to_select=1, scoring=scoring)
+    assert selector.fit(X, y).engine_ == "refit"
+    with pytest.raises(ValueError, match=reason):
+        selector.set_params(engine="fast").fit(X, y)
+
+
+def test_a_standard_scorer_object_is_recognised():
+    assert (
+        WrapperSelector(GaussianNB(), scoring=get_scorer("f1")).fit(*data(0, 2)).engine_ == "fast"
+    )
