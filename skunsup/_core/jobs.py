@@ -4,6 +4,7 @@ import itertools
 import threading
 from collections.abc import Callable, Generator, Iterable
 
+from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
 
@@ -15,6 +16,8 @@ def stream(function: Callable, tasks: Iterable[tuple], n_jobs: int | None) -> Ge
     """
     closed = threading.Event()
     wanted = itertools.takewhile(lambda _: not closed.is_set(), tasks)
+    # Left to itself, Parallel would read None as one job even under Dask's back end.
+    n_jobs = effective_n_jobs(n_jobs)
     # Arrays past this size reach local workers through shared memory, not with each task.
     parallel = Parallel(n_jobs, return_as="generator", batch_size=1, max_nbytes="64K")
     results = parallel(delayed(function)(*task) for task in wanted)

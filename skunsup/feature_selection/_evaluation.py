@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch
-from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skunsup._core import tables
 from skunsup._core.jobs import stream
@@ -124,8 +123,6 @@ def evaluate_selection(
         raise TypeError(f"{type(wrapper).__name__} has no estimator with which to score columns.")
     X, params, scoring = tables.as_table(X), params or {}, getattr(wrapper, "scoring", None)
     task = make_task(wrapper.estimator, X, y, cv, scoring, params, np.random.default_rng(0))
-    if "groups" in params and not get_routing_for_object(wrapper).consumes("fit", ["groups"]):
-        params = {name: value for name, value in params.items() if name != "groups"}
     folds = ((clone(selector), X, params, task, fold) for fold in range(len(task.splits)))
     outcomes = zip(*stream(_evaluate_fold, folds, n_jobs), strict=True)
     supports, search_scores, test_scores, baseline_scores = map(np.array, outcomes)

@@ -41,17 +41,18 @@ def scorer_for(estimator: Any, scoring: Any) -> Any:
     return scorer
 
 
-def router_for(owner: str, estimator: Any, cv: Any, scoring: Any) -> MetadataRouter:
-    def to(method: str) -> MethodMapping:
-        return MethodMapping().add(caller="fit", callee=method)
+def from_fit_to(method: str) -> MethodMapping:
+    return MethodMapping().add(caller="fit", callee=method)
 
+
+def router_for(owner: str, estimator: Any, cv: Any, scoring: Any) -> MetadataRouter:
     # A number of folds becomes a group splitter when groups arrive.
     splitter = GroupKFold() if cv is None or is_integer(cv) else cv
     return (
         MetadataRouter(owner=owner)
-        .add(estimator=estimator, method_mapping=to("fit"))
-        .add(splitter=splitter, method_mapping=to("split"))
-        .add(scorer=scorer_for(estimator, scoring), method_mapping=to("score"))
+        .add(estimator=estimator, method_mapping=from_fit_to("fit"))
+        .add(splitter=splitter, method_mapping=from_fit_to("split"))
+        .add(scorer=scorer_for(estimator, scoring), method_mapping=from_fit_to("score"))
     )
 
 

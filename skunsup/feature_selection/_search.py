@@ -3,6 +3,7 @@
 import math
 from collections.abc import Generator
 from contextlib import closing
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from skunsup.feature_selection._scoring.task import SubsetScorer
 from skunsup.optimize import BackwardSearch, ExhaustiveSearch, Run, Subsets
 from skunsup.optimize._driver import Driver
 from skunsup.optimize._greedy import GreedySearch
-from skunsup.optimize._subsets import Batch
+from skunsup.optimize._optimizer import Search
+from skunsup.optimize._subsets import Batch, subset_sizes
 
 # The part of a stochastic search's budget that is kept for pruning its answer.
 _PRUNING_SHARE = 0.15
@@ -41,8 +43,11 @@ class SubsetSearch:
         self._race = Race(scorer, self.driver.is_out_of_time) if racing else None
         self._verdict: np.ndarray | None = None
 
-    def follow(self, run: Run, limit: float) -> None:
+    def follow(self, run: Run, limit: float, n_samples: int) -> None:
         prunes = self._is_auto and not isinstance(run._optimizer, GreedySearch | ExhaustiveSearch)
+        run._luck = _luck(self._space.n, n_samples)
+        if prunes:
+            run._search = self._with_price(run._search, run._luck)
         with self.driver as driver:
             if self._is_auto or self._space.min_size == self._space.n:
                 driver.evaluate(np.ones((1, self._space.n), dtype=bool))
@@ -67,6 +72,17 @@ class SubsetSearch:
         if len(legal) == 0:
             return None
         return _ledger.smallest_good_row(record, legal, within_error=self._is_auto)
+
+    def _with_price(self, search: Search, luck: float) -> Search:
+        """Charge the search for each column, or it gathers those that help only by chance."""
+        values: Any = None
+        while True:
+            try:
+                subsets = search.send(values)
+            except StopIteration:
+                return
+            scores = yield subsets
+            values = scores - luck / 2 * self.ledger.noise() * subset_sizes(subsets)
 
     def _prune(self, limit: float) -> None:
         """A stochastic search has no reason to shed columns that neither help nor harm."""
@@ -95,6 +111,15 @@ class SubsetSearch:
                 )
                 start += len(scores)
                 yield _ledger.mean_scores(scores)
+
+
+def _luck(n_candidates: int, n_samples: int) -> float:
+    """What the best of many useless columns adds to a score, in standard errors of that score.
+
+    In least squares it removes ``(2 log p - 2) / n`` of the error, which is itself uncertain by
+    ``sqrt(2 / n)``. Counting all of that as luck costs held-out score on real data.
+    """
+    return 0.75 * max(2 * math.log(max(n_candidates, 1)) - 2, 0) / math.sqrt(2 * n_samples)
 
 
 def _level_ties(scores: np.ndarray, leader: np.ndarray | None) -> np.ndarray | None:

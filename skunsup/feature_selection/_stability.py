@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin
+from sklearn.model_selection import GroupKFold
 from sklearn.utils import Tags, check_array, check_consistent_length, get_tags
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object, process_routing
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import validate_data
 from tqdm.auto import tqdm
@@ -22,7 +23,7 @@ from skunsup._core.params import (
     draw_seed,
 )
 from skunsup.feature_selection._base import BaseSelector
-from skunsup.feature_selection._routing import is_routing_on
+from skunsup.feature_selection._routing import from_fit_to, is_routing_on
 from skunsup.feature_selection._scoring.task import rows_of_params
 from skunsup.feature_selection._setup import seeded
 
@@ -134,10 +135,11 @@ class StabilitySelector(MetaEstimatorMixin, BaseSelector):
         return self
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Tell scikit-learn that `fit` routes to the selector."""
-        mapping = MethodMapping().add(caller="fit", callee="fit")
-        return MetadataRouter(type(self).__name__).add(
-            selector=self.selector, method_mapping=mapping
+        """Tell scikit-learn that `fit` routes to the selector, and takes groups itself."""
+        return (
+            MetadataRouter(type(self).__name__)
+            .add(selector=self.selector, method_mapping=from_fit_to("fit"))
+            .add(splitter=GroupKFold(), method_mapping=from_fit_to("split"))
         )
 
     def _check_parameters(self) -> None:
@@ -177,6 +179,8 @@ def check_selector(selector: Any) -> None:
 
 def fitted_on(selector: Any, X: Any, y: np.ndarray | None, params: dict, rows: np.ndarray) -> Any:
     own_params = rows_of_params(params, rows, X.shape[0])
+    if "groups" in params and not get_routing_for_object(selector).consumes("fit", ["groups"]):
+        del own_params["groups"]
     return selector.fit(tables.take_rows(X, rows), None if y is None else y[rows], **own_params)
 
 

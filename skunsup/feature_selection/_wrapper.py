@@ -182,7 +182,8 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
                 verbose=self.verbose,
             )
             try:
-                search.follow(run, evaluation_limit(run, self.max_evaluations, self.max_time))
+                limit = evaluation_limit(run, self.max_evaluations, self.max_time)
+                search.follow(run, limit, task.X.shape[0])
             except KeyboardInterrupt:
                 if search.ledger:
                     self._keep_answer(X, search, engine, any_size=True)

@@ -34,7 +34,8 @@ class SimulatedAnnealing(Optimizer):
     initial_temperature : float or "auto", default="auto"
         "auto" takes it from the typical change that a move makes to the objective.
     schedule : {"geometric", "linear", "logarithmic"} or callable, default="geometric"
-        The first two cool over the budget, to 0.002 of the initial temperature and to zero.
+        The first two cool over the budget, to 0.002 of the initial temperature (in a
+        continuous space, to the square of that) and to zero.
         The third divides it by ``log2(step + 2)``. A callable takes the step, from 0, and
         returns the temperature itself.
     n_chains : int or "auto", default="auto"
@@ -90,7 +91,9 @@ class SimulatedAnnealing(Optimizer):
         # A search that has only a time limit may outlast the budget that it planned for.
         left = run.budget - run.n_evaluations % run.budget
         n_steps = max(left // len(chains.points), _MIN_STEPS)
-        return (first * share(step, n_steps) for step in range(n_steps))
+        # Near a smooth optimum, differences of value shrink with the square of the distance.
+        power = 2 if run.space.continuous and self.schedule == "geometric" else 1
+        return (first * share(step, n_steps) ** power for step in range(n_steps))
 
 
 def _checked_temperature(temperature: float) -> float:

@@ -1,4 +1,4 @@
-"""The two kinds of distribution that MIMIC fits to its elite: of categories, and Gaussian."""
+"""The distributions that MIMIC fits to its elite: of categories, and Gaussian."""
 
 from abc import ABC, abstractmethod
 

@@ -66,9 +66,9 @@ class GreedySearch(Optimizer):
         earlier, recent = max(values[:-_PATIENCE]), max(values[-_PATIENCE:])
         if earlier == -math.inf:
             return False
-        # An addition pays by raising the value; a removal pays unless it lowers it.
+        # An addition pays by raising the value more than luck would; a removal unless it lowers it.
         if self._adding:
-            return recent <= earlier + run._noise() / 2
+            return recent <= earlier + run._noise() * max(_PATIENCE * run._luck, 0.5)
         return recent < earlier - run._noise()
 
     def _default_budget(self, space: Space, effort: float = 1.0) -> None:

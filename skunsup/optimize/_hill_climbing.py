@@ -37,12 +37,12 @@ class HillClimbing(Optimizer):
         check_integer("batch_size", self.batch_size, 1)
 
     def search(self, run: Run) -> Search:
-        """Climb from the best initial point, and then from random ones."""
-        starts = run.first_points(1)
+        """Climb from the best initial point, and then from the best of each random batch."""
+        starts = run.first_points(len(run.initial_points) or self.batch_size)
         for _ in itertools.count() if self.n_restarts is None else range(self.n_restarts + 1):
             values = yield starts
             yield from self._climb(run, starts[values.argmax()], values.max())
-            starts = run.space.sample(1, run.rng)
+            starts = run.space.sample(self.batch_size, run.rng)
 
     def _climb(self, run: Run, point: np.ndarray, value: float) -> Search:
         step = StepSize()

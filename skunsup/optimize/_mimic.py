@@ -8,6 +8,8 @@ from skunsup._core.params import check_choice, check_integer, check_number
 from skunsup.optimize._dependencies import STRUCTURES, learn_graph
 from skunsup.optimize._distributions import Categories, Distribution, Gaussians
 from skunsup.optimize._optimizer import Optimizer, Run, Search
+from skunsup.optimize._orderings import sample_orderings, sequence_graph
+from skunsup.optimize._permutations import Permutations
 from skunsup.optimize._progress import Stagnation, best_first, population_size
 
 
@@ -15,9 +17,10 @@ class MIMIC(Optimizer):
     """Fit a distribution to the best points so far, sample the next ones from it, and repeat.
 
     The distribution says how positions depend on each other, so values that are good only
-    together are kept together. Categories get tables of counts; a Box, a permutation's
-    items and integers with over 32 values get Gaussian conditionals. Of more than 256
-    positions, the 256 most variable are linked. A search that stagnates starts anew.
+    together are kept together. Categories get tables of counts; a Box and integers with over
+    32 values get Gaussian conditionals. Of more than 256 positions, the 256 most variable are
+    linked. In a permutation an item depends on its position and, in every model but
+    "independent", on the item before it. A search that stagnates starts anew.
 
     Parameters
     ----------
@@ -83,18 +86,27 @@ class MIMIC(Optimizer):
         values = yield population
         while not stagnation.has_set_in(values):
             kept = _elite_rows(values, n_elite)
-            elite = self._distribution(run, population[kept], elite)
-            graph = run.report["model"] = learn_graph(elite, self.model, self.max_parents)
-            drawn = elite.sample(graph.order, graph.parents, size, run.rng)
-            samples = run.space.repair(drawn, run.rng)
+            rows = population[kept]
+            if isinstance(run.space, Permutations):
+                is_linked = self.model != "independent"
+                run.report["model"] = sequence_graph(run.space.n, is_linked)
+                samples = sample_orderings(rows, is_linked, self._noise(run), size, run.rng)
+            else:
+                elite = self._distribution(run, rows, elite)
+                graph = run.report["model"] = learn_graph(elite, self.model, self.max_parents)
+                drawn = elite.sample(graph.order, graph.parents, size, run.rng)
+                samples = run.space.repair(drawn, run.rng)
             # Samples come first so that they win ties, and the elite drifts on a plateau.
-            population = np.concatenate([samples, elite.rows])
+            population = np.concatenate([samples, rows])
             values = np.concatenate([(yield samples), values[kept]])
 
     def _distribution(self, run: Run, rows: np.ndarray, last: Distribution | None) -> Distribution:
         if run.space.n_values is None:
             return Gaussians(rows, last if isinstance(last, Gaussians) else None)
-        return Categories(rows, run.space.n_values, self.smoothing / max(run.space.n, 50))
+        return Categories(rows, run.space.n_values, self._noise(run))
+
+    def _noise(self, run: Run) -> float:
+        return self.smoothing / max(run.space.n, 50)
 
 
 def _elite_rows(values: np.ndarray, n_elite: int) -> np.ndarray:

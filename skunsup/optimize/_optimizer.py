@@ -146,6 +146,8 @@ class Run:
         self._is_last_call = False
         # For a noisy objective: gives the standard error of the best value so far.
         self._noise: Callable[[], float] | None = None
+        # How many of those errors the best of many useless additions gains by chance.
+        self._luck = 0.0
         # The point and value that the search puts forward, if not simply its best.
         self._verdict: tuple[np.ndarray, float] | None = None
 

@@ -42,19 +42,20 @@ class TabuSearch(Optimizer):
         check_integer("n_neighbors", self.n_neighbors, 1, or_else=["auto"])
 
     def search(self, run: Run) -> Search:
-        """Walk from the best initial point, and then from random ones."""
-        starts = run.first_points(1)
-        while True:
-            values = yield starts
-            yield from self._walk(run, starts[values.argmax()], values.max())
-            starts = run.space.sample(1, run.rng)
-
-    def _walk(self, run: Run, point: np.ndarray, value: float) -> Search:
-        space, n, tenure, n_neighbors = run.space, run.space.n, self.tenure, self.n_neighbors
-        if isinstance(tenure, str):
-            tenure = min(max(n // 5, 1), 10)
+        """Walk from the best initial point, and then from the best of each random batch."""
+        n_neighbors = self.n_neighbors
         if isinstance(n_neighbors, str):
             n_neighbors = max(round(run.budget**0.5 / 2), 2)
+        starts = run.first_points(len(run.initial_points) or n_neighbors)
+        while True:
+            values = yield starts
+            yield from self._walk(run, starts[values.argmax()], values.max(), n_neighbors)
+            starts = run.space.sample(n_neighbors, run.rng)
+
+    def _walk(self, run: Run, point: np.ndarray, value: float, n_neighbors: int) -> Search:
+        space, n, tenure = run.space, run.space.n, self.tenure
+        if isinstance(tenure, str):
+            tenure = min(max(n // 5, 1), 10)
         tabu_until = np.zeros(n, dtype=int)
         best, step, stagnation = value, StepSize(), Stagnation(run, 100 * n_neighbors)
         for move in itertools.count():

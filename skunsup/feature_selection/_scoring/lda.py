@@ -1,7 +1,7 @@
 """LinearDiscriminantAnalysis, from each fold's class means and scatter within classes."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,13 +22,14 @@ from skunsup.feature_selection._scoring.responses import (
     from_rank_one,
     from_values,
 )
+from skunsup.feature_selection._scoring.singular import PseudoInverse
 
 
 class LinearDiscriminant(Family):
     """Class c scores ``x' S^-1 m_c - m_c' S^-1 m_c / 2 + log prior_c``.
 
-    The means go along as extra test rows, which yields the second term. A subset in which
-    the estimator would drop a direction for being under its `tol` is declined.
+    The means go along as extra test rows, which yields the second term. A subset in which the
+    estimator would drop a direction between the means for being under its `tol` is declined.
     """
 
     serves: ClassVar = {
@@ -42,35 +43,50 @@ class LinearDiscriminant(Family):
     cost = staticmethod(LeastSquares.cost)
 
     def __init__(self, model: Any, load: Callable[[], Rows], response: str) -> None:
-        train, test, y, _, classes, self._codes = load()
-        if len(train) <= len(classes):
+        rows, self._load = load(), load
+        if len(rows.train) <= len(rows.classes):
             raise Unsupported("there are no more rows than classes")
-        self._response, self._tol, self._n_test = response, model.tol, len(test)
-        priors = family.checked_priors(model.priors, np.bincount(y))
-        is_whole = train[0] % 1 == 0
-        centre(train, None, test)
-        by_class = np.split(
-            train := train[np.argsort(y, kind="stable")], np.bincount(y).cumsum()[:-1]
-        )
-        means = np.array([centre(members, None) for members in by_class])
-        if len(classes) == 2:
-            contrasts, test = means[1:] - means[:1], test - means.mean(axis=0)
-            self._offsets = np.diff(np.log(priors))
-        else:
-            contrasts = means - priors @ means
-            test = np.vstack([test - priors @ means, contrasts])
-            self._offsets, self._pair_weights = np.log(priors), np.sqrt(np.outer(priors, priors))
-        divisor = len(train) - len(classes) * _is_scatter_unbiased()
+        self._response, self._tol = response, model.tol
+        self._codes, self._n_test = rows.codes, len(rows.test)
+        self._priors = priors = family.checked_priors(model.priors, np.bincount(rows.y))
+        self._offsets = np.diff(np.log(priors)) if len(priors) == 2 else np.log(priors)
+        self._pair_weights = np.sqrt(np.outer(priors, priors))
+        self._divisor = len(rows.train) - len(priors) * _is_scatter_unbiased()
+        is_whole = rows.train[0] % 1 == 0
+        train, contrasts, test = self._design(rows)
         limit = min(MAX_INFLATION, 0.1 / model.tol**2)
-        self._equations = NormalEquations(train, divisor * contrasts.T, test, max_inflation=limit)
+        self._equations = NormalEquations(
+            train, self._divisor * contrasts.T, test, max_inflation=limit
+        )
         self._is_zero = self._equations.is_zero
         # The estimator's mean of such a constant is inexact, and it scales that error up.
-        self._is_erratic = self._is_zero & ~(is_whole & (np.ptp(means, axis=0) == 0))
+        self._is_erratic = self._is_zero & ~(is_whole & ~contrasts.any(axis=0))
+
+    def _design(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The training rows about their class means, the means' contrasts, and the test rows."""
+        train, test, y = rows[:3]
+        centre(train, None, test)
+        train = train[np.argsort(y, kind="stable")]
+        by_class = np.split(train, np.bincount(y).cumsum()[:-1])
+        means = np.array([centre(members, None) for members in by_class])
+        if len(means) == 2:
+            return train, means[1:] - means[:1], test - means.mean(axis=0)
+        middle = self._priors @ means
+        return train, means - middle, np.vstack([test, means]) - middle
+
+    @cached_property
+    def _singular(self) -> PseudoInverse:
+        train, contrasts, test = self._design(self._load())
+        spread = np.where(self._is_zero, 1.0, train.std(axis=0))
+        train /= spread * np.sqrt(self._divisor)
+        return PseudoInverse(train, (contrasts / spread).T, test / spread, self._tol)
 
     def predict(self, masks: np.ndarray) -> np.ndarray:
         outputs, is_doubtful = self._equations.solve(masks)
+        for row in np.flatnonzero(is_doubtful):
+            outputs[row] = self._singular.solve(np.flatnonzero(masks[row]))
         n_varying = np.count_nonzero(masks & ~self._is_zero, axis=1)
-        is_doubtful |= (n_varying == 0) | (masks & self._is_erratic).any(axis=1)
+        is_doubtful = (n_varying == 0) | (masks & self._is_erratic).any(axis=1)
         offsets = self._offsets
         if len(offsets) > 1:
             between = outputs[:, :, self._n_test :]
@@ -81,6 +97,8 @@ class LinearDiscriminant(Family):
 
     def flips(self, base: np.ndarray, adding: bool, n_flips: int) -> Predictor | None:
         update = self._equations.additions(base) if adding else self._equations.removals(base)
+        if update is None and not adding:
+            update = self._singular.removals(base)
         if update is None or self._is_erratic[base].any():
             return None
         n_in_base, n = np.count_nonzero(~self._is_zero[base]), self._n_test

@@ -64,3 +64,23 @@ class SingularSolver:
         values, axes = values[:rank], right[:rank].T
         gains = values / (values**2 + self._ridge)
         return axes @ (gains[:, None] * (left[:, :rank].T @ self._y)), (values, axes), spectrum
+
+
+class PseudoInverse(SingularSolver):
+    """Solves ``X'X b = rhs``, without the singular values of X that are under `cutoff` itself."""
+
+    def __init__(self, train: np.ndarray, rhs: np.ndarray, test: np.ndarray, cutoff: float) -> None:
+        super().__init__(train, train[:, :0], test, 0.0, cutoff)
+        self._rhs = rhs
+
+    def removals(self, base: np.ndarray) -> Updater | None:
+        """The downdate holds only if the equations have an exact solution."""
+        rhs, axes = self._rhs[base], self._decompose(base)[1][1]
+        is_exact = np.abs(rhs - axes @ (axes.T @ rhs)).max() <= 1e-12 * np.abs(rhs).max()
+        return super().removals(base) if is_exact else None
+
+    def _decompose(self, columns: np.ndarray) -> tuple:
+        _, spectrum, right = np.linalg.svd(self._train[:, columns], full_matrices=False)
+        values, axes = spectrum[spectrum > self._cutoff], right[spectrum > self._cutoff].T
+        solution = axes @ (axes.T @ self._rhs[columns] / values[:, None] ** 2)
+        return solution, (values, axes), spectrum

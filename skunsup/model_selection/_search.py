@@ -1,0 +1,141 @@
+"""Hyperparameter search that learns from the candidates it has tried."""
+
+import math
+from collections.abc import Callable, Generator
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection._search import BaseSearchCV
+
+from skunsup._core.params import Seed, as_generator, check_integer
+from skunsup.model_selection._parameter_space import ParameterSpace
+from skunsup.model_selection._trials import Trials
+from skunsup.optimize import Optimizer
+from skunsup.optimize._driver import Driver, check_limits
+from skunsup.optimize._names import as_optimizer
+
+
+class OptimizerSearchCV(BaseSearchCV):
+    """Tune an estimator's parameters with a randomized optimizer.
+
+    It takes the place of `~sklearn.model_selection.RandomizedSearchCV`, with
+    `max_evaluations` for ``n_iter``. The first candidates are drawn as there; later ones
+    follow the scores. No setting is fitted twice, and all meet the same folds.
+
+    Parameters
+    ----------
+    estimator : estimator
+        What to tune.
+    param_space : dict or list of dicts
+        For each name, such as ``"step__name"``, a list of values or a scipy distribution.
+        In a list, numbers count as ordered and other values do not. Of several dicts, the
+        search also chooses one.
+    optimizer : str or Optimizer, default="mimic"
+        An instance, or one of "hill_climbing", "annealing", "tabu", "genetic" and "mimic".
+    max_evaluations : int, default=60
+        Most candidates to cross-validate. Lists that give no more than this are tried in full.
+    max_time : float, optional
+        Seconds after which no further batch of candidates starts.
+    scoring : str, callable, list, tuple or dict, optional
+        One metric or several. Of several, the search follows the one that `refit` names,
+        or else the first.
+    n_jobs : int, optional
+        Number of joblib workers that share the fits of a batch.
+    refit : bool, str or callable, default=True
+        Whether, and by which metric or rule, to fit the best candidate on all the data.
+    cv : int, splitter or iterable of splits, optional
+        By default five folds, stratified for a classifier.
+    verbose : int, default=0
+        1 shows a progress bar; more also prints each fit.
+    pre_dispatch : int or str, default="2*n_jobs"
+        How many fits joblib queues ahead.
+    random_state : int, Generator or RandomState, optional
+        Source of the candidates.
+    error_score : "raise" or float, default=nan
+        The score of a fit that fails.
+    return_train_score : bool, default=False
+        Whether ``cv_results_`` also has the training scores.
+
+    Attributes
+    ----------
+    cv_results_ : dict of arrays
+        One row for each candidate, in the order tried, with scikit-learn's columns.
+    best_estimator_ : estimator
+        The best candidate, fitted on all the data; only with `refit`.
+    best_params_ : dict
+        Its parameters.
+    best_score_ : float
+        Its mean test score.
+    best_index_ : int
+        Its row in ``cv_results_``.
+
+    Examples
+    --------
+    >>> from scipy.stats import loguniform
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.svm import SVC
+    >>> from skunsup.model_selection import OptimizerSearchCV
+    >>> space = {"C": loguniform(1e-2, 1e6), "gamma": loguniform(1e-8, 1)}
+    >>> search = OptimizerSearchCV(SVC(), space, max_evaluations=40, random_state=0)
+    >>> print(search.fit(*load_wine(return_X_y=True)).best_score_ > 0.94)
+    True
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_space: Any,
+        optimizer: str | Optimizer = "mimic",
+        *,
+        max_evaluations: int = 60,
+        max_time: float | None = None,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        random_state: Seed = None,
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
+    ) -> None:
+        self.param_space = param_space
+        self.optimizer = optimizer
+        self.max_evaluations = max_evaluations
+        self.max_time = max_time
+        self.random_state = random_state
+        super().__init__(
+            estimator,
+            scoring=scoring,
+            n_jobs=n_jobs,
+            refit=refit,
+            cv=cv,
+            verbose=verbose,
+            pre_dispatch=pre_dispatch,
+            error_score=error_score,
+            return_train_score=return_train_score,
+        )
+
+    def _run_search(self, evaluate_candidates: Callable) -> None:
+        check_integer("max_evaluations", self.max_evaluations, 1)
+        check_limits(self.max_evaluations, self.max_time, self.verbose)
+        rng = as_generator(self.random_state)
+        space = ParameterSpace(self.param_space, rng)
+        # Even a search that follows a single point begins with a look around.
+        starts = space.sample(math.ceil(math.sqrt(self.max_evaluations)), rng)
+        run = as_optimizer(self.optimizer).start(
+            space, rng, max_evaluations=self.max_evaluations, initial_points=starts
+        )
+        if space.size <= self.max_evaluations and self.max_time is None:
+            evaluate_candidates(space.all_parameters())
+            return
+        trials = Trials(evaluate_candidates, self.cv, self.refit, self.error_score)
+
+        def evaluate(points: Any) -> Generator[np.ndarray, None, None]:
+            yield trials.scores(space.parameters(points))
+
+        describe = (lambda: f"best {driver.best_value:.4f}") if self.verbose else None
+        driver: Driver = Driver(evaluate, space, max_time=self.max_time, describe=describe)
+        with driver:
+            driver.drive(run, self.max_evaluations)
+        trials.finish()

@@ -1,0 +1,96 @@
+"""Nested cross-validation and stability selection."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.datasets import load_wine
+from sklearn.feature_selection import RFE, SelectKBest, f_regression
+from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+
+from skunsup.feature_selection import ForwardSelector, StabilitySelector, evaluate_selection
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(120, 12))
+Y = X[:, 2] + X[:, 7] + RNG.normal(size=120) / 2
+GROUPS, WEIGHTS = np.arange(120) // 10, RNG.uniform(0.1, 3, size=120)
+
+
+def test_scores_are_those_of_a_cross_validated_pipeline():
+    wine, y = load_wine(return_X_y=True, as_frame=True)
+    selector = ForwardSelector(GaussianNB(), n_features_to_select=3, scoring="f1_macro")
+    report = evaluate_selection(selector, wine, y, n_jobs=2)
+    pipeline = make_pipeline(selector, GaussianNB())
+    for scores, model in [(report.test_scores, pipeline), (report.baseline_scores, GaussianNB())]:
+        np.testing.assert_allclose(scores, cross_val_score(model, wine, y, scoring="f1_macro"))
+    assert "flavanoids (" in str(report)
+
+
+def test_stability_is_kunchevas_index_at_a_fixed_size():
+    report = evaluate_selection(ForwardSelector(Ridge(), n_features_to_select=5), X, Y)
+    shared = (report.supports.astype(int) @ report.supports.T)[np.triu_indices(5, 1)].mean()
+    assert report.stability == pytest.approx((shared * 12 - 5**2) / (5 * (12 - 5)))
+    assert report.selection_frequency[[2, 7]].tolist() == [1, 1]
+
+
+def test_noise_is_reported_as_chance():
+    noise, y = np.random.default_rng(0).normal(size=(200, 500)), np.arange(200) % 2
+    report = evaluate_selection(ForwardSelector(RidgeClassifier()), noise, y)
+    assert report.search_scores.mean() > 0.68
+    assert report.test_scores.mean() == pytest.approx(0.5, abs=0.08)
+
+
+@pytest.mark.parametrize("is_routed", [False, True])
+def test_groups_and_weights_reach_both_loops(is_routed):
+    with config_context(enable_metadata_routing=is_routed):
+        model = Ridge()
+        if is_routed:
+            model.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        selector = ForwardSelector(model, n_features_to_select=2, cv=3)
+        params = {"groups": GROUPS, "sample_weight": WEIGHTS}
+        report = evaluate_selection(selector, X, Y, cv=GroupKFold(3), params=params)
+        train, test = next(GroupKFold(3).split(X, Y, GROUPS))
+        selector.fit(X[train], Y[train], groups=GROUPS[train], sample_weight=WEIGHTS[train])
+    kept = selector.transform(X)
+    model = Ridge().fit(kept[train], Y[train], WEIGHTS[train])
+    assert report.search_scores[0] == selector.best_score_
+    assert report.test_scores[0] == pytest.approx(model.score(kept[test], Y[test], WEIGHTS[test]))
+
+
+def test_other_selectors_can_be_evaluated():
+    stable = StabilitySelector(ForwardSelector(Ridge()), n_resamples=5, random_state=0)
+    for selector in [RFE(Ridge(), n_features_to_select=2), stable]:
+        report = evaluate_selection(selector, X, Y, params={"groups": GROUPS})
+        assert report.test_scores.mean() > 0.8
+        assert "own score" not in str(report)
+    with pytest.raises(TypeError, match="no estimator"):
+        evaluate_selection(SelectKBest(), X, Y)
+
+
+@pytest.mark.parametrize(
+    "selector", [ForwardSelector(Ridge(), n_features_to_select=4), SelectKBest(f_regression, k=4)]
+)
+def test_stability_selection_keeps_only_the_real_columns(selector):
+    frame = pd.DataFrame(X, columns=list("abcdefghijkl"))
+    stable = StabilitySelector(selector, threshold=0.9, random_state=0).fit(frame, Y)
+    assert stable.get_feature_names_out().tolist() == ["c", "h"]
+    assert stable.selection_frequency_.sum() == pytest.approx(4)
+
+
+def test_subsamples_keep_classes_and_whole_groups():
+    seen = []
+
+    def spy(X, y):
+        seen.append(X[:, 0].astype(int))
+        return np.ones(1)
+
+    rows, y = np.arange(120.0)[:, None], np.arange(120) < 10
+    stable = StabilitySelector(SelectKBest(spy, k=1), n_resamples=5, random_state=0).fit(rows, y)
+    assert {(len(set(sample)), y[sample].sum()) for sample in seen} == {(60, 5)}
+    seen.clear()
+    clone(stable).fit(rows, y, groups=GROUPS)
+    assert {count for sample in seen for count in np.bincount(GROUPS[sample])} == {0, 10}

@@ -1,0 +1,206 @@
+"""What every public estimator promises. A new one is found here without being listed."""
+
+import inspect
+import io
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.base import BaseEstimator, clone
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import estimator_checks, get_tags
+from threadpoolctl import threadpool_limits
+
+import skunsup
+from skunsup.feature_selection import ForwardSelector, WrapperSelector
+
+PACKAGES = [getattr(skunsup, name) for name in skunsup.__all__]
+PUBLIC = [(package, name) for package in PACKAGES for name in getattr(package, "__all__", [])]
+CLASSES = [
+    member
+    for member in (getattr(*entry) for entry in PUBLIC)
+    if inspect.isclass(member) and issubclass(member, BaseEstimator) and hasattr(member, "fit")
+]
+# By parameter name: what an estimator cannot do without, and what keeps the checks short.
+ARGUMENTS = {
+    "estimator": LinearRegression(),
+    "selector": ForwardSelector(LinearRegression(), cv=2),
+    "param_space": {"fit_intercept": [True], "n_jobs": stats.randint(1, 4)},
+    "cv": 2,
+    "max_evaluations": 30,
+    "n_resamples": 3,
+    "threshold": 0.3,
+    "random_state": 0,
+}
+# Estimators whose mathematical model depends on the units, and why.
+NEEDS_UNITS = {}
+
+
+def build(estimator_class):
+    names = inspect.signature(estimator_class).parameters
+    return estimator_class(**{name: ARGUMENTS[name] for name in names if name in ARGUMENTS})
+
+
+ESTIMATORS = [build(estimator_class) for estimator_class in CLASSES]
+TRANSFORMERS = [estimator for estimator in ESTIMATORS if hasattr(estimator, "transform")]
+# A wrapper's tags and code paths follow what it wraps.
+VARIANTS = [
+    WrapperSelector(model, cv=2, max_evaluations=30, random_state=0)
+    for model in [
+        GaussianNB(),
+        DecisionTreeClassifier(max_depth=2),
+        make_pipeline(StandardScaler(with_mean=False), Ridge()),
+        KNeighborsClassifier(1),
+    ]
+]
+
+
+def each(estimators):
+    return pytest.mark.parametrize("estimator", estimators, ids=lambda e: type(e).__name__)
+
+
+def data(n_rows=120):
+    rng = np.random.default_rng(0)
+    y = np.arange(n_rows) % 3
+    X = rng.normal(size=(n_rows, 6))
+    X[:, :2] += 6 * np.array([[0, 1], [1, 0], [2, 2]])[y]
+    return X, y
+
+
+def outcome(estimator, X, y):
+    """What a user takes from the fitted estimator."""
+    fitted = clone(estimator).fit(X, y)
+    if hasattr(fitted, "get_support"):
+        return fitted.get_support()
+    return fitted.predict(X) if hasattr(fitted, "predict") else fitted.transform(X)
+
+
+def test_discovery_finds_the_estimators():
+    assert WrapperSelector in CLASSES
+
+
+# The checks feed tiny, odd data, on which warnings are the right answer.
+@pytest.mark.filterwarnings("ignore")
+@estimator_checks.parametrize_with_checks(ESTIMATORS + VARIANTS)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore")
+@each(ESTIMATORS)
+def test_column_names(estimator):
+    estimator_checks.check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
+
+
+@pytest.mark.filterwarnings("ignore")
+@each(TRANSFORMERS)
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_get_feature_names_out_error",
+        "check_transformer_get_feature_names_out",
+        "check_transformer_get_feature_names_out_pandas",
+        "check_set_output_transform",
+        "check_set_output_transform_pandas",
+        "check_global_output_transform_pandas",
+        "check_set_output_transform_polars",
+        "check_global_set_output_transform_polars",
+    ],
+)
+def test_output_names_and_containers(estimator, check):
+    getattr(estimator_checks, check)(type(estimator).__name__, estimator)
+
+
+@each(ESTIMATORS)
+def test_no_tag_dodges_a_check(estimator):
+    tags = get_tags(estimator)
+    assert not (tags._skip_test or tags.no_validation or tags.non_deterministic)
+
+
+@each(ESTIMATORS)
+def test_same_result_at_any_thread_count_and_n_jobs(estimator):
+    X, y = data()
+    before = np.random.get_state()[1].copy()  # noqa: NPY002
+    expected = outcome(estimator, X, y)
+    with threadpool_limits(1):
+        np.testing.assert_allclose(outcome(estimator, X, y), expected, atol=1e-12)
+    if "n_jobs" in estimator.get_params():
+        parallel = clone(estimator).set_params(n_jobs=2)
+        np.testing.assert_allclose(outcome(parallel, X, y), expected, atol=1e-12)
+    np.testing.assert_array_equal(np.random.get_state()[1], before)  # noqa: NPY002
+
+
+@each([e for e in ESTIMATORS if "random_state" in e.get_params(deep=False)])
+def test_a_generator_is_a_seed(estimator):
+    seeded = [clone(estimator).set_params(random_state=np.random.default_rng(5)) for _ in "ab"]
+    np.testing.assert_array_equal(*(outcome(twin, *data()) for twin in seeded))
+
+
+@each([e for e in ESTIMATORS if type(e).__name__ not in NEEDS_UNITS])
+@pytest.mark.parametrize(
+    ("dtype", "offset", "unit"), [("float32", 1e4, 1), ("float64", 1.7e9, 1), ("float64", 0, 1e-3)]
+)
+def test_origin_and_units_do_not_matter(estimator, dtype, offset, unit):
+    X, y = data()
+    moved = (X * unit + offset).astype(dtype)
+    centred = (moved.astype(float) - offset) / unit
+    np.testing.assert_allclose(
+        outcome(estimator, moved, y), outcome(estimator, centred, y), atol=1e-2
+    )
+
+
+@each(ESTIMATORS)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("fault", ["constant", "copied column", "copied rows", "wide"])
+def test_degenerate_data_gives_finite_answers(estimator, fault):
+    X, y = data(24)
+    X, y = {
+        "constant": (np.column_stack([np.full(24, 0.1), X]), y),
+        "copied column": (np.column_stack([X, X]), y),
+        "copied rows": (np.vstack([X, X]), np.tile(y, 2)),
+        "wide": (np.column_stack([X, np.random.default_rng(1).normal(size=(24, 40))]), y),
+    }[fault]
+    assert np.isfinite(outcome(estimator, X, y)).all()
+
+
+@each(TRANSFORMERS)
+def test_transform_changes_nothing_and_treats_rows_alone(estimator):
+    X, y = data()
+    X.flags.writeable = False
+    fitted = clone(estimator).fit(X, y)
+    state = pickle.dumps(fitted)
+    np.testing.assert_allclose(fitted.transform(X[7:8]), fitted.transform(X)[7:8], atol=1e-9)
+    assert pickle.dumps(fitted) == state
+
+
+@each(ESTIMATORS)
+def test_pickles_name_no_private_module(estimator):
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add(module)
+            return super().find_class(module, name)
+
+    modules = set()
+    Recorder(io.BytesIO(pickle.dumps(clone(estimator).fit(*data())))).load()
+    own = {module for module in modules if module.startswith("skunsup")}
+    assert own
+    assert not any("._" in module for module in own)
+
+
+@pytest.mark.parametrize(("package", "name"), PUBLIC, ids=[name for _, name in PUBLIC])
+def test_public_names_have_an_example(package, name):
+    member = getattr(package, name)
+    assert inspect.ismodule(member) or "Examples\n" in member.__doc__
+
+
+def test_importing_the_top_package_loads_nothing():
+    code = "import sys, skunsup; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
