@@ -8,8 +8,8 @@ import sys
 
 import numpy as np
 import pytest
-from scipy import stats
 from sklearn.base import BaseEstimator, clone
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -33,7 +33,7 @@ CLASSES = [
 ARGUMENTS = {
     "estimator": LinearRegression(),
     "selector": ForwardSelector(LinearRegression(), cv=2),
-    "param_space": {"fit_intercept": [True], "n_jobs": stats.randint(1, 4)},
+    "param_space": {"fit_intercept": [True], "n_jobs": list(range(1, 4))},
     "cv": 2,
     "max_evaluations": 30,
     "n_resamples": 3,
@@ -57,7 +57,7 @@ VARIANTS = [
     for model in [
         GaussianNB(),
         DecisionTreeClassifier(max_depth=2),
-        make_pipeline(StandardScaler(with_mean=False), Ridge()),
+        make_pipeline(SimpleImputer(), StandardScaler(with_mean=False), Ridge()),
         KNeighborsClassifier(1),
     ]
 ]
@@ -122,7 +122,7 @@ def test_output_names_and_containers(estimator, check):
 @each(ESTIMATORS)
 def test_no_tag_dodges_a_check(estimator):
     tags = get_tags(estimator)
-    assert not (tags._skip_test or tags.no_validation or tags.non_deterministic)
+    assert not any([tags._skip_test, tags.no_validation, tags.non_deterministic])
 
 
 @each(ESTIMATORS)

@@ -114,6 +114,9 @@ class StabilitySelector(MetaEstimatorMixin, BaseSelector):
         self._check_parameters()
         rng, X = as_generator(self.random_state), tables.as_table(X)
         y = None if y is None else check_array(y, dtype=None, ensure_2d=False, input_name="y")
+        if isinstance(X, np.ndarray) and not get_tags(self).input_tags.string:
+            # A bad value may be in a row that no subsample has.
+            tables.as_numbers(X, ensure_all_finite=not get_tags(self).input_tags.allow_nan)
         groups = params.get("groups")
         check_consistent_length(X, y, groups)
         if is_routing_on():

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.model_selection._search import BaseSearchCV
+from sklearn.utils import Tags, get_tags
 
 from skunsup._core.params import Seed, as_generator, check_integer
 from skunsup.model_selection._parameter_space import ParameterSpace
@@ -139,3 +140,8 @@ class OptimizerSearchCV(BaseSearchCV):
         with driver:
             driver.drive(run, self.max_evaluations)
         trials.finish()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = get_tags(self.estimator).target_tags.multi_output
+        return tags

@@ -234,6 +234,27 @@ def test_awkward_columns(model, n_classes, scoring, kind, search):
     assert_scores_as_refitted(model, awkward(kind, X), y, search, scoring, tol=1e-8)
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("search", SEARCHES)
+def test_lda_with_more_columns_than_rows(search):
+    assert_scores_as_refitted(LDA(), data(0, 3, 24, 40)[0], np.arange(24) % 3, search)
+
+
+@pytest.mark.parametrize("search", ["forward", "backward"])
+def test_neighbours_on_mostly_zero_columns_follow_the_tie_rule(search):
+    rng = np.random.default_rng(0)
+    X, y = rng.poisson(2, (900, 9)) * (rng.random((900, 9)) < 0.15), rng.normal(size=900)
+    train, test = np.split(np.arange(900), [800])
+    size = 4 if search == "forward" else 6
+    options = {"n_features_to_select": size, "scoring": "neg_mean_squared_error"}
+    selector = WrapperSelector(KNeighborsRegressor(), search, cv=[(train, test)], **options)
+    results = selector.fit(X, y).cv_results_
+    for columns, score in zip(results["features"], results["mean_test_score"], strict=True):
+        distances = ((X[test, None] - X[train])[..., columns] ** 2).sum(axis=2)
+        predicted = y[distances.argsort(axis=1, kind="stable")[:, :5]].mean(axis=1)
+        assert score == pytest.approx(-np.mean((predicted - y[test]) ** 2))
+
+
 @pytest.mark.usefixtures("no_refits")
 @pytest.mark.parametrize("model", [Ridge(), LDA(), GaussianNB(), LogisticRegression()], ids=repr)
 def test_a_timestamp_offset_changes_nothing(model):

@@ -221,7 +221,7 @@ def test_a_cluster_survives_the_loss_of_a_worker(tmp_path):
         joblib.parallel_config(backend="dask"),
     ):
         clustered = clone(alone).fit(X, Y)
-        log = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.get_events("all"))
+        log = cluster.scheduler.get_events("all")
     assert marker.exists()
     assert sum(event["action"] == "scatter" for _, event in log) == 1
     assert_same_search(clustered, alone)

@@ -12,6 +12,8 @@ from skunsup._core.jit import kernel
 _FAR = np.iinfo(np.int64).max
 # Candidates are updated this many at a time, on the vector units.
 _LANES = 32
+# Rows are taken this many at a time between decisions.
+_RUN = 128
 # Training rows are bucketed by the leading bits of their distance: eight buckets an octave.
 _BUCKET_SHIFT, _N_BUCKETS = 49, 256
 
@@ -165,6 +167,7 @@ def on_flips(
 
     Every candidate's distance to a row is at least that row's `floor`. So rows are visited by
     rising floor, and a block of candidates stops when the floor passes all their k-th distances.
+    If a few would keep a whole block going, as repeated values do, each scans its column alone.
     """
     n, n_neighbors, n_lanes = train.shape[1], keys.shape[2], blocks.shape[2]
     floor, extra, sign = np.empty(n), np.zeros(n), 1.0 if adding else -1.0
@@ -174,7 +177,7 @@ def on_flips(
         np.empty(_N_BUCKETS, np.int64),
     )
     nearest = np.empty((n_neighbors, n_lanes), np.int64)
-    own, found = np.empty(n_lanes), np.empty(n_lanes, np.int64)
+    own, found, minima = np.empty(n_lanes), np.empty(n_lanes, np.int64), np.empty(_RUN, np.int64)
     for query in range(len(test)):
         if adding:
             _distances(train, test[query], is_squared, base, floor)
@@ -185,16 +188,20 @@ def on_flips(
             first = block * n_lanes
             for lane in range(n_lanes):
                 own[lane] = test[query, columns[min(first + lane, len(columns) - 1)]]
-            nearest[:], visited = _FAR, 0
-            for bucket in range(_N_BUCKETS):
-                if ends[bucket] == visited:
-                    continue
-                farthest = 0
-                for lane in range(n_lanes):
-                    farthest = max(farthest, nearest[n_neighbors - 1, lane])
-                if bucket > 0 and lowest + bucket > farthest >> _BUCKET_SHIFT:
+            nearest[:], visited, bucket, bound = _FAR, 0, 0, _FAR
+            n_used = min(n_lanes, len(columns) - first)
+            while visited < n:
+                while ends[bucket] == visited:
+                    bucket += 1
+                # Within a bucket the row numbers rise, so no later row has a smaller key.
+                bound = (max(lowest + bucket, 0) << _BUCKET_SHIFT if bucket else 0) | order[visited]
+                n_open = 0
+                for lane in range(n_used):
+                    n_open += nearest[n_neighbors - 1, lane] >= bound
+                if n_open == 0 or (visited >= _RUN and 2 * n_open * n < n_lanes * ends[bucket]):
                     break
-                for at in range(visited, ends[bucket]):
+                stop = min(ends[bucket], visited + _RUN)
+                for at in range(visited, stop):
                     row, n_closer = order[at], 0
                     least, most = floor[row], extra[row]
                     for lane in range(n_lanes):
@@ -206,10 +213,49 @@ def on_flips(
                             for lane in range(n_lanes):
                                 held, key = nearest[rank, lane], found[lane]
                                 nearest[rank, lane], found[lane] = min(held, key), max(held, key)
-                visited = ends[bucket]
-            for lane in range(min(n_lanes, len(columns) - first)):
-                for rank in range(n_neighbors):
-                    keys[slots[first + lane], query, rank] = nearest[rank, lane]
+                visited = stop
+            for lane in range(n_used):
+                out, limit = keys[slots[first + lane], query], nearest[n_neighbors - 1, lane]
+                if visited < n and limit >= bound:
+                    values, rule = train[columns[first + lane]], (sign, is_squared, index_mask)
+                    _scan(values, own[lane], floor, extra, rule, minima, out)
+                else:
+                    for rank in range(n_neighbors):
+                        out[rank] = nearest[rank, lane]
+
+
+@kernel
+def _scan(
+    values: np.ndarray,
+    own: float,
+    floor: np.ndarray,
+    extra: np.ndarray,
+    rule: tuple,
+    minima: np.ndarray,
+    nearest: np.ndarray,
+) -> None:
+    """One candidate's neighbours among all rows.
+
+    Rows are dealt into piles on the vector units. The k nearest lie in the k piles with the
+    least minima, so only those are searched.
+    """
+    (sign, is_squared, index_mask), n, n_piles = rule, len(values), len(minima)
+    minima[:], nearest[:] = _FAR, _FAR
+    for start in range(0, n, n_piles):
+        for pile in range(min(n_piles, n - start)):
+            row = np.uint64(start + pile)
+            distance = floor[row] + (extra[row] + sign * _term(values[row] - own, is_squared))
+            minima[pile] = min(minima[pile], _key(distance, start + pile, index_mask))
+    for key in minima:
+        if key < nearest[-1]:
+            _insert(nearest, key)
+    for pile in range(n_piles):
+        if minima[pile] <= nearest[-1]:
+            for at in range(pile, n, n_piles):
+                distance = floor[at] + (extra[at] + sign * _term(values[at] - own, is_squared))
+                key = _key(distance, at, index_mask)
+                if key < nearest[-1] and key != minima[pile]:
+                    _insert(nearest, key)
 
 
 @kernel

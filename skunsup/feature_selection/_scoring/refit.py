@@ -61,7 +61,8 @@ class RefitScorer(SubsetScorer):
             yield subsets[start : (start := start + max(math.ceil(size), 1))]
 
     def _run(self, jobs: Iterator[tuple[Batch, int]]) -> Generator[_Outcome, None, None]:
-        if self._n_workers == 1:
+        # Asked anew each time, since a cluster may have shrunk.
+        if effective_n_jobs(self._n_jobs) == 1:
             return (_score_job(self._task, *job, False, False) for job in jobs)
         # Loky limits its workers' BLAS threads itself.
         limits_blas = not isinstance(get_active_backend()[0], LokyBackend)
@@ -84,8 +85,11 @@ def fit_and_score(task: Task, fold: int, support: np.ndarray) -> float:
 
 
 def _score_job(
-    task: Task, subsets: Batch, fold: int, is_parallel: bool, limits_blas: bool
+    task: Any, subsets: Batch, fold: int, is_parallel: bool, limits_blas: bool
 ) -> _Outcome:
+    if not isinstance(task, Task):
+        # A cluster has just shrunk to one core, so joblib runs this here, with Dask's reference.
+        task = task.result()
     refitter = _Refitter(task, task.kept_fold(fold), is_parallel)
     scores, failure, is_proven = np.full(len(subsets), np.nan), None, False
     started = time.perf_counter()
