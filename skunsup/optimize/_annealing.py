@@ -73,13 +73,23 @@ class SimulatedAnnealing(Optimizer):
         if isinstance(n_chains, str):
             n_chains = min(max(round(math.sqrt(run.budget) / 3.5), 1), 256)
         starts = run.first_points(n_chains)
-        values = yield starts
-        best = best_first(values)[:n_chains]
-        chains = _Chains(run, starts[best], values[best])
         while True:
+            values = yield starts
+            best = best_first(values)[:n_chains]
+            yield from self._cool_until_frozen(run, _Chains(run, starts[best], values[best]))
+            starts = run.space.sample(n_chains, run.rng)
+
+    def _cool_until_frozen(self, run: Run, chains: "_Chains") -> Search:
+        while True:
+            hottest, fresh = 0.0, 1.0
             for temperature in (yield from self._temperatures(run, chains)):
-                proposals = chains.propose()
+                proposals, before = chains.propose(), run.n_evaluations
                 chains.accept(proposals, (yield proposals), temperature)
+                hottest = max(hottest, temperature)
+                fresh += 0.1 * ((run.n_evaluations - before) / len(proposals) - fresh)
+                # Frozen chains propose only known points, so new ones are the better bet.
+                if fresh < 0.3 and temperature < hottest / 2 and not callable(self.schedule):
+                    return
 
     def _temperatures(self, run: Run, chains: "_Chains") -> Search:
         """Return the temperatures of one round of cooling."""

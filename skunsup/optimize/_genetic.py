@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
+from skunsup._core.jit import kernel
 from skunsup._core.params import check_choice, check_integer, check_number
 from skunsup.optimize._optimizer import Optimizer, Run, Search
 from skunsup.optimize._progress import Stagnation, StepSize, best_first, population_size
@@ -100,16 +101,17 @@ class GeneticAlgorithm(Optimizer):
         values = yield population
         while not (stagnation.has_set_in(values) or step.has_vanished):
             ranking = best_first(values)
-            population, values = population[ranking], values[ranking]
+            values = values[ranking]
             parents = _SELECTIONS[self.selection](values, 2 * (size - n_elite), run.rng)
             first, second = parents.reshape(2, -1)
-            children, mutated = self._breed(run, population[first], population[second], step)
+            mothers, fathers = population.take(ranking[parents].reshape(2, -1), axis=0)
+            children, mutated = self._breed(run, mothers, fathers, step)
             child_values = yield children
             if run.space.continuous:
                 improved = child_values > values[np.minimum(first, second)]
                 step.update(improved[mutated])
             # Children come first so that they win ties, and the population drifts on a plateau.
-            population = np.concatenate([children, population[:n_elite]])
+            population = np.concatenate([children, population.take(ranking[:n_elite], axis=0)])
             values = np.concatenate([child_values, values[:n_elite]])
 
     def _breed(
@@ -117,8 +119,21 @@ class GeneticAlgorithm(Optimizer):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Give the children, and which of them were mutated."""
         children = run.space.crossover(first, second, run.rng, self.crossover)
-        is_copy = (children == first).all(axis=1) | (children == second).all(axis=1)
-        mutated = is_copy | (run.rng.random(len(children)) < self.mutation_rate)
+        mutated = _are_copies(children, first, second) | (
+            run.rng.random(len(children)) < self.mutation_rate
+        )
         if mutated.any():
             children[mutated] = run.space.mutate(children[mutated], run.rng, step.value)
         return children, mutated
+
+
+@kernel
+def _are_copies(children: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    are_copies = np.empty(len(children), np.bool_)
+    for row in range(len(children)):
+        from_first = from_second = 0
+        for at in range(children.shape[1]):
+            from_first += children[row, at] != first[row, at]
+            from_second += children[row, at] != second[row, at]
+        are_copies[row] = min(from_first, from_second) == 0
+    return are_copies

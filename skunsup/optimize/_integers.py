@@ -145,6 +145,32 @@ class BitStrings(Integers):
         _flip_one_per_row(flipped, rng.random(len(points)))
         return flipped
 
+    def crossover(
+        self, first: np.ndarray, second: np.ndarray, rng: Generator, kind: str = "uniform"
+    ) -> np.ndarray:
+        """Give one child for each pair of rows."""
+        if kind != "uniform":
+            return super().crossover(first, second, rng, kind)
+        return _mix_bits(first, second, rng.random((len(first), self.n // 32 + 1)))
+
+    def keys(self, points: np.ndarray) -> list[bytes]:
+        """Give each point's bits, packed."""
+        return row_bytes(np.packbits(points.astype(bool), axis=1))
+
+
+@kernel
+def _mix_bits(first: np.ndarray, second: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+    """Each uniform number decides 32 positions."""
+    children = np.empty_like(first)
+    for row in range(len(first)):
+        for word in range(uniforms.shape[1]):
+            choices = np.int64(uniforms[row, word] * 2.0**32)
+            for bit in range(min(32, first.shape[1] - 32 * word)):
+                at = np.uint64(32 * word + bit)
+                differs = first[row, at] ^ second[row, at]
+                children[row, at] = first[row, at] ^ (differs & (choices >> bit))
+    return children
+
 
 @kernel
 def _flip_one_per_row(points: np.ndarray, uniforms: np.ndarray) -> None:
