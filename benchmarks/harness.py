@@ -66,5 +66,20 @@ def peak_megabytes(function):
     return peak / 1e6
 
 
+def race(label, ours, peers, quality, seconds=1.0):
+    """A row for each peer: ratio | ours | peer | our peak memory | `quality` of both results."""
+    ours()
+    megabytes = peak_megabytes(ours)
+    own_seconds, own = timed(ours, seconds)
+    for name, peer in peers.items():
+        peer_seconds, theirs = timed(peer, seconds)
+        if peer_seconds < 3 * seconds:
+            # The first call may have paid for imports, workers or compiling.
+            peer_seconds = min(peer_seconds, timed(peer, seconds)[0])
+        times = f"{own_seconds:.3g} s", f"{peer_seconds:.3g} s", f"{megabytes:.0f} MB"
+        qualities = f"{quality(own)} against {quality(theirs)}"
+        row(f"{label}, {name}", f"{peer_seconds / own_seconds:.1f}x", *times, qualities)
+
+
 def row(*cells):
     print(*cells, sep=" | ", flush=True)

@@ -33,6 +33,7 @@ MODELS = {
 # Columns used, steps forward and steps backward: cut down so that the peer takes under a minute.
 CLASSIFICATION = {"generated": (100, 10, 3), "spambase": (57, 10, 3), "isolet": (150, 4, 1)}
 REGRESSION = {"generated_regression": (100, 10, 3), "tecator": (100, 10, 5)}
+REFITTED = "LogisticRegression", "isolet", "backward"
 
 
 def peer_at_its_best(model, X, y, size, direction):
@@ -68,7 +69,10 @@ def greedy(options):
             y = y[:, 0] if y.ndim > 1 else y
             for direction, size in [("forward", plan[1]), ("backward", plan[0] - plan[2])]:
                 label = f"{name} {data_name} {len(X)}x{X.shape[1]} {direction} to {size}"
-                if options.only in label:
+                is_refitted = (name, data_name, direction) == REFITTED
+                if options.only in label and is_refitted:
+                    row(label, "not timed: past 700 coefficients, every subset is refitted")
+                elif options.only in label:
                     compare(label, model, X, y, size, direction)
 
 
@@ -94,7 +98,7 @@ def refit(options):
         for racing in [False, True]:
             selector = WrapperSelector(tree, n_features_to_select=5, racing=racing, n_jobs=CORES)
             clone(selector).set_params(n_features_to_select=1).fit(data[0][:, :5], data[1])
-            seconds, ours = timed(lambda: selector.fit(*data))  # noqa: B023
+            seconds, ours = timed(lambda: selector.fit(*data))
             times = f"{seconds:.2f} s", f"{peer_seconds:.2f} s at n_jobs={n_jobs}"
             scores = f"{ours.best_score_:.4f}", f"{peer_score - ours.best_score_:.4f}"
             row(f"{name} racing={racing}", f"{peer_seconds / seconds:.1f}x", *times, *scores)
@@ -133,8 +137,8 @@ def scale(options):
     for name in ["RidgeClassifier", "GaussianNB", "LDA"]:
         for label, data in tables.items():
             selector = WrapperSelector(MODELS[name], n_features_to_select=10).fit(*data)
-            seconds, _ = timed(lambda: selector.fit(*data))  # noqa: B023
-            megabytes = peak_megabytes(lambda: selector.fit(*data))  # noqa: B023
+            seconds, _ = timed(lambda: selector.fit(*data))
+            megabytes = peak_megabytes(lambda: selector.fit(*data))
             row(
                 f"{name} {label}",
                 f"{seconds:.3f} s",

@@ -1,7 +1,7 @@
 """A thread pool that obeys the BLAS thread limit, as set by threadpoolctl or a joblib worker."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 _lock = threading.Lock()
 _limit = ExitStack()
 _n_holders = 0
+_own = threading.local()
 
 
 @cache
@@ -23,17 +24,23 @@ def _blas() -> ThreadpoolController:
 def single_threaded_blas() -> Iterator[int]:
     """Hold BLAS to one thread, and give the number of threads that this frees.
 
-    The limit belongs to the process, so only the last of overlapping holders lifts it.
+    The limit belongs to the process, so only the last of overlapping holders lifts it. It also
+    pays around small products between uses of the pool, since idle BLAS threads spin.
     """
     global _n_holders
+    if n_freed := getattr(_own, "n_freed", 0):
+        yield n_freed
+        return
     with _lock:
         n_threads = min((library.num_threads for library in _blas().lib_controllers), default=1)
         if _n_holders == 0:
             _limit.enter_context(_blas().limit(limits=1))
         _n_holders += 1
     try:
+        _own.n_freed = n_threads
         yield n_threads
     finally:
+        _own.n_freed = 0
         with _lock:
             _n_holders -= 1
             if _n_holders == 0:
@@ -48,7 +55,13 @@ def thread_map() -> Iterator[Callable[[Callable, Iterable], Iterator]]:
             yield map
             return
         pool = ThreadPoolExecutor(n_threads)
+
+        def mapper(function: Callable, tasks: Iterable) -> Iterator:
+            # Handing one task to a thread only adds a wait.
+            is_single = isinstance(tasks, Sized) and len(tasks) == 1
+            return map(function, tasks) if is_single else pool.map(function, tasks)
+
         try:
-            yield pool.map
+            yield mapper
         finally:
             pool.shutdown(cancel_futures=True)

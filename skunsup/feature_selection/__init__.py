@@ -1,21 +1,25 @@
-"""Wrapper feature selection, and tools to judge what it chose."""
+"""Wrappers, filters and tests of relevance, with tools to judge what it chose."""
 
 from skunsup._core.exports import publish
 from skunsup.feature_selection._evaluation import SelectionReport, evaluate_selection
+from skunsup.feature_selection._filter import FilterSelector
 from skunsup.feature_selection._presets import (
     BackwardSelector,
     ForwardSelector,
     GeneticSelector,
     MIMICSelector,
 )
+from skunsup.feature_selection._relevance.selector import RelevanceSelector
 from skunsup.feature_selection._stability import StabilitySelector
 from skunsup.feature_selection._wrapper import WrapperSelector
 
 __all__ = [
     "BackwardSelector",
+    "FilterSelector",
     "ForwardSelector",
     "GeneticSelector",
     "MIMICSelector",
+    "RelevanceSelector",
     "SelectionReport",
     "StabilitySelector",
     "WrapperSelector",

@@ -4,12 +4,10 @@ import inspect
 import warnings
 from typing import Any, NamedTuple
 
-import numpy as np
 from sklearn import get_config
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_array
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
     MethodMapping,
@@ -19,6 +17,7 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.validation import has_fit_parameter
 
 from skunsup._core.params import is_integer
+from skunsup._core.rows import checked_weights
 
 
 class Routed(NamedTuple):
@@ -59,7 +58,7 @@ def router_for(owner: str, estimator: Any, cv: Any, scoring: Any) -> MetadataRou
 def route(estimator: Any, cv: Any, scoring: Any, params: dict[str, Any], n_samples: int) -> Routed:
     params = {name: value for name, value in params.items() if value is not None}
     if "sample_weight" in params:
-        params["sample_weight"] = _checked_weights(params["sample_weight"], n_samples)
+        params["sample_weight"] = checked_weights(params["sample_weight"], n_samples)
     if params and is_routing_on():
         routed = process_routing(
             router_for("The selector", estimator, cv, scoring), "fit", **params
@@ -75,14 +74,6 @@ def route(estimator: Any, cv: Any, scoring: Any, params: dict[str, Any], n_sampl
         return Routed(params, {"sample_weight": weights}, split)
     warnings.warn("The scorer takes no sample_weight, so only the fits are weighted.", stacklevel=2)
     return Routed(params, {}, split)
-
-
-def _checked_weights(weights: Any, n_samples: int) -> np.ndarray:
-    weights = np.full(n_samples, weights) if np.isscalar(weights) else weights
-    weights = check_array(weights, dtype=float, ensure_2d=False, input_name="sample_weight")
-    if weights.shape != (n_samples,):
-        raise ValueError(f"sample_weight must have the shape ({n_samples},); got {weights.shape}.")
-    return weights
 
 
 def _takes_weights(scorer: Any) -> bool:

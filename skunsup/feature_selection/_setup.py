@@ -4,11 +4,12 @@ import copy
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skunsup._core.params import draw_seed, is_integer
+from skunsup._core.seeding import seeded
 from skunsup.feature_selection._inputs import checked_X, checked_y
 from skunsup.feature_selection._routing import route, scorer_for
 from skunsup.feature_selection._scoring.task import Task
@@ -24,17 +25,6 @@ def make_task(
     routed = route(estimator, cv, scoring, params, X.shape[0])
     splits = _draw_splits(cv, X, y, is_classifier(estimator), routed.split, draw_seed(rng))
     return Task(estimator, X, y, splits, scoring, scorer, routed.fit, routed.score)
-
-
-def seeded(estimator: Any, seed: int) -> Any:
-    """A clone with `seed` wherever it has none, so that all subsets meet the same randomness."""
-    estimator = clone(estimator)
-    unseeded = {
-        name: seed
-        for name, value in estimator.get_params().items()
-        if value is None and name.rpartition("__")[2] == "random_state"
-    }
-    return estimator.set_params(**unseeded)
 
 
 def _draw_splits(

@@ -22,10 +22,10 @@ from skunsup._core.params import (
     check_number,
     draw_seed,
 )
+from skunsup._core.seeding import seeded
 from skunsup.feature_selection._base import BaseSelector
 from skunsup.feature_selection._routing import from_fit_to, is_routing_on
 from skunsup.feature_selection._scoring.task import rows_of_params
-from skunsup.feature_selection._setup import seeded
 
 
 class StabilitySelector(MetaEstimatorMixin, BaseSelector):

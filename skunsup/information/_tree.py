@@ -1,8 +1,12 @@
 """Chow and Liu's dependency tree: the maximum spanning tree of pairwise mutual information."""
 
+import functools
+
 import numpy as np
 
 from skunsup._core.jit import kernel
+
+_BLOCK = 4096
 
 
 def pairwise_information(codes: np.ndarray, n_values: np.ndarray) -> np.ndarray:
@@ -12,9 +16,15 @@ def pairwise_information(codes: np.ndarray, n_values: np.ndarray) -> np.ndarray:
     matrix with itself holds every pair's table of counts.
     """
     bounds = np.concatenate([[0], np.cumsum(n_values)])
+    blocks = (codes[start : start + _BLOCK] for start in range(0, len(codes), _BLOCK))
+    counts = functools.reduce(np.add, (_pair_counts(block, bounds) for block in blocks))
+    return _information_of_blocks(counts, bounds, float(len(codes)))
+
+
+def _pair_counts(codes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     one_hot = np.zeros((len(codes), bounds[-1]))
     np.put_along_axis(one_hot, codes + bounds[:-1], 1.0, axis=1)
-    return _information_of_blocks(one_hot.T @ one_hot, bounds, float(len(codes)))
+    return one_hot.T @ one_hot
 
 
 @kernel

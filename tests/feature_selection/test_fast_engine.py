@@ -21,6 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, Normalizer, RobustScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
+from skunsup.decomposition import LinearDiscriminantAnalysis as OwnLDA
 from skunsup.feature_selection import WrapperSelector
 from skunsup.feature_selection._scoring import refit
 
@@ -183,8 +184,9 @@ class TestOrdinaryData:
     def test_more_columns_than_rows(self, search, model, shape):
         assert_scores_as_refitted(model, *data(0, 0, *shape), search, tol=1e-7)
 
-    def test_lda_priors(self, search):
-        assert_scores_as_refitted(LDA(priors=[0.5, 0.2, 0.3]), *data(0, 3), search, "neg_log_loss")
+    @pytest.mark.parametrize("kind", [LDA, OwnLDA])
+    def test_lda_priors(self, search, kind):
+        assert_scores_as_refitted(kind(priors=[0.5, 0.2, 0.3]), *data(0, 3), search, "neg_log_loss")
 
     def test_many_neighbour_candidates(self, search):
         assert_scores_as_refitted(KNeighborsRegressor(), *data(0, 0, 200, 70), search)
@@ -227,6 +229,8 @@ def awkward(kind, X):
         (GaussianNB(), 2, "neg_log_loss"),
         (LDA(), 2, "neg_log_loss"),
         (LDA(), 4, None),
+        (OwnLDA(), 2, "neg_log_loss"),
+        (OwnLDA(), 4, None),
     ],
 )
 def test_awkward_columns(model, n_classes, scoring, kind, search):

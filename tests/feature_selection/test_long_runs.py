@@ -217,7 +217,7 @@ def test_a_cluster_survives_the_loss_of_a_worker(tmp_path):
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with (
         distributed.LocalCluster(n_workers=2, **options) as cluster,
-        distributed.Client(cluster) as client,
+        distributed.Client(cluster),
         joblib.parallel_config(backend="dask"),
     ):
         clustered = clone(alone).fit(X, Y)

@@ -14,10 +14,18 @@ from skunsup.feature_selection._scoring.least_squares import LeastSquares
 from skunsup.feature_selection._scoring.logistic import Logistic
 from skunsup.feature_selection._scoring.naive_bayes import NaiveBayes
 from skunsup.feature_selection._scoring.neighbors import Neighbors
+from skunsup.feature_selection._scoring.own_lda import OwnDiscriminant
 from skunsup.feature_selection._scoring.refit import RefitScorer, fit_and_score
 from skunsup.feature_selection._scoring.task import SubsetScorer, Task
 
-FAMILIES: list[type[Family]] = [LeastSquares, NaiveBayes, LinearDiscriminant, Neighbors, Logistic]
+FAMILIES: list[type[Family]] = [
+    LeastSquares,
+    NaiveBayes,
+    LinearDiscriminant,
+    OwnDiscriminant,
+    Neighbors,
+    Logistic,
+]
 
 
 class Engine:

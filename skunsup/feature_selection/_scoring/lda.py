@@ -46,21 +46,25 @@ class LinearDiscriminant(Family):
         rows, self._load = load(), load
         if len(rows.train) <= len(rows.classes):
             raise Unsupported("there are no more rows than classes")
-        self._response, self._tol = response, model.tol
+        self._response, self._tol = response, getattr(model, "tol", 1e-4)
         self._codes, self._n_test = rows.codes, len(rows.test)
         self._priors = priors = family.checked_priors(model.priors, np.bincount(rows.y))
         self._offsets = np.diff(np.log(priors)) if len(priors) == 2 else np.log(priors)
         self._pair_weights = np.sqrt(np.outer(priors, priors))
-        self._divisor = len(rows.train) - len(priors) * _is_scatter_unbiased()
+        self._divisor = len(rows.train) - len(priors) * self._is_unbiased()
         is_whole = rows.train[0] % 1 == 0
         train, contrasts, test = self._design(rows)
-        limit = min(MAX_INFLATION, 0.1 / model.tol**2)
+        limit = min(MAX_INFLATION, 0.1 / self._tol**2)
         self._equations = NormalEquations(
             train, self._divisor * contrasts.T, test, max_inflation=limit
         )
         self._is_zero = self._equations.is_zero
         # The estimator's mean of such a constant is inexact, and it scales that error up.
         self._is_erratic = self._is_zero & ~(is_whole & ~contrasts.any(axis=0))
+
+    @staticmethod
+    def _is_unbiased() -> bool:
+        return _is_scatter_unbiased()
 
     def _design(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The training rows about their class means, the means' contrasts, and the test rows."""

@@ -7,6 +7,7 @@ is_penalized), with the rows of the data along the last axis of each array.
 
 import numpy as np
 
+from skunsup._core.elementary import negative_exp
 from skunsup._core.jit import kernel, summing_kernel
 from skunsup.feature_selection._scoring.cholesky import extend_inverse_factor
 
@@ -16,27 +17,11 @@ _CONVERGED, _NEARLY_CONVERGED = 1e-22, 1e-5
 
 
 @kernel
-def _exp(x: float) -> float:
-    """``exp(x)`` for x <= 0 in plain arithmetic, since the library call does not vectorize."""
-    x = x if x > -700.0 else -700.0
-    # Adding 1.5 * 2^52 rounds to a whole number, and leaves it in the lowest bits.
-    shifted = x * 1.4426950408889634 + 6755399441055744.0
-    twos = shifted - 6755399441055744.0
-    r = (x - twos * 0.693145751953125) - twos * 1.4286068203094173e-06
-    r2 = r * r
-    low = (1 + r) + r2 * (1 / 2 + r * (1 / 6))
-    middle = (1 / 24 + r * (1 / 120)) + r2 * (1 / 720 + r * (1 / 5040))
-    high = (1 / 40320 + r * (1 / 362880)) + r2 * (1 / 3628800 + r * (1 / 39916800))
-    series = low + r2 * r2 * (middle + r2 * r2 * high)
-    return series * np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
-
-
-@kernel
 def _to_probabilities(logits: np.ndarray, out: np.ndarray) -> None:
     width, n = logits.shape
     if width == 1:
         for row in range(n):
-            odds = _exp(-abs(logits[0, row]))
+            odds = negative_exp(-abs(logits[0, row]))
             out[0, row] = (1.0 if logits[0, row] > 0 else odds) / (1 + odds)
         return
     top, total = logits[0].copy(), np.zeros(n)
@@ -45,7 +30,7 @@ def _to_probabilities(logits: np.ndarray, out: np.ndarray) -> None:
             top[row] = logits[label, row] if logits[label, row] > top[row] else top[row]
     for label in range(width):
         for row in range(n):
-            out[label, row] = _exp(logits[label, row] - top[row])
+            out[label, row] = negative_exp(logits[label, row] - top[row])
             total[row] += out[label, row]
     for row in range(n):
         total[row] = 1 / total[row]

@@ -1,0 +1,33 @@
+"""What the numeric transformers share."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted
+
+
+class NumericTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Gives ``n_components_`` columns, named after the class, in the dtype of its input."""
+
+    n_components_: int
+    _takes_sparse = False
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def _codes(self, X: Any) -> np.ndarray:
+        """The input of `inverse_transform`."""
+        check_is_fitted(self)
+        codes = check_array(X, dtype=[np.float64, np.float32])
+        if codes.shape[1] != self.n_components_:
+            raise ValueError(f"X has {codes.shape[1]} columns; expected {self.n_components_}.")
+        return codes
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._takes_sparse
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

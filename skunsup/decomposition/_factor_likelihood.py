@@ -1,0 +1,164 @@
+"""Maximum likelihood for the factor model of standardized columns."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+from skunsup._core.centred import Centred
+from skunsup._core.rows import slices
+from skunsup.decomposition._spectrum import leading_eigenpairs
+
+LEAST_UNIQUENESS = 1e-6
+_LOG_2PI = np.log(2 * np.pi)
+
+
+class Factors(NamedTuple):
+    """Rows are ``offsets + loadings @ z`` plus noise, for independent standard normal z."""
+
+    offsets: np.ndarray
+    loadings: np.ndarray
+    uniquenesses: np.ndarray
+
+
+class Fit(NamedTuple):
+    """`history` holds the mean log-likelihood after each iteration."""
+
+    factors: Factors
+    history: list[float]
+    converged: bool
+
+
+def leading_correlations(table: Centred) -> Callable:
+    """Gives the leading eigenpairs of the correlations, with rows and columns times `weights`.
+
+    Each vector has the root of its eigenvalue as its length. Wide data goes by its rows.
+    """
+    n, width = table.shape
+    correlations = table.gram() / n if n >= width else None
+
+    def eigenpairs(weights: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        if correlations is not None:
+            values, vectors = leading_eigenpairs(correlations * np.outer(weights, weights), k)
+            return values, vectors * np.sqrt(values.clip(0))
+        rows = table.whole * (weights / np.sqrt(n))
+        values, vectors = leading_eigenpairs(rows @ rows.T, min(k, n))
+        return values, rows.T @ vectors
+
+    return eigenpairs
+
+
+def fit_complete(
+    eigenpairs: Callable, variances: np.ndarray, k: int, tol: float, max_iter: int
+) -> Fit:
+    """The best loadings for given uniquenesses are an eigenproblem (Jöreskog 1967).
+
+    So the search is over the uniquenesses alone, and never looks at a row.
+    """
+
+    def solve(logs: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        values, vectors = eigenpairs(np.exp(-logs / 2), k)
+        values, ratios = np.maximum(values, 1), variances * np.exp(-logs)
+        scaled = vectors * np.sqrt(1 - 1 / values)
+        loss = (logs + ratios + _LOG_2PI).sum() + (np.log(values) - values + 1).sum()
+        return (
+            loss / 2,
+            ((scaled**2).sum(axis=1) + 1 - ratios) / 2,
+            scaled * np.exp(logs / 2)[:, None],
+        )
+
+    width, fits = len(variances), []
+    # The likelihood has local optima. Start from little and from much that is unique.
+    for start in (1.0, 0.1):
+        unexplained = variances - (solve(np.full(width, np.log(start)))[2] ** 2).sum(axis=1)
+        first = np.log(unexplained.clip(0.01, 1) if start == 1 else np.full(width, start))
+        logs, history, converged = _descend(lambda x: solve(x)[:2], first, width, tol, max_iter)
+        loadings = solve(logs)[2]
+        loadings = np.pad(loadings, ((0, 0), (0, k - loadings.shape[1])))
+        fits.append(Fit(Factors(np.zeros(width), loadings, np.exp(logs)), history, converged))
+    return fits[1] if fits[1].history[-1] > fits[0].history[-1] + 1e-6 else fits[0]
+
+
+def fit_incomplete(Z: np.ndarray, start: Factors, tol: float, max_iter: int) -> Fit:
+    """Maximize the likelihood of the known values over all the parameters."""
+    width, k = start.loadings.shape
+
+    def unpack(x: np.ndarray) -> Factors:
+        return Factors(x[:width], x[width:-width].reshape(width, k), np.exp(x[-width:]))
+
+    def objective(x: np.ndarray) -> tuple:
+        factors = unpack(x)
+        parts = [_gradient(Z[rows], factors) for rows in slices(len(Z), 4096)]
+        return sum(part[0] for part in parts) / len(Z), sum(part[1] for part in parts) / len(Z)
+
+    x = np.concatenate(
+        [start.offsets, start.loadings.ravel(), np.log(start.uniquenesses.clip(0.01))]
+    )
+    x, history, converged = _descend(objective, x, width, tol, max_iter)
+    offsets, loadings, uniquenesses = unpack(x)
+    # The same canonical axes as for complete data.
+    turn = np.linalg.eigh(loadings.T / uniquenesses @ loadings)[1][:, ::-1]
+    return Fit(Factors(offsets, loadings @ turn, uniquenesses), history, converged)
+
+
+class Posterior(NamedTuple):
+    """For each row: its factors' mean and covariance, its residuals over their variances."""
+
+    means: np.ndarray
+    covariances: np.ndarray
+    errors: np.ndarray
+    log_densities: np.ndarray
+
+
+def posterior(Z: np.ndarray, factors: Factors) -> Posterior:
+    (offsets, loadings, uniquenesses), k = factors, factors.loadings.shape[1]
+    is_known = ~np.isnan(Z)
+    deviations, is_whole = np.where(is_known, Z - offsets, 0), is_known.all(axis=1)
+    # Whole rows share the first system, and each of the others has its own.
+    precisions = np.vstack([1 / uniquenesses, is_known[~is_whole] / uniquenesses])
+    systems = np.eye(k) + (precisions @ _outer_rows(loadings)).reshape(-1, k, k)
+    own = np.where(is_whole, 0, np.cumsum(~is_whole))
+    covariances = np.linalg.inv(systems)[own]
+    means = np.einsum("nij,nj->ni", covariances, deviations @ (loadings / uniquenesses[:, None]))
+    residuals = (deviations - means @ loadings.T) * is_known
+    errors = residuals / uniquenesses
+    constants = np.linalg.slogdet(systems)[1][own] + is_known @ (np.log(uniquenesses) + _LOG_2PI)
+    squares = (residuals * errors).sum(axis=1) + (means**2).sum(axis=1)
+    return Posterior(means, covariances, errors, -(constants + squares) / 2)
+
+
+def _outer_rows(loadings: np.ndarray) -> np.ndarray:
+    return (loadings[:, :, None] * loadings[:, None]).reshape(len(loadings), -1)
+
+
+def _gradient(Z: np.ndarray, factors: Factors) -> tuple[float, np.ndarray]:
+    (_, loadings, uniquenesses), is_known = factors, ~np.isnan(Z)
+    means, covariances, errors, log_densities = posterior(Z, factors)
+    spreads = (is_known.T @ covariances.reshape(len(Z), -1)).reshape(-1, *covariances.shape[1:])
+    pulls = np.einsum("jab,jb->ja", spreads, loadings) / uniquenesses[:, None]
+    by_logs = (
+        is_known.sum(axis=0)
+        - (pulls * loadings).sum(axis=1)
+        - uniquenesses * (errors**2).sum(axis=0)
+    )
+    parts = -errors.sum(axis=0), (pulls - errors.T @ means).ravel(), by_logs / 2
+    return -log_densities.sum(), np.concatenate(parts)
+
+
+def _descend(objective: Callable, x: np.ndarray, width: int, tol: float, max_iter: int) -> tuple:
+    """L-BFGS, where the last `width` entries are logarithms of uniquenesses."""
+    history = [-objective(x)[0]]
+    bounds = [(None, None)] * (len(x) - width) + [(np.log(LEAST_UNIQUENESS), 1)] * width
+    result = optimize.minimize(
+        objective,
+        x,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        callback=lambda intermediate_result: history.append(-intermediate_result.fun),
+        options={"maxiter": max_iter, "gtol": tol, "ftol": 1e-14, "maxcor": 20},
+    )
+    # A line search that fails has met the rounding of the loss, which tiny uniquenesses magnify.
+    slopes = np.where((result.x <= np.log(LEAST_UNIQUENESS)) & (result.jac > 0), 0, result.jac)
+    return result.x, history, result.success or (result.status == 2 and np.abs(slopes).max() < 1e-2)

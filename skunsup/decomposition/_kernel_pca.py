@@ -1,0 +1,256 @@
+"""Kernel principal component analysis."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from scipy import linalg
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import kernel_metrics
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+
+from skunsup._core.memory import require_memory
+from skunsup._core.numeric import dense, fit_input, new_input
+from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
+from skunsup._core.threads import single_threaded_blas, thread_map
+from skunsup._core.transformers import NumericTransformer
+from skunsup.decomposition._kernels import (
+    Expansion,
+    Kernel,
+    Landmarks,
+    doubly_centre,
+    landmarks_of,
+    row_blocks,
+)
+from skunsup.decomposition._spectrum import leading_eigenpairs, signs
+
+_MAX_EXACT_ROWS, _MAX_LANDMARKS, _PROBE_ROWS = 4_000, 4_096, 2_048
+
+
+class KernelPCA(NumericTransformer):
+    """Find principal components in the space of a kernel.
+
+    Directions with a negative eigenvalue, which a kernel that is not positive definite has,
+    are left out.
+
+    Parameters
+    ----------
+    n_components : int or None, default=None
+        None keeps all with a positive eigenvalue. Any asked for beyond those are zero.
+    kernel : str or callable, default="linear"
+        One of scikit-learn's, a function of two rows, or "precomputed".
+    gamma, degree, coef0, kernel_params
+        As in scikit-learn; `gamma` defaults to one over the number of columns.
+    alpha : float, default=1.0
+        The penalty of the kernel ridge regression that gives pre-images.
+    fit_inverse_transform : bool, default=False
+        Learn pre-images, from at most 4,000 rows.
+    eigen_solver : {"auto", "dense", "arpack", "randomized", "nystroem"}, default="auto"
+        "nystroem" needs memory in proportion to the rows. "auto" takes it past 4,000 rows, for
+        up to 200 components of a positive definite kernel. The other three all mean the exact
+        solution, from the whole kernel matrix.
+    n_landmarks : int or "auto", default="auto"
+        For "nystroem". "auto" doubles them until no eigenvalue changes by over 1%, and warns if
+        4,096 are too few.
+    random_state : int, Generator or None, default=None
+        Chooses the landmarks.
+
+    Attributes
+    ----------
+    eigenvalues_ : ndarray of shape (n_components_,)
+    eigenvectors_ : ndarray of shape (n_samples, n_components_)
+        Each with its largest entry positive.
+    eigen_solver_ : {"exact", "nystroem"}
+    eigenvalue_error_ : float
+        The largest relative change at the last doubling, which is about the error left; 0 if
+        exact, and NaN for a given number of landmarks. Nystroem's eigenvalues are too small.
+    X_fit_ : array or None
+        The rows or landmarks that new rows are compared with.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_circles
+    >>> from skunsup.decomposition import KernelPCA
+    >>> X, is_inner = make_circles(200, factor=0.2, random_state=0)
+    >>> first = KernelPCA(1, kernel="rbf", gamma=2).fit_transform(X)[:, 0]
+    >>> len(set(zip(first > 0, is_inner)))
+    2
+    """
+
+    _takes_sparse = True
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        kernel: Any = "linear",
+        gamma: float | None = None,
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: dict | None = None,
+        alpha: float = 1.0,
+        fit_inverse_transform: bool = False,
+        eigen_solver: str = "auto",
+        n_landmarks: int | str = "auto",
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.alpha = alpha
+        self.fit_inverse_transform = fit_inverse_transform
+        self.eigen_solver = eigen_solver
+        self.n_landmarks = n_landmarks
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the components of X."""
+        self._check_parameters()
+        X, rng = fit_input(self, X), as_generator(self.random_state)
+        self.gamma_ = 1 / X.shape[1] if self.gamma is None else self.gamma
+        n, count = X.shape[0], min(self.n_components or X.shape[0], X.shape[0])
+        is_suited = n > _MAX_EXACT_ROWS and count <= 200 and self._kernel.is_definite
+        if self.eigen_solver == "nystroem" or (self.eigen_solver == "auto" and is_suited):
+            with single_threaded_blas():
+                self.eigen_solver_, (expansion, codes) = (
+                    "nystroem",
+                    self._approximate(X, count, rng),
+                )
+        else:
+            self.eigen_solver_, (expansion, codes) = "exact", self._exact(X, count)
+
+        rounding = 1e-15 * n * np.abs(expansion.means).max()
+        rank = int((expansion.eigenvalues > max(1e-12 * expansion.eigenvalues[0], rounding)).sum())
+        self.n_components_ = count if self.n_components else max(rank, 1)
+        padding, flips = ((0, 0), (0, self.n_components_ - rank)), signs(codes[:, :rank].T)
+        self.eigenvalues_ = np.pad(expansion.eigenvalues[:rank], padding[1])
+        self.eigenvectors_ = np.pad(
+            codes[:, :rank] * flips / np.sqrt(self.eigenvalues_[:rank]), padding
+        )
+        self._coefficients = np.pad(expansion.coefficients[:, :rank] * flips, padding)
+        self._means = expansion.means
+        if self.fit_inverse_transform:
+            self._learn_preimages(X, rng)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Fit, and give the coordinates of the training rows."""
+        dtype = fit_input(self, X).dtype
+        return (self.fit(X).eigenvectors_ * np.sqrt(self.eigenvalues_)).astype(dtype)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Give the rows' coordinates. A precomputed X is their kernel with the training rows."""
+        X = new_input(self, X)
+        expansion = Expansion(self.eigenvalues_, self._coefficients, self._means)
+        codes = _coordinates(lambda rows: self._kernel(X[rows], self.X_fit_), X.shape[0], expansion)
+        return codes.astype(X.dtype)
+
+    @available_if(lambda self: self.fit_inverse_transform)
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """Give approximate pre-images. It needs ``fit_inverse_transform=True``."""
+        codes = self._codes(X)
+        ridge = Expansion(self.eigenvalues_, self.dual_coef_, self._preimage_means)
+        images = _coordinates(
+            lambda rows: self._kernel(codes[rows], self.X_transformed_fit_), len(codes), ridge
+        )
+        return (images + self._preimage_centre).astype(codes.dtype)
+
+    @property
+    def _kernel(self) -> Kernel:
+        options = {"gamma": self.gamma_, "degree": self.degree, "coef0": self.coef0}
+        return Kernel(self.kernel, self.kernel_params or {} if callable(self.kernel) else options)
+
+    def _exact(self, X: Any, count: int) -> tuple[Expansion, np.ndarray]:
+        n = X.shape[0]
+        way_out = "Use eigen_solver='nystroem', or ask for fewer components."
+        require_memory((10 if 20 * count < n else 40) * n**2, f"The kernel of {n:,} rows", way_out)
+        if self.kernel == "precomputed" and (
+            X.shape[1] != n or abs(X - X.T).max() > 1e-5 * abs(X).max()
+        ):
+            raise ValueError(f"A precomputed kernel must be square and symmetric; got {X.shape}.")
+        matrix = np.empty((n, n))
+        with thread_map() as mapper:
+            list(
+                mapper(
+                    lambda rows: np.copyto(matrix[rows], self._kernel(X[rows], X)), row_blocks(n)
+                )
+            )
+        means = doubly_centre(matrix)
+        values, vectors = leading_eigenpairs(matrix, count)
+        roots = np.sqrt(np.where(values > 0, values, 1.0))
+        self.X_fit_, self.eigenvalue_error_ = (
+            None if self.kernel == "precomputed" else X.copy(),
+            0.0,
+        )
+        return Expansion(values, (vectors - vectors.mean(axis=0)) / roots, means), vectors * roots
+
+    def _approximate(self, X: Any, count: int, rng: Any) -> tuple[Expansion, np.ndarray]:
+        is_auto, n = isinstance(self.n_landmarks, str), X.shape[0]
+        m = min(max(128, 2 * count), _MAX_LANDMARKS) if is_auto else int(self.n_landmarks)
+        # Some of the rows are enough to tell how many landmarks are needed.
+        probe, before, error = X[rng.permutation(n)[:_PROBE_ROWS]], None, np.nan
+        while True:
+            self.X_fit_ = landmarks_of(X, min(m, n), self._kernel, rng)
+            landmarks = Landmarks(self.X_fit_, self._kernel)
+            if not is_auto or (before is None and m >= n):
+                break
+            found = landmarks.expansion(probe, count)[0].eigenvalues
+            found = np.pad(found, (0, count - len(found)))
+            if before is not None:
+                error = (np.abs(found - before) / (found + 1e-6 * found[0] + 1e-300)).max()
+            if error <= 0.01 or m >= min(n, _MAX_LANDMARKS):
+                break
+            before, m = found, min(2 * m, _MAX_LANDMARKS)
+        self.eigenvalue_error_ = 0.0 if m >= n and self._kernel.is_definite else float(error)
+        if self.eigenvalue_error_ > 0.01:
+            message = f"The eigenvalues may be {error:.0%} off. Lower gamma, or set n_landmarks."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        expansion, values = landmarks.expansion(X, count)
+        return expansion, _coordinates(values, n, expansion)
+
+    def _learn_preimages(self, X: Any, rng: np.random.Generator) -> None:
+        rows = np.sort(rng.permutation(X.shape[0])[:_MAX_EXACT_ROWS])
+        codes, targets = (
+            self.eigenvectors_[rows] * np.sqrt(self.eigenvalues_),
+            dense(X[rows]).astype(float),
+        )
+        matrix = self._kernel(codes, codes)
+        # Centring gives the regression an intercept, so that the origin of X does not matter.
+        self._preimage_means, self._preimage_centre = doubly_centre(matrix), targets.mean(axis=0)
+        matrix.flat[:: len(rows) + 1] += self.alpha
+        dual = linalg.solve(matrix, targets - self._preimage_centre, assume_a="sym")
+        self.dual_coef_, self.X_transformed_fit_ = dual - dual.mean(axis=0), codes
+
+    def _check_parameters(self) -> None:
+        check_integer("n_components", self.n_components, 1, or_else=[None])
+        if not callable(self.kernel):
+            check_choice("kernel", self.kernel, [*kernel_metrics(), "precomputed"])
+        check_number("gamma", self.gamma, 0, or_else=[None])
+        check_number("alpha", self.alpha, 0, exclude_low=True)
+        check_choice(
+            "eigen_solver", self.eigen_solver, ["auto", "dense", "arpack", "randomized", "nystroem"]
+        )
+        check_integer("n_landmarks", self.n_landmarks, 2, or_else=["auto"])
+        needs_rows = self.fit_inverse_transform or self.eigen_solver == "nystroem"
+        if self.kernel == "precomputed" and needs_rows:
+            raise ValueError(
+                "Pre-images and the Nystroem solver need rows, not a precomputed kernel."
+            )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+
+def _coordinates(values: Callable, n: int, expansion: Expansion) -> np.ndarray:
+    def work(rows: slice) -> np.ndarray:
+        return (values(rows) - expansion.means) @ expansion.coefficients
+
+    with thread_map() as mapper:
+        return np.vstack(list(mapper(work, row_blocks(n))))

@@ -1,0 +1,133 @@
+"""Kernel functions, and the Nystroem approximation of a centred kernel's leading eigenpairs."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.metrics import pairwise_kernels
+
+from skunsup._core.distances import squared_distances
+from skunsup._core.numeric import dense, rough_centre
+from skunsup._core.rows import chunks, slices
+from skunsup._core.threads import thread_map
+from skunsup.decomposition._spectrum import leading_eigenpairs
+
+_KEPT_CELLS = 2**25
+
+
+class Kernel(NamedTuple):
+    name: Any
+    options: dict
+
+    def __call__(self, A: Any, B: Any) -> np.ndarray:
+        """Right up to terms that centring removes."""
+        if self.name == "precomputed":
+            return dense(A).astype(float)
+        if self.name == "rbf":
+            values = squared_distances(A, B)
+            return np.exp(np.multiply(values, -self.options["gamma"], out=values), out=values)
+        A, B = A.astype(float, copy=False), B.astype(float, copy=False)
+        if self.name == "linear" and not (sparse.issparse(A) or sparse.issparse(B)):
+            return (A - (origin := rough_centre(B))) @ (B - origin).T
+        values = pairwise_kernels(A, B, self.name, filter_params=True, **self.options)
+        if not np.isfinite(values.sum()):
+            raise ValueError("The kernel gives NaN or infinity. Scale X, or lower gamma.")
+        return values
+
+    @property
+    def is_definite(self) -> bool:
+        if self.name in ("poly", "polynomial"):
+            return self.options["coef0"] >= 0 and self.options["degree"] % 1 == 0
+        return self.name in ("linear", "rbf", "laplacian", "cosine", "chi2")
+
+
+class Expansion(NamedTuple):
+    """A row's coordinates are ``(kernel(row, landmarks) - means) @ coefficients``."""
+
+    eigenvalues: np.ndarray
+    coefficients: np.ndarray
+    means: np.ndarray
+
+
+def doubly_centre(matrix: np.ndarray) -> np.ndarray:
+    """Centre a symmetric matrix in place; give the means that its columns had."""
+    means = matrix.mean(axis=0)
+    matrix -= means
+    matrix -= (means - means.mean())[:, None]
+    return means
+
+
+def landmarks_of(X: Any, m: int, kernel: Kernel, rng: np.random.Generator) -> Any:
+    """Random rows, moved by one step of k-means, which takes out much of their noise."""
+    order = rng.permutation(X.shape[0])
+    if sparse.issparse(X) or callable(kernel.name) or 4 * m > len(X):
+        return X[order[:m]]
+    rows = X[order[: 20 * m]] - (origin := rough_centre(X))
+    small = (rows / (np.abs(rows[:m]).max() or 1)).astype("float32")
+    halves = (small[:m] ** 2).sum(axis=1) / 2
+
+    def nearest(piece: slice) -> np.ndarray:
+        return (small[piece] @ small[:m].T - halves).argmax(axis=1)
+
+    with thread_map() as mapper:
+        labels = np.concatenate(list(mapper(nearest, row_blocks(len(rows)))))
+    labels[:m] = np.arange(m)
+    members = sparse.csr_array((1 / np.bincount(labels)[labels], (labels, np.arange(len(rows)))))
+    means = members @ rows + origin
+    return means.clip(0) if kernel.name in ("chi2", "additive_chi2") else means
+
+
+class Landmarks:
+    """The span of some points in a kernel's space, measured from their mean."""
+
+    def __init__(self, points: Any, kernel: Kernel) -> None:
+        self._points, self._kernel, inner = points, kernel, kernel(points, points)
+        self._shift = doubly_centre(inner)
+        self._basis = _orthonormal_coefficients(inner, kernel.is_definite)
+
+    def expansion(self, X: Any, k: int) -> tuple[Expansion, Callable]:
+        """PCA of the rows' projections onto the span; and a way to get a slice's kernel again."""
+        n, m, basis = X.shape[0], len(self._shift), self._basis
+        kept: dict[int, np.ndarray] = {}
+
+        def values(rows: slice) -> np.ndarray:
+            return kept[rows.start] if rows.start in kept else self._kernel(X[rows], self._points)
+
+        def work(pieces: list[slice]) -> tuple:
+            sums, gram = np.zeros(m), np.zeros((m, m))
+            for rows in pieces:
+                block = values(rows)
+                if n * m <= _KEPT_CELLS:
+                    kept[rows.start] = block
+                block = block - self._shift
+                sums += block.sum(axis=0)
+                gram += block.T @ block
+            return sums, gram
+
+        pieces, sums, gram = row_blocks(n), 0.0, 0.0
+        with thread_map() as mapper:
+            for own in mapper(work, [pieces[part] for part in chunks(len(pieces), 1)]):
+                sums, gram = sums + own[0], gram + own[1]
+        scatter = basis.T @ (gram - np.outer(sums, sums) / n) @ basis
+        eigenvalues, vectors = leading_eigenpairs(scatter, min(k, len(scatter)))
+        return Expansion(eigenvalues, basis @ vectors, self._shift + sums / n), values
+
+
+def row_blocks(n: int) -> list[slice]:
+    return slices(n, 512 if n < 4096 else 1024)
+
+
+def _orthonormal_coefficients(inner: np.ndarray, is_definite: bool) -> np.ndarray:
+    """Combinations of the centred landmarks that are orthonormal in the kernel's space."""
+    if not inner.diagonal().max() > 0:
+        return np.zeros((len(inner), 1))
+    if is_definite:
+        factor, pivots, rank, _ = linalg.lapack.dpstrf(inner, 1e-8 * inner.diagonal().max())
+        basis = np.zeros((len(inner), rank))
+        basis[pivots[:rank] - 1] = np.triu(linalg.lapack.dtrtri(factor[:rank, :rank])[0])
+    else:
+        values, vectors = np.linalg.eigh(inner)
+        is_kept = values > min(max(1e-8 * values[-1], -values[0]), values[-1] / 2)
+        basis = vectors[:, is_kept] / np.sqrt(values[is_kept])
+    return basis - basis.mean(axis=0)

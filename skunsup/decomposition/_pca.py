@@ -1,0 +1,215 @@
+"""Principal component analysis."""
+
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from skunsup._core.centred import centred, project
+from skunsup._core.memory import require_memory
+from skunsup._core.numeric import dense, fit_input, new_input
+from skunsup._core.params import Seed, as_generator, check_choice, is_integer
+from skunsup._core.rows import checked_weights, slices
+from skunsup._core.transformers import NumericTransformer
+from skunsup.decomposition._spectrum import (
+    Spectrum,
+    of_matrix,
+    spectrum,
+    triangular_factor,
+    without_rounding,
+)
+
+_SOLVERS = ["auto", "covariance_eigh", "full", "randomized", "arpack"]
+
+
+class PCA(NumericTransformer):
+    """Project onto the directions of greatest variance. Sparse input stays sparse.
+
+    Parameters
+    ----------
+    n_components : int, float or None, default=None
+        A number; or a share of the variance to explain, between 0 and 1; or None for the
+        numerical rank, which leaves out the directions without variance.
+    whiten : bool, default=False
+        Scale the output to unit variance.
+    svd_solver : {"auto", "covariance_eigh", "full", "randomized", "arpack"}, default="auto"
+        "covariance_eigh" multiplies the data with itself along its longer side, and measures
+        ill-conditioned directions again. "auto" takes it, except for few components of data
+        that is large both ways: then "randomized" if dense, which is approximate, and "arpack"
+        if sparse. "full" is a singular value decomposition of a dense copy.
+    random_state : int, Generator or None, default=None
+        For "randomized".
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components_, n_features)
+        Unit vectors, each with its largest entry positive.
+    explained_variance_, explained_variance_ratio_, singular_values_ : ndarray
+    mean_ : ndarray of shape (n_features,)
+    noise_variance_ : float
+        The mean variance of the directions left out.
+    n_components_, n_samples_ : int
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skunsup.decomposition import PCA
+    >>> PCA(0.95).fit(load_iris().data).explained_variance_ratio_.round(3)
+    array([0.925, 0.053])
+    """
+
+    _takes_sparse = True
+    # After `partial_fit`, a root of the scatter matrix.
+    _factor: np.ndarray | None
+
+    def __init__(
+        self,
+        n_components: int | float | None = None,
+        *,
+        whiten: bool = False,
+        svd_solver: str = "auto",
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components = n_components
+        self.whiten = whiten
+        self.svd_solver = svd_solver
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the components of X."""
+        return self._fit(fit_input(self, X), sample_weight)
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        """Fit, and give the coordinates of the rows."""
+        X = fit_input(self, X)
+        return self._fit(X, sample_weight)._project(X)
+
+    def _fit(self, X: Any, sample_weight: Any) -> Self:
+        count = self._checked_count()
+        if count is not None and count > min(X.shape):
+            raise ValueError(
+                f"n_components={count} is more than n_samples={X.shape[0]} or "
+                f"n_features={X.shape[1]}."
+            )
+        table = centred(X, checked_weights(sample_weight, X.shape[0]))
+        found = spectrum(table, count, self.svd_solver, as_generator(self.random_state))
+        self.mean_, self.n_samples_, self._squares = table.means[0], X.shape[0], table.squares
+        self._weight_sums, self._factor = _weight_sums(table.weights), None
+        self._keep(found)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add a batch of rows. Batches give exactly what one `fit` on all of them would.
+
+        It holds a matrix of at most (n_features, n_features). After `fit`, it goes on from the
+        components that were kept.
+        """
+        count, is_first = self._checked_count(), not hasattr(self, "components_")
+        X = fit_input(self, X, reset=is_first)
+        if count is not None and count > X.shape[1]:
+            raise ValueError(f"n_components={count} is more than n_features={X.shape[1]}.")
+        n_rows = X.shape[0] + (0 if is_first else self.n_samples_)
+        size = 32 * X.shape[1] * (X.shape[0] + min(n_rows, X.shape[1]))
+        require_memory(size, "partial_fit", "Use smaller batches, or fit on a sparse matrix.")
+        table = centred(X, checked_weights(sample_weight, X.shape[0]))
+        rows, mean, squares, sums = (
+            table.whole,
+            table.means[0],
+            table.squares,
+            _weight_sums(table.weights),
+        )
+        if not is_first:
+            old = (
+                self.singular_values_[:, None] * self.components_
+                if self._factor is None
+                else self._factor
+            )
+            shift, share = mean - self.mean_, sums[0] / (sums[0] + self._weight_sums[0])
+            between = np.sqrt(share * self._weight_sums[0]) * shift
+            rows, mean = np.vstack([old, between, rows]), self.mean_ + share * shift
+            squares, sums = squares + self._squares + between**2, sums + self._weight_sums
+        self.mean_, self.n_samples_, self._squares, self._weight_sums = mean, n_rows, squares, sums
+        self._factor = triangular_factor(rows)
+        self._keep(without_rounding(of_matrix(self._factor), squares + sums[0] * mean**2, X.dtype))
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Give the coordinates of the rows along the components."""
+        return self._project(new_input(self, X))
+
+    def _project(self, X: Any) -> np.ndarray:
+        scales = np.where(self._scales > 0, self._scales, np.inf)
+        return project(X, self.mean_, self.components_.T / scales)
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """Give the rows that have these coordinates."""
+        codes = self._codes(X)
+        return (codes * self._scales @ self.components_ + self.mean_).astype(codes.dtype)
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Give each row's log-density under probabilistic PCA (Tipping and Bishop 1999)."""
+        X = new_input(self, X)
+        # Data that lies in a subspace has no density, so the variances get a floor.
+        noise = max(self.noise_variance_, 1e-20 * self.explained_variance_[0] or 1.0)
+        variances, n_rest = (
+            np.maximum(self.explained_variance_, noise),
+            X.shape[1] - self.n_components_,
+        )
+        squares = np.empty(X.shape[0])
+        for rows in slices(X.shape[0], 2**20 // X.shape[1] + 1):
+            deviations = dense(X[rows]) - self.mean_
+            codes = deviations @ self.components_.T
+            rest = ((deviations - codes @ self.components_) ** 2).sum(axis=1) if n_rest else 0
+            squares[rows] = codes**2 @ (1 / variances) + rest / noise
+        constant = np.log(2 * np.pi * variances).sum() + n_rest * np.log(2 * np.pi * noise)
+        return (-0.5 * (squares + constant)).astype(X.dtype)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Give the mean log-density of the rows."""
+        return float(self.score_samples(X).mean())
+
+    def get_covariance(self) -> np.ndarray:
+        """Give the covariance matrix of the probabilistic model."""
+        excess = np.maximum(self.explained_variance_ - self.noise_variance_, 0)
+        noise = self.noise_variance_ * np.eye(self.n_features_in_)
+        return self.components_.T * excess @ self.components_ + noise
+
+    @property
+    def _scales(self) -> np.ndarray:
+        return np.sqrt(self.explained_variance_) if self.whiten else np.ones(self.n_components_)
+
+    def _checked_count(self) -> int | None:
+        check_choice("svd_solver", self.svd_solver, _SOLVERS)
+        check_choice("whiten", self.whiten, [False, True])
+        wanted: Any = self.n_components
+        if is_integer(wanted) and wanted >= 1:
+            return int(wanted)
+        if wanted is None or (isinstance(wanted, Real) and 0 < float(wanted) < 1):
+            return None
+        raise ValueError(
+            f"n_components must be a positive integer, a share in (0, 1) or None; got {wanted!r}."
+        )
+
+    def _keep(self, found: Spectrum) -> None:
+        total, k = self._squares.sum(), max(int(np.count_nonzero(found.squares)), 1)
+        if is_integer(self.n_components):
+            k = min(self._checked_count() or k, len(found.squares))
+        elif self.n_components is not None:
+            k = min(k, 1 + int((found.squares.cumsum() <= self.n_components * total).sum()))
+        weight, squared_weight, n_fractional = self._weight_sums
+        # Whole weights count rows; others say only how much each row matters.
+        divisor = weight - (squared_weight / weight if n_fractional else 1) or 1.0
+        squares, self.components_, self.n_components_ = (
+            found.squares[:k],
+            found.axes[:k].copy(),
+            int(k),
+        )
+        self.singular_values_, self.explained_variance_ = np.sqrt(squares), squares / divisor
+        self.explained_variance_ratio_ = squares / (total or 1.0)
+        is_complete = len(found.squares) >= min(self.n_samples_, self.n_features_in_)
+        rest = found.squares[k:].sum() if is_complete else max(total - squares.sum(), 0)
+        self.noise_variance_ = float(rest / divisor / max(self.n_features_in_ - k, 1))
+
+
+def _weight_sums(weights: np.ndarray) -> np.ndarray:
+    return np.array([weights.sum(), (weights**2).sum(), (weights != np.round(weights)).sum()])

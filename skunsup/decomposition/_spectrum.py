@@ -1,0 +1,162 @@
+"""The leading axes of a centred table, and the leading eigenpairs of a symmetric matrix."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from skunsup._core.centred import Centred, SparseCentred
+from skunsup._core.threads import single_threaded_blas
+
+# An eigenvalue of a Gram matrix is trusted down to this share of the largest.
+_TRUSTED = {4: 1e-3, 8: 1e-8}
+
+
+class Spectrum(NamedTuple):
+    """Squared singular values in falling order, zero past the rank; and a row for each axis."""
+
+    squares: np.ndarray
+    axes: np.ndarray
+
+
+def spectrum(table: Centred, k: int | None, solver: str = "auto", rng: Any = None) -> Spectrum:
+    """The first `k` axes, or all of them."""
+    k = min(table.shape) if k is None else min(k, *table.shape)
+    solver = _quickest(table, k, rng is not None) if solver == "auto" else solver
+    if solver == "full":
+        found = of_matrix(table.whole)
+    elif solver == "covariance_eigh" or k + 1 >= min(table.shape) or not table.squares.any():
+        found = (
+            _from_columns(table, k) if table.shape[0] >= table.shape[1] else _from_rows(table, k)
+        )
+    else:
+        found = (_randomized if solver == "randomized" else _lanczos)(table, k, rng)
+    sizes = (table.squares + table.totals @ table.means**2) / table.scales**2
+    return without_rounding(Spectrum(found.squares[:k], found.axes[:k]), sizes, table.X.dtype)
+
+
+def of_matrix(A: np.ndarray) -> Spectrum:
+    _, values, axes = linalg.svd(triangular_factor(A), full_matrices=False, check_finite=False)
+    return Spectrum(values**2, axes)
+
+
+def triangular_factor(A: np.ndarray) -> np.ndarray:
+    """A matrix with the same ``A.T @ A`` and no more rows than columns."""
+    return np.asarray(np.linalg.qr(A, mode="r")) if len(A) > A.shape[1] else A
+
+
+def without_rounding(found: Spectrum, sizes: np.ndarray, dtype: Any) -> Spectrum:
+    """Zero the axes that hold only the rounding of columns whose raw squares sum to `sizes`."""
+    squares, axes = found
+    noise = np.maximum(float(np.finfo(dtype).eps) ** 2 * (axes**2 @ sizes), 1e-22 * squares[0])
+    squares = np.where(squares > noise, squares, 0.0)
+    order = np.argsort(-squares, kind="stable")
+    return Spectrum(squares[order], axes[order] * signs(axes[order])[:, None])
+
+
+def signs(rows: np.ndarray) -> np.ndarray:
+    """What makes each row's largest entry positive; of entries that all but tie, the first."""
+    sizes = np.abs(rows)
+    largest = (sizes >= (1 - 1e-6) * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
+    return np.where(rows[np.arange(len(rows)), largest] < 0, -1.0, 1.0)
+
+
+def leading_eigenpairs(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The `k` largest eigenvalues in falling order, and their vectors as columns."""
+    n = len(matrix)
+    if n > 400 and 20 * k < n and matrix.any():
+        return _by_lanczos(matrix.__matmul__, n, k)
+    with single_threaded_blas() if n <= 400 else nullcontext():
+        return _by_lapack(matrix, k)
+
+
+def _by_lapack(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    n, values = len(matrix), np.empty(0)
+    if 5 * k < n:
+        values, vectors = linalg.eigh(matrix, subset_by_index=(n - k, n - 1), check_finite=False)
+    # Among equal eigenvalues, LAPACK may find fewer than it was asked for.
+    if len(values) < k:
+        values, vectors = np.linalg.eigh(matrix)
+    return values[::-1][:k], vectors[:, ::-1][:, :k]
+
+
+def _by_lanczos(product: Callable, n: int, k: int) -> tuple[np.ndarray, np.ndarray]:
+    operator, start = (
+        LinearOperator((n, n), product, dtype=float),
+        np.random.default_rng(0).normal(size=n),
+    )
+    values, vectors = eigsh(operator, k, which="LA", v0=start, tol=1e-11)
+    return values[::-1], vectors[:, ::-1]
+
+
+def _quickest(table: Centred, k: int, may_be_random: bool) -> str:
+    short = min(table.shape)
+    if isinstance(table, SparseCentred):
+        return "arpack" if short > 500 and 10 * k < short else "covariance_eigh"
+    return "randomized" if may_be_random and short > max(1000, 40 * (k + 10)) else "covariance_eigh"
+
+
+def _from_columns(table: Centred, k: int) -> Spectrum:
+    if table.X.dtype == np.float32 and k < table.shape[1]:
+        squares, vectors = leading_eigenpairs(table.gram(np.float32), k)
+        if squares[-1] > _TRUSTED[4] * squares[0]:
+            return Spectrum(squares, vectors.T)
+    squares, vectors = _resolved(table.gram(), k, table.projected_gram)
+    return Spectrum(squares, vectors.T)
+
+
+def _from_rows(table: Centred, k: int) -> Spectrum:
+    def projected_gram(basis: np.ndarray) -> np.ndarray:
+        return (part := table.transposed_times(basis)).T @ part
+
+    return _from_left_vectors(table, *_resolved(table.row_gram(), k, projected_gram))
+
+
+def _from_left_vectors(table: Centred, squares: np.ndarray, vectors: np.ndarray) -> Spectrum:
+    axes = table.transposed_times(np.ascontiguousarray(vectors))
+    n_strong = np.count_nonzero(squares > 1e-5 * squares[0])
+    strong = axes[:, :n_strong] / np.sqrt(squares[:n_strong])
+    # Dividing would magnify the weak axes' errors, and those past the rank need a direction.
+    weak = axes[:, n_strong:]
+    is_void = squares[n_strong:] <= 1e-22 * squares[0]
+    weak[:, is_void] = np.random.default_rng(0).normal(size=(len(weak), is_void.sum()))
+    for _ in range(2 if weak.size else 0):
+        weak = np.linalg.qr(weak - strong @ (strong.T @ weak))[0]
+    return Spectrum(squares, np.vstack([strong.T, weak.T]))
+
+
+def _resolved(gram: np.ndarray, k: int, projected_gram: Callable) -> tuple[np.ndarray, np.ndarray]:
+    """A Gram matrix squares the condition number, so its weak end is measured again by itself."""
+    squares, vectors = leading_eigenpairs(gram, k)
+    if squares[-1] <= _TRUSTED[8] * squares[0]:
+        if k < len(gram):
+            squares, vectors = leading_eigenpairs(gram, len(gram))
+        is_weak = squares <= _TRUSTED[8] * squares[0]
+        weak = vectors[:, is_weak]
+        squares[is_weak], turn = leading_eigenpairs(projected_gram(weak), weak.shape[1])
+        vectors[:, is_weak] = weak @ turn
+    return np.maximum(squares[:k], 0), vectors[:, :k]
+
+
+def _randomized(table: Centred, k: int, rng: np.random.Generator) -> Spectrum:
+    """Subspace iteration (Halko, Martinsson and Tropp 2011)."""
+    right = rng.normal(size=(table.shape[1], min(k + 10, *table.shape)))
+    for _ in range(7):
+        left = linalg.lu(table.times(right), permute_l=True, check_finite=False)[0]
+        right = linalg.lu(table.transposed_times(left), permute_l=True, check_finite=False)[0]
+    return of_matrix(table.transposed_times(np.linalg.qr(table.times(right))[0]).T)
+
+
+def _lanczos(table: Centred, k: int, rng: Any) -> Spectrum:
+    n, width = table.shape
+    if n < width:
+        left = _by_lanczos(lambda v: table.times(table.transposed_times(v)), n, k)[1]
+        return of_matrix(table.transposed_times(left).T)
+    right = _by_lanczos(lambda v: table.transposed_times(table.times(v)), width, k)[1]
+    squares, turn = _resolved(
+        table.projected_gram(right), k, lambda b: table.projected_gram(right @ b)
+    )
+    return Spectrum(squares, (right @ turn).T)

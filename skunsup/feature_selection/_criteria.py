@@ -1,0 +1,207 @@
+"""The filters' criteria. Each scores every column, and may revise that as columns are kept."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse, stats
+from sklearn.tree import DecisionTreeClassifier
+
+from skunsup._core.columns import dense_columns
+from skunsup.feature_selection._binning import Table, Target
+from skunsup.information._levels import Coarsening, Levels
+from skunsup.information._variables import joint_codes
+
+_BITS = 1 / np.log(2)
+_SIGNIFICANCE = 0.05
+# A column is explained when less than this share of it is left.
+_UNEXPLAINED = 0.05
+
+
+class Criterion:
+    """`scores` ranks the columns, and `is_worthwhile` tells an automatic size when to stop."""
+
+    needs_y = False
+    scores: np.ndarray
+    # Whether `keep` changes the scores.
+    is_stepwise = False
+
+    def __init__(self, table: Table, target: Target | None, coarsening: Coarsening) -> None:
+        self._table, self._target, self._coarsening = table, target, coarsening
+        self.scores = self._first_scores()
+
+    def _first_scores(self) -> np.ndarray:
+        raise NotImplementedError
+
+    def keep(self, column: int) -> None:
+        """Take note that `column` is kept."""
+
+    def is_worthwhile(self, column: int, n_kept: int) -> bool:
+        return bool(self.scores[column] > 0)
+
+    def tie_breakers(self) -> np.ndarray:
+        return np.zeros(len(self.scores))
+
+    @cached_property
+    def _levels(self) -> Levels:
+        return Levels(*self._table, self._coarsening)
+
+
+class Variance(Criterion):
+    def _first_scores(self) -> np.ndarray:
+        scores = _Deviations(self._table).variances
+        # The summed variance of a one-hot coding.
+        for column in np.flatnonzero(self._table.is_label).tolist():
+            shares = np.bincount(self._levels.codes(column)) / self._levels.n_rows
+            scores[column] = 1 - shares @ shares
+        return scores
+
+
+class Entropy(Criterion):
+    def _first_scores(self) -> np.ndarray:
+        # Bins of equal counts would give every continuous column the same entropy.
+        levels = Levels(*self._table, self._coarsening._replace(equal_width=True))
+        return (_BITS * levels.entropies).round(12)
+
+
+class Independence(Criterion):
+    """The share of a column that no kept column predicts, nor a linear mix of them."""
+
+    is_stepwise = True
+
+    def _first_scores(self) -> np.ndarray:
+        self._deviations = _Deviations(self._table)
+        self._is_linear = ~self._table.is_label & (self._deviations.variances > 0)
+        self._residuals = np.ones(self._levels.n_columns)
+        self._factor = np.empty((8, self._levels.n_columns))
+        self._rank = 0
+        return ((self._levels.entropies > 1e-12) | self._is_linear).astype(float)
+
+    def keep(self, column: int) -> None:
+        shared = self._levels.information(self._levels.codes(column))
+        left = 1 - shared / np.maximum(self._levels.entropies, 1e-12)
+        if self._is_linear[column] and self._residuals[column] > 1e-9:
+            # One more row of the correlation matrix's Cholesky factor.
+            known = self._factor[: self._rank]
+            row = self._deviations.correlations(column) - known[:, column] @ known
+            if self._rank == len(self._factor):
+                self._factor = np.vstack([known, known])
+            self._factor[self._rank] = self._is_linear * row / np.sqrt(self._residuals[column])
+            self._residuals -= self._factor[self._rank] ** 2
+            self._rank += 1
+        self.scores = np.minimum(self.scores, np.minimum(left, self._residuals)).clip(0).round(9)
+
+    def is_worthwhile(self, column: int, n_kept: int) -> bool:
+        return bool(self.scores[column] >= _UNEXPLAINED)
+
+
+class InformationGain(Criterion):
+    needs_y = True
+
+    def _first_scores(self) -> np.ndarray:
+        assert self._target is not None
+        self._y = joint_codes(self._target.binned(self._coarsening))
+        self._gains = _BITS * self._levels.information(self._y)
+        return self._gains
+
+    def is_worthwhile(self, column: int, n_kept: int) -> bool:
+        return n_kept < self._n_significant
+
+    def tie_breakers(self) -> np.ndarray:
+        return self._gains
+
+    @cached_property
+    def _n_significant(self) -> int:
+        """By G-tests, with Benjamini and Hochberg's control of false discoveries."""
+        freedom = (self._levels.n_levels() - 1) * (len(np.unique(self._y)) - 1)
+        statistics = 2 * self._levels.n_rows * self._gains / _BITS
+        p_values = stats.chi2.sf(statistics, np.maximum(freedom, 1))
+        return int(np.count_nonzero(stats.false_discovery_control(p_values) <= _SIGNIFICANCE))
+
+
+class Tree(InformationGain):
+    def _first_scores(self) -> np.ndarray:
+        super()._first_scores()
+        n, width = self._table.matrix.shape
+        # Pruning keeps a split only if it gains more than the best of so many would by chance.
+        price = _BITS * (np.log(n * width) + max(len(np.unique(self._y)) - 2, 0)) / n
+        tree = DecisionTreeClassifier(criterion="entropy", ccp_alpha=price, random_state=0)
+        return tree.fit(self._levels.as_sparse(), self._y).feature_importances_
+
+    def is_worthwhile(self, column: int, n_kept: int) -> bool:
+        return bool(self.scores[column] > 0)
+
+
+class _Stepwise(InformationGain):
+    """The criteria as Brown, Pocock, Zhao and Luján (2012) unify them."""
+
+    is_stepwise = True
+    _total: np.ndarray | float = 0.0
+    _n_kept = 0
+
+    def _running_mean(self, nats: np.ndarray) -> np.ndarray:
+        self._total, self._n_kept = self._total + _BITS * nats, self._n_kept + 1
+        return self._total / self._n_kept
+
+
+class MRMR(_Stepwise):
+    def keep(self, column: int) -> None:
+        redundancy = self._running_mean(self._levels.information(self._levels.codes(column)))
+        self.scores = (self._gains - redundancy).round(10)
+
+
+class JMI(_Stepwise):
+    def keep(self, column: int) -> None:
+        added = self._levels.information(self._y, given=self._levels.codes(column))
+        self.scores = self._running_mean(added).round(10)
+
+
+class CMIM(_Stepwise):
+    def keep(self, column: int) -> None:
+        added = _BITS * self._levels.information(self._y, given=self._levels.codes(column))
+        self.scores = np.minimum(self.scores, added) if self._n_kept else added
+        self._n_kept += 1
+
+
+CRITERIA: dict[str, type[Criterion]] = {
+    "information_gain": InformationGain,
+    "variance": Variance,
+    "entropy": Entropy,
+    "tree": Tree,
+    "independence": Independence,
+    "mrmr": MRMR,
+    "jmi": JMI,
+    "cmim": CMIM,
+}
+
+
+class _Deviations:
+    """The columns less their means, with zero for a missing value. Sparse ones stay sparse."""
+
+    def __init__(self, table: Table) -> None:
+        n, width = table.matrix.shape
+        if not sparse.issparse(table.matrix):
+            values = table.matrix.astype(float)
+            is_known = ~np.isnan(values)
+            n_known = is_known.sum(axis=0).clip(1)
+            values -= np.fmax.reduce(values)
+            values[~is_known] = 0
+            values -= is_known * (values.sum(axis=0) / n_known)
+            self._matrix, self._means = values, np.zeros(width)
+            self._squares = np.einsum("ij,ij->j", values, values)
+        else:
+            self._matrix = matrix = table.matrix.copy()
+            sizes, is_known = np.diff(matrix.indptr), ~np.isnan(matrix.data)
+            owners = np.repeat(np.arange(width), sizes)
+            n_known = (n - np.bincount(owners, ~is_known, width)).clip(1)
+            # A column with no zeros may be far from the origin.
+            matrix.data -= np.where(sizes == n, matrix.nanmax(axis=0).toarray().ravel(), 0)[owners]
+            self._means = np.bincount(owners, np.nan_to_num(matrix.data), width) / n_known
+            matrix.data[~is_known] = self._means[owners[~is_known]]
+            squares = np.bincount(owners, (matrix.data - self._means[owners]) ** 2, width)
+            self._squares = squares + (n - sizes) * self._means**2
+        self.variances = self._squares / n_known
+
+    def correlations(self, column: int) -> np.ndarray:
+        own = dense_columns(self._matrix, [column])[0] - self._means[column]
+        norms = np.sqrt(self._squares)
+        return self._matrix.T @ own / np.where(norms > 0, norms * norms[column], np.inf)

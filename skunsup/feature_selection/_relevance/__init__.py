@@ -1,0 +1,1 @@
+"""Relevance in the sense of Kohavi and John (1997)."""

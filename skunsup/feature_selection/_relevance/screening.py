@@ -1,0 +1,114 @@
+"""Which columns tell anything about the target, alone or given other columns.
+
+Trees cut the rows into cells, and every column is tested against the target within every cell.
+So a column that matters only with another is seen wherever a tree has split on that other. The
+same tests on permuted rows give the largest statistic that chance would bring (Westfall and
+Young), which bounds the chance of any false discovery.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from skunsup.feature_selection._relevance.trees import Data, grow
+
+_N_TREES, _MAX_DEPTH, _MAX_SCOUTINGS = 32, 6, 4
+_CELLS_PER_BLOCK = 2**23
+
+
+def relevant_columns(
+    data: Data, alpha: float, rng: np.random.Generator, mapper: Callable
+) -> tuple[np.ndarray, np.ndarray]:
+    """A p-value for each column that allows for all the others, and which are at most `alpha`."""
+    n = len(data.slots)
+    shapes, owners = _shapes(data)
+    p_values = np.ones(len(data.levels))
+    if len(owners):
+        # Columns that look promising get trees of their own, which bring out their partners.
+        promising = np.empty(0, dtype=int)
+        for _ in range(_MAX_SCOUTINGS):
+            peaks = _statistics(_contrasts(data, promising, rng), shapes, [np.arange(n)], map)[0, 0]
+            found = np.union1d(promising, owners[peaks > 2 * np.log(100 * len(owners))])
+            promising, n_before = found, len(promising)
+            if len(found) == n_before > 0:
+                break
+        orders = [np.arange(n), *(rng.permutation(n) for _ in range(math.ceil(2 / alpha) - 1))]
+        statistics = _statistics(_contrasts(data, promising, rng), shapes, orders, mapper)
+        np.minimum.at(p_values, owners, _adjusted_p_values(statistics))
+    return p_values, p_values <= alpha
+
+
+def _shapes(data: Data) -> tuple[np.ndarray, np.ndarray]:
+    """Standardized functions of the columns, and the column of each.
+
+    Numbers give their rank and its distance from the middle; labels give indicators.
+    """
+    shapes, owners = [], []
+    for column, levels in enumerate(data.levels):
+        counts = np.bincount(levels)
+        ranks = (counts.cumsum() - counts / 2) / len(levels)
+        n_levels = np.count_nonzero(counts)
+        if n_levels > 2 and (data.is_label[column] or n_levels <= 5):
+            tables = np.eye(len(counts))[counts > 0]
+        else:
+            tables = np.array([ranks, (ranks - 0.5) ** 2][: n_levels - 1])
+        for table in tables:
+            centred = table - counts @ table / len(levels)
+            spread = np.sqrt(counts @ centred**2 / len(levels))
+            shapes.append((centred / spread).astype("float32")[levels])
+            owners.append(column)
+    return np.array(shapes).T, np.array(owners, dtype=int)
+
+
+def _contrasts(
+    data: Data, promising: np.ndarray, rng: np.random.Generator
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Blocks of cells: the target less its mean in each, at unit length; and each cell's size."""
+    n, everything = len(data.slots), np.arange(len(data.levels))
+    min_rows, block = max(n // 64, 8), []
+    for tree in range(_N_TREES):
+        pool = promising if tree % 2 and len(promising) else everything
+        n_candidates = 1 + int(rng.random() * 2 * np.sqrt(len(pool)))
+        leaves = grow(data, pool, n_candidates, np.ones(n, bool), _MAX_DEPTH, min_rows // 4, rng)
+        # Several classes become one number, in another way for each tree.
+        target = data.values * rng.normal(size=data.slots.max() + 1)[data.slots]
+        depths = np.frexp(leaves)[1] - 1
+        for depth in range(_MAX_DEPTH + 1):
+            nodes = np.where(depths >= depth, leaves >> (depths - depth).clip(0), 0)
+            for node in np.flatnonzero(np.bincount(nodes)[1:] >= min_rows) + 1:
+                if np.ptp(own := target[nodes == node]) > 0:
+                    contrast = np.zeros(n, "float32")
+                    contrast[nodes == node] = (own - own.mean()) / (own.std() * np.sqrt(len(own)))
+                    block.append((contrast, len(own)))
+        if block and (len(block) * n >= _CELLS_PER_BLOCK or tree == _N_TREES - 1):
+            contrasts, sizes = map(np.array, zip(*block, strict=True))
+            yield np.ascontiguousarray(contrasts.T), sizes.astype("float32") / n
+            block = []
+
+
+def _statistics(
+    blocks: Iterator[tuple], shapes: np.ndarray, orders: list[np.ndarray], mapper: Callable
+) -> np.ndarray:
+    """For each order of the rows and each shape: its greatest and its total squared z-score.
+
+    The greatest finds a strong effect in a few cells, and the total a faint one in many.
+    """
+    statistics, squares = np.zeros((len(orders), 2, shapes.shape[1])), shapes**2
+    for contrasts, sizes in blocks:
+
+        def test(at: int, contrasts: np.ndarray = contrasts, sizes: np.ndarray = sizes) -> None:
+            moved = contrasts[orders[at]].T
+            # The observed variance tames rare values; the floor of one tames rare classes.
+            scores = (moved @ shapes) ** 2 / np.maximum(moved**2 @ squares, 1)
+            np.maximum(statistics[at, 0], scores.max(axis=0), out=statistics[at, 0])
+            statistics[at, 1] += sizes @ scores
+
+        list(mapper(test, range(len(orders))))
+    return statistics
+
+
+def _adjusted_p_values(statistics: np.ndarray) -> np.ndarray:
+    chance = statistics[1:].max(axis=2, keepdims=True)
+    merged = ((statistics - chance.mean(axis=0)) / (chance.std(axis=0) + 1e-9)).max(axis=1)
+    return (1 + (merged[1:].max(axis=1)[:, None] >= merged[0]).sum(axis=0)) / len(merged)

@@ -1,0 +1,108 @@
+"""The Kullback-Leibler divergence."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import rel_entr
+
+from skunsup._core.columns import Column, as_objects, columns_of
+from skunsup._core.params import check_choice, check_integer
+from skunsup._core.rows import checked_weights
+from skunsup._core.tables import column_names
+from skunsup.information._density import log_densities, spreads
+from skunsup.information._variables import discrete_flags, nats_per_unit, variable_of
+
+
+def kl_divergence(
+    p: Any,
+    q: Any,
+    *,
+    base: float = 2,
+    kind: str = "auto",
+    p_weight: Any = None,
+    q_weight: Any = None,
+    discrete: Any = "auto",
+    n_neighbors: int = 3,
+) -> float:
+    """Measure the cost of coding `p` with a code that was made for `q`.
+
+    Parameters
+    ----------
+    p, q : array-like, series or data frame
+        Two samples with the same columns, or two distributions over the same outcomes.
+    base : float, default=2
+        The base of the logarithm.
+    kind : {"auto", "samples", "distributions"}, default="auto"
+        With "auto" they are distributions if they have one shape, neither has a negative
+        number, each sums to one, and some number is not whole. With "distributions", counts
+        are accepted too.
+    p_weight, q_weight : array-like, optional
+        A weight for each row of a sample.
+    discrete, n_neighbors
+        As in `entropy`, for samples.
+
+    Returns
+    -------
+    float
+        Infinite if `p` has an outcome or label that `q` lacks.
+
+    Examples
+    --------
+    >>> from skunsup.information import kl_divergence
+    >>> kl_divergence([1.0, 0.0], [0.25, 0.75])
+    2.0
+    >>> kl_divergence(["a", "a"], ["a", "b", "b", "b"])
+    2.0
+    """
+    check_choice("kind", kind, ["auto", "samples", "distributions"])
+    check_integer("n_neighbors", n_neighbors, 1)
+    first, second = columns_of(p, "p"), columns_of(q, "q")
+    if len(first) != len(second) or not (first and len(first[0].values) and len(second[0].values)):
+        raise ValueError("p and q need the same number of columns, and at least one row each.")
+    if len({tuple(names) for table in (p, q) if (names := column_names(table))}) > 1:
+        raise ValueError("p and q must have the same columns, in the same order.")
+    tables = _as_probabilities(first, second)
+    is_weighted = p_weight is not None or q_weight is not None
+    if kind == "auto" and tables is not None and not is_weighted:
+        is_normalized = np.allclose(tables.sum(axis=1), 1, atol=1e-6)
+        kind = "distributions" if is_normalized and (tables % 1).any() else "samples"
+    if kind != "distributions":
+        nats = _between_samples(first, second, p_weight, q_weight, discrete, n_neighbors)
+    elif tables is None or is_weighted:
+        raise ValueError(
+            "Distributions must have one shape, hold non-negative numbers that are not all "
+            "zero, and have no weights."
+        )
+    else:
+        nats = rel_entr(*(tables / tables.sum(axis=1, keepdims=True))).sum()
+    return max(float(nats), 0.0) / nats_per_unit(base)
+
+
+def _as_probabilities(p: list[Column], q: list[Column]) -> np.ndarray | None:
+    if any(column.is_label for column in p + q) or len(p[0].values) != len(q[0].values):
+        return None
+    tables = np.array([column.as_floats() for column in p + q]).reshape(2, -1)
+    is_valid = np.isfinite(tables).all() and tables.min() >= 0 and tables.any(axis=1).all()
+    return tables if is_valid else None
+
+
+def _between_samples(
+    p: list[Column], q: list[Column], p_weight: Any, q_weight: Any, discrete: Any, k: int
+) -> float:
+    n = len(p[0].values)
+    weights = np.append(checked_weights(p_weight, n), checked_weights(q_weight, len(q[0].values)))
+    columns = [_stacked(upper, lower) for upper, lower in zip(p, q, strict=True)]
+    both = variable_of(columns, discrete_flags(columns, discrete, weights))
+    scales, rows = spreads(both, weights), np.flatnonzero(weights)
+    at = both.take(rows[rows < n])
+    own, other = (
+        log_densities(both.take(part), weights[part], at, scales, k)
+        for part in (rows[rows < n], rows[rows >= n])
+    )
+    return np.average(own - other, weights=weights[rows[rows < n]])
+
+
+def _stacked(upper: Column, lower: Column) -> Column:
+    if upper.is_label or lower.is_label:
+        return Column(np.append(as_objects(upper.values), as_objects(lower.values)), True)
+    return Column(np.append(upper.values, lower.values), False)

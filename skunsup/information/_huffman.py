@@ -1,0 +1,190 @@
+"""Huffman codes, in canonical form: codewords count upwards in order of length."""
+
+import heapq
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted
+
+from skunsup._core.columns import as_objects, column_label, positions_in
+from skunsup._core.jit import kernel
+from skunsup._core.params import check_choice
+from skunsup.information._symbols import SymbolTransformer
+from skunsup.information._variables import entropy_of_codes
+
+_HEADER_BYTES = 8
+
+
+class HuffmanEncoder(SymbolTransformer):
+    """Give each column the prefix code with the shortest mean length.
+
+    Each distinct value is a symbol, and so is a missing one. A column's only symbol takes
+    one bit.
+
+    Parameters
+    ----------
+    handle_unknown : {"error", "ignore"}, default="error"
+        With "ignore", `transform` gives -1 for a symbol that `fit` did not see, and
+        `inverse_transform` gives None for -1. `encode` always refuses it.
+
+    Attributes
+    ----------
+    categories_ : list of ndarray
+        The symbols of each column.
+    codewords_, code_lengths_ : list of ndarray
+        Each symbol's codeword as an integer, and its number of bits.
+    codebooks_ : list of dict
+        From each symbol to its bits, as text.
+    mean_code_length_, entropy_ : ndarray of shape (n_features,)
+        Bits for each symbol on the training data, and the least that any code could need.
+
+    Examples
+    --------
+    >>> from skunsup.information import HuffmanEncoder
+    >>> X = [["a"], ["a"], ["b"], ["c"]]
+    >>> encoder = HuffmanEncoder().fit(X)
+    >>> encoder.codebooks_
+    [{'a': '0', 'b': '10', 'c': '11'}]
+    >>> encoder.mean_code_length_, encoder.entropy_
+    (array([1.5]), array([1.5]))
+    >>> encoder.decode(encoder.encode(X)).tolist() == X
+    True
+    """
+
+    def __init__(self, *, handle_unknown: str = "error") -> None:
+        self.handle_unknown = handle_unknown
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Count the symbols of each column of X, and build its code."""
+        check_choice("handle_unknown", self.handle_unknown, ["error", "ignore"])
+        codes = self._learn_symbols(X)
+        self.code_lengths_ = [_code_lengths(np.bincount(column)) for column in codes]
+        self.codewords_ = [_canonical_codewords(lengths) for lengths in self.code_lengths_]
+        self.mean_code_length_ = _looked_up(self.code_lengths_, codes).mean(axis=0)
+        self.entropy_ = np.array([entropy_of_codes(column) for column in codes]) / np.log(2)
+        return self
+
+    @property
+    def codebooks_(self) -> list[dict]:
+        """For each column, the bits of each symbol as text."""
+        check_is_fitted(self)
+        columns = zip(self.categories_, self.codewords_, self.code_lengths_, strict=True)
+        return [
+            {s: f"{word:0{n}b}" for s, word, n in zip(as_objects(symbols), *code, strict=True)}
+            for symbols, *code in columns
+        ]
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Give each symbol's codeword as an integer; no two symbols of a column share one."""
+        codes = self._codes(X)
+        if self.handle_unknown == "error":
+            self._refuse_unknown(codes, "Set handle_unknown='ignore' to give it -1.")
+        return np.where(codes.T < 0, -1, _looked_up(self.codewords_, codes))
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """Give the symbol of each codeword."""
+        check_is_fitted(self)
+        words = check_array(X).T
+        if len(words) != self.n_features_in_:
+            raise ValueError(f"X has {len(words)} columns; expected {self.n_features_in_}.")
+        codes = np.empty(words.shape, dtype=int)
+        for column, known in enumerate(self.codewords_):
+            found = positions_in(np.sort(known), words[column])
+            if len(wrong := words[column][(found < 0) & (words[column] != -1)]):
+                raise ValueError(
+                    f"{wrong[0]} is no codeword of column {column_label(self, column)}."
+                )
+            codes[column] = np.where(found < 0, -1, np.argsort(known)[found])
+        return self._symbols(codes)
+
+    def encode(self, X: Any) -> bytes:
+        """Pack X: the number of rows in 8 bytes, then the codewords row by row.
+
+        The most significant bit comes first throughout, and zeros fill the last byte.
+        """
+        codes = self._codes(X)
+        self._refuse_unknown(codes, "Fit on data that has every symbol.")
+        words, lengths = (
+            _looked_up(t, codes).ravel() for t in (self.codewords_, self.code_lengths_)
+        )
+        return codes.shape[1].to_bytes(_HEADER_BYTES) + _pack(words, lengths).tobytes()
+
+    def decode(self, data: bytes) -> np.ndarray:
+        """Give the table that `encode` packed into `data`."""
+        check_is_fitted(self)
+        n_rows = int.from_bytes(data[:_HEADER_BYTES])
+        packed = np.frombuffer(data[_HEADER_BYTES:], np.uint8).copy()
+        if 0 < n_rows * self.n_features_in_ <= 8 * len(packed):
+            n_of_length = np.array([np.bincount(own, minlength=64) for own in self.code_lengths_])
+            ranks, is_whole = _unpack(packed, n_of_length, n_rows)
+            if is_whole:
+                codes = _looked_up([np.argsort(known) for known in self.codewords_], ranks)
+                return self._symbols(codes.T)
+        raise ValueError("The data is cut short or damaged, or was made by another encoder.")
+
+    def _refuse_unknown(self, codes: np.ndarray, advice: str) -> None:
+        if (codes < 0).any():
+            column, row = np.argwhere(codes < 0)[0]
+            label = column_label(self, column)
+            raise ValueError(f"Row {row} of column {label} holds an unseen symbol. {advice}")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+def _looked_up(tables: list[np.ndarray], codes: np.ndarray) -> np.ndarray:
+    return np.column_stack([table[own] for table, own in zip(tables, codes, strict=True)])
+
+
+def _code_lengths(counts: np.ndarray) -> np.ndarray:
+    """Merge the two rarest nodes until one is left; a symbol's length is its depth."""
+    n = len(counts)
+    heap, parents = sorted(zip(counts.tolist(), range(n), strict=True)), {}
+    for merged in range(n, 2 * n - 1):
+        (first_count, first), (second_count, second) = heapq.heappop(heap), heapq.heappop(heap)
+        parents[first] = parents[second] = merged
+        heapq.heappush(heap, (first_count + second_count, merged))
+    depths = [0] * (2 * n - 1)
+    for node in reversed(range(2 * n - 2)):
+        depths[node] = depths[parents[node]] + 1
+    return np.maximum(depths[:n], 1)
+
+
+def _canonical_codewords(lengths: np.ndarray) -> np.ndarray:
+    order = np.argsort(lengths, kind="stable")
+    spare_bits = lengths.max() - lengths[order]
+    spans, words = 1 << spare_bits, np.empty_like(lengths)
+    words[order] = (spans.cumsum() - spans) >> spare_bits
+    return words
+
+
+@kernel
+def _pack(words: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    packed, at = np.zeros((lengths.sum() + 7) // 8, np.uint8), 0
+    for cell in range(len(words)):
+        for shift in range(lengths[cell] - 1, -1, -1):
+            packed[at >> 3] |= (words[cell] >> shift & 1) << (7 - (at & 7))
+            at += 1
+    return packed
+
+
+@kernel
+def _unpack(packed: np.ndarray, n_of_length: np.ndarray, n_rows: int) -> tuple[np.ndarray, bool]:
+    """Each cell's rank among its column's codewords, and whether the bits fitted exactly."""
+    ranks, at = np.zeros((len(n_of_length), n_rows), np.int64), 0
+    for row in range(n_rows):
+        for column in range(len(ranks)):
+            # `offset` is the bits so far, less the first codeword of their length.
+            offset = length = 0
+            while offset >= n_of_length[column, length]:
+                if at == 8 * len(packed) or length == 62:
+                    return ranks, False
+                ranks[column, row] += n_of_length[column, length]
+                bit = packed[at >> 3] >> (7 - (at & 7)) & 1
+                offset = 2 * (offset - n_of_length[column, length]) + bit
+                at, length = at + 1, length + 1
+            ranks[column, row] += offset
+    return ranks, (at + 7) // 8 == len(packed)

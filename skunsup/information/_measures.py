@@ -1,0 +1,223 @@
+"""Entropy and mutual information of samples."""
+
+from typing import Any
+
+import numpy as np
+
+from skunsup._core.params import check_integer
+from skunsup.information import _kraskov
+from skunsup.information._density import log_densities, spreads
+from skunsup.information._variables import (
+    Variable,
+    entropy_of_codes,
+    joined,
+    joint_codes,
+    nats_per_unit,
+    read_variables,
+)
+
+
+def entropy(
+    x: Any,
+    *,
+    base: float = 2,
+    sample_weight: Any = None,
+    discrete: Any = "auto",
+    n_neighbors: int = 3,
+) -> float:
+    """Estimate the entropy of a variable from samples.
+
+    Parameters
+    ----------
+    x : array-like, series or data frame of shape (n_samples,) or (n_samples, n_columns)
+        Labels of any type, or numbers. Several columns are one joint variable. A missing
+        label is a label of its own.
+    base : float, default=2
+        The base of the logarithm: 2 gives bits, and ``math.e`` gives nats.
+    sample_weight : array-like of shape (n_samples,), optional
+        Whole weights count as repeated rows.
+    discrete : "auto", bool or list of bool, default="auto"
+        With "auto", a column is continuous if it holds a number that is not whole, and more
+        distinct values than the square root of the number of rows. A list has an entry for
+        each column of each argument in turn. Text and categories are always discrete.
+    n_neighbors : int, default=3
+        For continuous columns. More gives less variance and more bias.
+
+    Returns
+    -------
+    float
+        Continuous columns add their differential entropy, which depends on their units and
+        may be negative.
+
+    Examples
+    --------
+    >>> from skunsup.information import entropy
+    >>> entropy(["a", "a", "b", "c"])
+    1.5
+    """
+    (variable,), weights = read_variables({"x": x}, discrete, sample_weight)
+    return _entropy(variable, weights, n_neighbors) / nats_per_unit(base)
+
+
+def joint_entropy(
+    x: Any,
+    *others: Any,
+    base: float = 2,
+    sample_weight: Any = None,
+    discrete: Any = "auto",
+    n_neighbors: int = 3,
+) -> float:
+    """Estimate the entropy of several variables together.
+
+    Parameters
+    ----------
+    x, *others : array-like, series or data frame
+        Samples with the same number of rows.
+    base, sample_weight, discrete, n_neighbors
+        As in `entropy`.
+
+    Returns
+    -------
+    float
+        H(x, y, ...).
+
+    Examples
+    --------
+    >>> from skunsup.information import joint_entropy
+    >>> joint_entropy([0, 0, 1, 1], ["a", "b", "a", "b"])
+    2.0
+    """
+    samples = {f"argument {at}": sample for at, sample in enumerate([x, *others], 1)}
+    variables, weights = read_variables(samples, discrete, sample_weight)
+    return _entropy(joined(*variables), weights, n_neighbors) / nats_per_unit(base)
+
+
+def conditional_entropy(
+    x: Any,
+    y: Any,
+    *,
+    base: float = 2,
+    sample_weight: Any = None,
+    discrete: Any = "auto",
+    n_neighbors: int = 3,
+) -> float:
+    """Estimate the entropy that is left in `x` when `y` is known.
+
+    Parameters
+    ----------
+    x, y : array-like, series or data frame
+        Samples with the same number of rows.
+    base, sample_weight, discrete, n_neighbors
+        As in `entropy`.
+
+    Returns
+    -------
+    float
+        H(x | y), which is H(x) - I(x; y).
+
+    Examples
+    --------
+    >>> from skunsup.information import conditional_entropy
+    >>> conditional_entropy(["a", "a", "b", "b"], [0, 0, 0, 0])
+    1.0
+    """
+    (first, second), weights = read_variables({"x": x, "y": y}, discrete, sample_weight)
+    shared = information(first, second, None, weights, n_neighbors)
+    return (_entropy(first, weights, n_neighbors) - shared) / nats_per_unit(base)
+
+
+def mutual_information(
+    x: Any,
+    y: Any,
+    *,
+    base: float = 2,
+    sample_weight: Any = None,
+    discrete: Any = "auto",
+    n_neighbors: int = 3,
+) -> float:
+    """Estimate how much two variables tell about each other.
+
+    Parameters
+    ----------
+    x, y : array-like, series or data frame
+        Samples with the same number of rows. A missing value is a value of its own.
+    base, sample_weight, discrete, n_neighbors
+        As in `entropy`.
+
+    Returns
+    -------
+    float
+        I(x; y): at least zero, and at most the entropy of a discrete argument.
+
+    Examples
+    --------
+    >>> from skunsup.information import mutual_information
+    >>> mutual_information(["a", "a", "b", "b"], [0, 0, 1, 1])
+    1.0
+    """
+    (first, second), weights = read_variables({"x": x, "y": y}, discrete, sample_weight)
+    return information(first, second, None, weights, n_neighbors) / nats_per_unit(base)
+
+
+def conditional_mutual_information(
+    x: Any,
+    y: Any,
+    z: Any,
+    *,
+    base: float = 2,
+    sample_weight: Any = None,
+    discrete: Any = "auto",
+    n_neighbors: int = 3,
+) -> float:
+    """Estimate how much `x` and `y` tell about each other when `z` is known.
+
+    Parameters
+    ----------
+    x, y, z : array-like, series or data frame
+        Samples with the same number of rows. A missing value is a value of its own.
+    base, sample_weight, discrete, n_neighbors
+        As in `entropy`.
+
+    Returns
+    -------
+    float
+        I(x; y | z), at least zero.
+
+    Examples
+    --------
+    >>> from skunsup.information import conditional_mutual_information
+    >>> conditional_mutual_information([0, 0, 1, 1], [0, 1, 0, 1], [0, 1, 1, 0])
+    1.0
+    """
+    variables, weights = read_variables({"x": x, "y": y, "z": z}, discrete, sample_weight)
+    first, second, given = variables
+    return information(first, second, given, weights, n_neighbors) / nats_per_unit(base)
+
+
+def information(x: Variable, y: Variable, z: Variable | None, weights: np.ndarray, k: int) -> float:
+    """I(x; y | z) in nats."""
+    check_integer("n_neighbors", k, 1)
+    z = z or Variable(np.zeros(len(weights), dtype=int), np.empty((len(weights), 0)))
+
+    def left(*codes: np.ndarray) -> float:
+        return entropy_of_codes(joint_codes(z.codes, *codes), weights) - known
+
+    known = entropy_of_codes(z.codes, weights)
+    ceilings = [left(variable.codes) for variable in (x, y) if variable.is_discrete]
+    if x.is_discrete and y.is_discrete and z.is_discrete:
+        nats = sum(ceilings) - left(x.codes, y.codes)
+    else:
+        x, y = (y, x) if x.is_discrete else (x, y)
+        of_x, of_y, of_z = (_kraskov.coordinates(variable, weights) for variable in (x, y, z))
+        if len(of_x) == len(of_y) == 1 and not of_z.any():
+            nats = _kraskov.pair_information(of_x[0], of_y[0], of_y[0].argsort(), weights, k)
+        else:
+            nats = _kraskov.conditional_information(of_x, of_y, of_z, weights, k)
+    return max(min([nats, *ceilings]), 0.0)
+
+
+def _entropy(x: Variable, weights: np.ndarray, k: int) -> float:
+    check_integer("n_neighbors", k, 1)
+    if x.is_discrete:
+        return entropy_of_codes(x.codes, weights)
+    return -float(np.average(log_densities(x, weights, x, spreads(x, weights), k), weights=weights))

@@ -1,0 +1,100 @@
+"""Samples of a variable, split into a discrete part and a continuous part."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skunsup._core.columns import Column, columns_of, factorize
+from skunsup._core.params import check_number
+from skunsup._core.rows import checked_weights
+
+
+class Variable(NamedTuple):
+    """One code for all the discrete columns together, and the continuous columns."""
+
+    codes: np.ndarray
+    numbers: np.ndarray
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.numbers.shape[1] == 0
+
+    def take(self, rows: np.ndarray) -> "Variable":
+        return Variable(self.codes[rows], self.numbers[rows])
+
+
+def joined(*variables: Variable) -> Variable:
+    codes = joint_codes(*(variable.codes for variable in variables))
+    return Variable(codes, np.hstack([variable.numbers for variable in variables]))
+
+
+def joint_codes(codes: np.ndarray, *others: np.ndarray) -> np.ndarray:
+    """Numbers only the combinations that occur, so no table of all of them is built."""
+    for other in others:
+        if other.any():
+            codes = np.unique(codes * (other.max() + 1) + other, return_inverse=True)[1]
+    return codes
+
+
+def entropy_of_codes(codes: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """The entropy of the observed frequencies, in nats."""
+    totals = np.bincount(codes, weights)
+    shares = totals[totals > 0] / totals.sum()
+    return float(abs(shares @ np.log(shares)))
+
+
+def read_variables(
+    samples: dict[str, Any], discrete: Any, sample_weight: Any
+) -> tuple[list[Variable], np.ndarray]:
+    """The variables and the weights, less the rows that have no weight."""
+    tables = [columns_of(sample, name) for name, sample in samples.items()]
+    lengths = [len(table[0].values) if table else 0 for table in tables]
+    if min(lengths) == 0 or min(lengths) != max(lengths):
+        found = dict(zip(samples, lengths, strict=True))
+        raise ValueError(f"The samples need the same number of rows, at least one; got {found}.")
+    weights = checked_weights(sample_weight, lengths[0])
+    tables = [[Column(c.values[weights > 0], c.is_label) for c in table] for table in tables]
+    weights = weights[weights > 0]
+    flags = iter(discrete_flags([c for table in tables for c in table], discrete, weights))
+    return [variable_of(table, [next(flags) for _ in table]) for table in tables], weights
+
+
+def discrete_flags(columns: list[Column], discrete: Any, weights: np.ndarray) -> list[bool]:
+    if isinstance(discrete, str) and discrete == "auto":
+        n_rows = row_counts(weights).sum()
+        return [_looks_discrete(column, n_rows) for column in columns]
+    flags = np.asarray(discrete)
+    if flags.dtype != bool or flags.shape not in [(), (len(columns),)]:
+        raise ValueError(
+            f"discrete must be 'auto', True, False, or one of those two for each of the "
+            f"{len(columns)} columns; got {discrete!r}."
+        )
+    flags = np.broadcast_to(flags, len(columns))
+    return [column.is_label or flag for column, flag in zip(columns, flags, strict=True)]
+
+
+def variable_of(columns: list[Column], is_discrete: list[bool]) -> Variable:
+    n_rows, pairs = len(columns[0].values), list(zip(columns, is_discrete, strict=True))
+    codes = [factorize(column.values)[1] for column, flag in pairs if flag]
+    numbers = np.array([column.as_floats() for column, flag in pairs if not flag])
+    if np.isinf(numbers).any():
+        raise ValueError("A continuous column contains infinity.")
+    return Variable(joint_codes(*codes or [np.zeros(n_rows, int)]), numbers.reshape(-1, n_rows).T)
+
+
+def row_counts(weights: np.ndarray) -> np.ndarray:
+    """How many observations each row stands for: its weight, if all the weights are whole."""
+    return weights if (weights == np.round(weights)).all() else np.ones(len(weights))
+
+
+def nats_per_unit(base: float) -> float:
+    check_number("base", base, 1, exclude_low=True)
+    return math.log(base)
+
+
+def _looks_discrete(column: Column, n_rows: float) -> bool:
+    if column.is_label or column.values.dtype.kind != "f":
+        return True
+    distinct = np.unique(column.values[~np.isnan(column.values)])
+    return len(distinct) ** 2 <= n_rows or bool((distinct == np.round(distinct)).all())

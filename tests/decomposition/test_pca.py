@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse, stats
+from sklearn import decomposition
+from sklearn.datasets import load_digits, make_circles
+from sklearn.metrics.pairwise import rbf_kernel, sigmoid_kernel
+
+from skunsup.decomposition import PCA, KernelPCA
+
+R = np.random.default_rng
+
+
+def table(n, width):
+    return R(0).normal(size=(n, width)) * (R(1).random((n, width)) < 0.6) * 0.8 ** np.arange(width)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("solver", ["auto", "covariance_eigh", "full", "randomized", "arpack"])
+@pytest.mark.parametrize("shape", [(200, 30), (25, 60)])
+def test_every_solver_gives_scikit_learns_answer(shape, solver, form):
+    X = table(*shape)
+    X[:, 1] = R(2).normal(size=len(X)) + 1e6
+    ours = PCA(4, svd_solver=solver, whiten=True, random_state=0).fit(form(X))
+    theirs = decomposition.PCA(4, svd_solver="full", whiten=True).fit(X)
+    for name in ["components_", "explained_variance_", "explained_variance_ratio_", "mean_"]:
+        assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-8, err_msg=name)
+    codes = ours.transform(form(X))
+    assert_allclose(codes, theirs.transform(X), atol=1e-7)
+    assert_allclose(ours.inverse_transform(codes), theirs.inverse_transform(codes), atol=1e-7)
+
+
+@pytest.mark.parametrize("k", [None, 2])
+def test_float32_far_from_the_origin(k):
+    X = (R(0).normal(size=(200, 3)) * [3, 2, 1] + 1e4).astype("float32")
+    assert_allclose(PCA(k).fit(X).explained_variance_, [9.31, 4.01, 0.94][:k], atol=0.005)
+
+
+@pytest.mark.parametrize("shape", [(300, 40), (40, 300)])
+def test_an_ill_conditioned_spectrum_and_the_rank(shape):
+    values, left = 10.0 ** -np.arange(10), R(0).normal(size=(shape[0], 10))
+    left, right = (
+        np.linalg.qr(left - left.mean(axis=0))[0],
+        np.linalg.qr(R(1).normal(size=(shape[1], 10)))[0],
+    )
+    X = left * values @ right.T
+    assert_allclose(PCA().fit(X).singular_values_, values, rtol=1e-4)
+    padded = PCA(15, whiten=True).fit(X)
+    assert_allclose(padded.components_ @ padded.components_.T, np.eye(15), atol=1e-9)
+    assert not padded.transform(X)[:, 10:].any()
+
+
+def test_a_share_of_the_variance():
+    X = load_digits().data
+    assert PCA(0.9).fit(X).n_components_ == decomposition.PCA(0.9).fit(X).n_components_
+
+
+def test_batches_equal_one_fit():
+    X, weights, model = table(90, 8) + 1e5, R(0).random(90), PCA(3)
+    for rows in np.split(np.arange(90), [1, 3, 50]):
+        model.partial_fit(X[rows], sample_weight=weights[rows])
+    expected = np.linalg.eigvalsh(np.cov(X.T, aweights=weights))[::-1]
+    assert_allclose(model.explained_variance_, expected[:3])
+    assert_allclose(model.score_samples(X), PCA(3).fit(X, sample_weight=weights).score_samples(X))
+
+
+@pytest.mark.parametrize("k", [2, 6])
+def test_the_score_is_a_gaussian_density(k):
+    X = table(50, 6)
+    covariance = decomposition.PCA(k).fit(X).get_covariance()
+    assert_allclose(PCA(k).fit(X).get_covariance(), covariance, atol=1e-12)
+    expected = stats.multivariate_normal(X.mean(axis=0), covariance).logpdf(X)
+    assert_allclose(PCA(k).fit(X).score_samples(X), expected)
+
+
+def test_a_large_sparse_matrix_stays_sparse():
+    rows = np.arange(100_000)
+    X = sparse.csr_array((1 + 9.0 * (rows < 50), (rows, np.where(rows < 50, 7, rows))))
+    assert PCA(1).fit(X).components_.argmax() == 7
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "cosine", "sigmoid"])
+def test_kernel_pca_is_scikit_learns(kernel):
+    X, new = np.split(table(520, 5), [500])
+    ours, theirs = (
+        KernelPCA(3, kernel=kernel),
+        decomposition.KernelPCA(3, kernel=kernel, eigen_solver="dense"),
+    )
+    assert_allclose(ours.fit_transform(X), theirs.fit_transform(X), atol=1e-7)
+    assert_allclose(ours.transform(new), theirs.transform(new), atol=1e-7)
+
+
+def test_callable_and_precomputed_kernels():
+    X = table(30, 3)
+    expected = KernelPCA(2, kernel="rbf", gamma=1).fit_transform(X)
+    own = KernelPCA(
+        2, kernel=lambda a, b, power: np.exp(-((a - b) ** power).sum()), kernel_params={"power": 2}
+    )
+    assert_allclose(own.fit(X).transform(X), expected, atol=1e-9)
+    matrix = rbf_kernel(X, gamma=1)
+    assert_allclose(
+        KernelPCA(2, kernel="precomputed").fit(matrix).transform(matrix), expected, atol=1e-9
+    )
+
+
+def test_an_indefinite_kernel_keeps_its_positive_part():
+    X, centring = table(40, 3) * 3, np.eye(40) - 1 / 40
+    values = np.linalg.eigvalsh(centring @ sigmoid_kernel(X) @ centring)[::-1]
+    assert values[-1] < -0.1
+    assert_allclose(
+        KernelPCA(kernel="sigmoid").fit(X).eigenvalues_, values[values > 1e-10], atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "linear"])
+def test_nystroem_is_as_accurate_as_it_says(kernel):
+    X, options = load_digits().data / 16, {"kernel": kernel, "gamma": 0.05, "random_state": 0}
+    exact, model = (
+        KernelPCA(10, **options).fit(X),
+        KernelPCA(10, eigen_solver="nystroem", **options),
+    )
+    codes = model.fit_transform(X)
+    assert_allclose(model.eigenvalues_, exact.eigenvalues_, rtol=0.01)
+    assert_allclose(model.transform(X), codes, atol=1e-7)
+    assert abs(model.eigenvectors_[:, 0] @ exact.eigenvectors_[:, 0]) > 0.99
+
+
+def test_preimages_at_any_origin():
+    X = make_circles(200, noise=0.02, random_state=0)[0] + 1e6
+    model = KernelPCA(6, kernel="rbf", gamma=1, alpha=1e-3, fit_inverse_transform=True).fit(X)
+    assert np.abs(model.inverse_transform(model.transform(X)) - X).max() < 0.05
+
+
+def test_quadratic_memory_is_refused_at_once():
+    with pytest.raises(MemoryError, match="nystroem"):
+        KernelPCA(2, eigen_solver="dense").fit(np.zeros((1_000_000, 1)))
