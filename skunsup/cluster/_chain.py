@@ -1,0 +1,45 @@
+"""Complete and average linkage, by following nearest neighbours until two are mutual."""
+
+import numpy as np
+
+from skunsup._core.jit import kernel
+
+
+@kernel
+def nearest_neighbour_chain(
+    distances: np.ndarray, n: int, is_average: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Overwrites `distances`, which is in scipy's condensed form."""
+    pairs, heights = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
+    alive, sizes, chain, length = np.arange(n), np.ones(n), np.empty(n + 1, np.int64), 0
+    for step in range(n - 1):
+        if length == 0:
+            chain[0], length = alive[0], 1
+        while True:
+            a = chain[length - 1]
+            # Preferring the previous link on a tie keeps the chain from circling.
+            b = previous = chain[length - 2] if length > 1 else -1
+            least = distances[_at(n, a, b)] if length > 1 else np.inf
+            for other in alive[: n - step]:
+                if other != a and distances[_at(n, a, other)] < least:
+                    b, least = other, distances[_at(n, a, other)]
+            if b == previous:
+                break
+            chain[length], length = b, length + 1
+        pairs[step, 0], pairs[step, 1], heights[step], length = a, b, least, length - 2
+        share, n_alive = sizes[a] / (sizes[a] + sizes[b]), 0
+        sizes[b] += sizes[a]
+        for other in alive[: n - step]:
+            alive[n_alive] = other
+            n_alive += other != a
+            if other != a and other != b:
+                first, second = distances[_at(n, a, other)], distances[_at(n, b, other)]
+                mean = max(second + share * (first - second), min(first, second))
+                distances[_at(n, b, other)] = mean if is_average else max(first, second)
+    return pairs, heights
+
+
+@kernel
+def _at(n: int, a: int, b: int) -> int:
+    low, high = min(a, b), max(a, b)
+    return (low * (2 * n - low - 3) >> 1) + high - 1

@@ -1,0 +1,92 @@
+"""Distances among the training rows, and from new rows to them, under any of scipy's metrics."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree, distance
+
+from skunsup._core.distances import squared_distances
+from skunsup._core.memory import require_memory
+from skunsup._core.numeric import rough_centre
+from skunsup._core.rows import slices
+
+_ALIASES = {"l2": "euclidean", "l1": "cityblock", "manhattan": "cityblock"}
+
+
+class Metric:
+    def __init__(self, name: Any, X: np.ndarray) -> None:
+        self.name, self.X = _ALIASES.get(name, name), np.asarray(X, dtype=float)
+
+    def from_row(self, row: int) -> np.ndarray:
+        return self._between(self.X[row : row + 1], self.X)[0]
+
+    def condensed(self) -> np.ndarray:
+        self._require_pairs()
+        return _checked(distance.pdist(self.X, self.name, **self._options), self.name)
+
+    def nearest(self, new: np.ndarray) -> np.ndarray:
+        if self.name == "euclidean" and self.X.shape[1] <= 12:
+            return KDTree(self.X).query(new)[1]
+        between = squared_distances if self.name == "euclidean" else self._between
+        pieces = slices(len(new), 2**24 // len(self.X) + 1)
+        return np.concatenate([between(new[rows], self.X).argmin(axis=1) for rows in pieces])
+
+    def diameter(self) -> float:
+        """The largest distance. Two rows are no further apart than by way of the middle."""
+        X, radii, largest = self.X, np.full(len(self.X), np.inf), 0.0
+        if self.name in ("euclidean", "cityblock", "chebyshev"):
+            radii = self._between((X.min(axis=0) + X.max(axis=0))[None] / 2, X)[0]
+        order = np.argsort(-radii)
+        X, radii = X[order], radii[order]
+        for rows in slices(len(X), 2**22 // len(X) + 1):
+            n_far = np.searchsorted(-radii, radii[rows.start] - largest, side="right")
+            if n_far <= rows.start:
+                break
+            largest = max(largest, self._between(X[rows], X[rows.start : n_far]).max())
+        return largest
+
+    def _between(self, A: np.ndarray, B: np.ndarray) -> np.ndarray:
+        return _checked(distance.cdist(A, B, self.name, **self._options), self.name)
+
+    def _require_pairs(self) -> None:
+        way_out = "Ward and single linkage need memory only in proportion to the rows."
+        require_memory(4 * len(self.X) ** 2, f"The distances of {len(self.X):,} rows", way_out)
+
+    @cached_property
+    def _options(self) -> dict[str, np.ndarray]:
+        """Scipy would estimate these anew from each batch."""
+        if self.name == "seuclidean":
+            variances = (self.X - rough_centre(self.X)).var(axis=0, ddof=1)
+            return {"V": np.where(variances > 0, variances, np.inf)}
+        if self.name == "mahalanobis":
+            return {"VI": np.linalg.pinv(np.atleast_2d(np.cov(self.X.T)), hermitian=True)}
+        return {}
+
+
+class Precomputed(Metric):
+    def __init__(self, X: np.ndarray) -> None:
+        super().__init__("precomputed", X)
+        if X.shape[0] != X.shape[1]:
+            raise ValueError(f"A precomputed distance matrix must be square; got {X.shape}.")
+        if X.min() < 0:
+            raise ValueError("Negative values in data: distances cannot be negative.")
+        slack = 1e-5 * X.max()
+        is_symmetric = all(np.abs(X[r] - X[:, r].T).max() <= slack for r in slices(len(X), 256))
+        if not is_symmetric or X.diagonal().max() > slack:
+            raise ValueError("A distance matrix must be symmetric, with zeros on its diagonal.")
+
+    def from_row(self, row: int) -> np.ndarray:
+        return self.X[row]
+
+    def condensed(self) -> np.ndarray:
+        self._require_pairs()
+        return distance.squareform(self.X, checks=False)
+
+
+def _checked(distances: np.ndarray, name: Any) -> np.ndarray:
+    if not np.isfinite(distances.sum()):
+        raise ValueError(
+            f"The metric {name!r} is not defined for some rows, such as those of all zeros."
+        )
+    return np.maximum(distances, 0, out=distances)

@@ -1,0 +1,162 @@
+"""Ward's linkage in linear memory.
+
+Merging two clusters never brings them nearer to a third. So all pairs that are each other's
+nearest can merge at once, and only those who lost their nearest look again. They look in a
+kd-tree of centroids, which is patched in place and rebuilt when it has thinned out.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from skunsup._core.jit import kernel
+from skunsup._core.kdtree import box_gap, build_tree, leaf_blocks, leaf_squares
+from skunsup._core.numeric import rough_centre
+from skunsup._core.rows import canonical_rows, chunks
+from skunsup.cluster._dendrogram import Merges
+
+_LEAF = 96
+
+
+class _Clusters(NamedTuple):
+    """Each cluster has a slot in a leaf. An empty slot's centroid is infinite and its size zero.
+
+    `members` holds one of each cluster's rows, and `least` bounds the sizes under each node.
+    """
+
+    blocks: np.ndarray
+    sizes: np.ndarray
+    members: np.ndarray
+    heights: np.ndarray
+    nearest: np.ndarray
+    costs: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    least: np.ndarray
+
+
+def ward(X: np.ndarray, mapper: Callable) -> Merges:
+    # Equal rows would all tie, so they merge first.
+    rows, sizes, positions = canonical_rows(X, np.ones(len(X)))
+    members = np.empty(len(rows), dtype=int)
+    members[positions] = np.arange(len(X))
+    copies = np.flatnonzero(members[positions] != np.arange(len(X)))
+    merges = Merges(np.empty((len(X) - 1, 2), dtype=int), np.zeros(len(X) - 1))
+    merges.pairs[: len(copies)] = np.column_stack([copies, members[positions[copies]]])
+
+    n_done, zeros = len(copies), np.zeros(len(rows))
+    clusters = _arrange(
+        rows - rough_centre(rows), sizes, members, zeros, zeros.astype(int) - 1, zeros
+    )
+    n_arranged, seeking = len(rows), np.flatnonzero(clusters.sizes)
+    while n_done < len(X) - 1:
+        tasks = [seeking[piece] for piece in chunks(len(seeking), 128)] if len(seeking) else []
+        list(mapper(lambda slots: _find_nearest(clusters, slots), tasks))  # noqa: B023
+        n_done, seeking = _merge_mutual(clusters, *merges, n_done)
+        if len(X) - n_done < 0.6 * n_arranged:
+            clusters, n_arranged = _rearrange(clusters), len(X) - n_done
+            seeking = np.flatnonzero((clusters.nearest < 0) & (clusters.sizes > 0))
+    return merges
+
+
+def _rearrange(old: _Clusters) -> _Clusters:
+    alive = np.flatnonzero(old.sizes)
+    nearest = np.where(old.nearest < 0, -1, np.cumsum(old.sizes > 0)[old.nearest] - 1)
+    centroids = old.blocks[alive // old.blocks.shape[2], :, alive % old.blocks.shape[2]]
+    kept = (array[alive] for array in (old.sizes, old.members, old.heights, nearest, old.costs))
+    return _arrange(centroids, *kept)
+
+
+def _arrange(centroids: np.ndarray, *state: np.ndarray) -> _Clusters:
+    tree = build_tree(centroids, _LEAF)
+    blocks, slots = leaf_blocks(tree)
+    sizes, members, heights, nearest, costs = state
+    slot_of = np.empty_like(slots)
+    slot_of[tree.order] = slots
+    spread = []
+    for array in (sizes, members, heights, np.where(nearest < 0, -1, slot_of[nearest]), costs):
+        spread.append(np.zeros(blocks[:, 0].size, array.dtype))
+        spread[-1][slot_of] = array
+    levels = [np.where(spread[0] > 0, spread[0], np.inf).reshape(len(blocks), -1).min(axis=1)]
+    while len(levels[0]) > 1:
+        levels.insert(0, levels[0].reshape(-1, 2).min(axis=1))
+    return _Clusters(blocks, *spread, tree.low, tree.high, np.concatenate(levels))  # type: ignore
+
+
+@kernel
+def _find_nearest(clusters: _Clusters, seeking: np.ndarray) -> None:
+    blocks, sizes, _, _, nearest, costs, low, high, least = clusters
+    first_leaf, n_lanes = len(low) // 2, blocks.shape[2]
+    point, squares = np.empty((1, blocks.shape[1])), np.empty(n_lanes)
+    stack, gaps = np.empty(64, np.int64), np.empty(64)
+    for slot in seeking:
+        for axis in range(blocks.shape[1]):
+            point[0, axis] = blocks[slot // n_lanes, axis, slot % n_lanes]
+        size, best, found, depth = sizes[slot], np.inf, -1, 1
+        stack[0], gaps[0] = 0, 0.0
+        while depth:
+            depth -= 1
+            node = stack[depth]
+            reach = best * (1 / size + 1 / least[node]) * (1 + 1e-12)
+            if gaps[depth] > reach:
+                continue
+            if node < first_leaf:
+                left = box_gap(point, point, 0, low, high, 2 * node + 1)
+                right = box_gap(point, point, 0, low, high, 2 * node + 2)
+                stack[depth], gaps[depth] = 2 * node + 1 + (left <= right), max(left, right)
+                stack[depth + 1], gaps[depth + 1] = 2 * node + 1 + (left > right), min(left, right)
+                depth += 2
+            else:
+                leaf_squares(blocks, node - first_leaf, point, 0, squares)
+                n_near = 0
+                for lane in range(len(squares)):
+                    n_near += squares[lane] <= reach
+                for lane in range(n_lanes if n_near else 0):
+                    other = (node - first_leaf) * n_lanes + lane
+                    if squares[lane] <= reach and other != slot and sizes[other] > 0:
+                        cost = squares[lane] / (1 / size + 1 / sizes[other])
+                        if cost < best or (cost == best and _lot(slot, other) < _lot(slot, found)):
+                            best, found = cost, other
+                            reach = best * (1 / size + 1 / least[node]) * (1 + 1e-12)
+        nearest[slot], costs[slot] = found, best
+
+
+@kernel
+def _lot(a: int, b: int) -> int:
+    """Ties go by a lot that is the same from either side, so a grid has many mutual pairs."""
+    return (min(a, b) * 2654435761 + max(a, b)) * 6364136223846793005
+
+
+@kernel
+def _merge_mutual(
+    clusters: _Clusters, pairs: np.ndarray, merge_heights: np.ndarray, n_done: int
+) -> tuple[int, np.ndarray]:
+    """Gives the number of merges so far, and the slots that must look for their nearest."""
+    blocks, sizes, members, heights, nearest, costs, low, high, _ = clusters
+    n_lanes, n_before = blocks.shape[2], n_done
+    has_changed = np.zeros(len(sizes), np.bool_)
+    for a in range(len(sizes)):
+        b = nearest[a]
+        if sizes[a] > 0 and a < b and nearest[b] == a:
+            has_changed[a] = has_changed[b] = True
+            # Rounding must not put a merge below one within it.
+            heights[a] = max(np.sqrt(2 * costs[a]), heights[a], heights[b])
+            pairs[n_done, 0], pairs[n_done, 1] = members[a], members[b]
+            merge_heights[n_done], n_done = heights[a], n_done + 1
+            share, leaf, lane = sizes[b] / (sizes[a] + sizes[b]), a // n_lanes, a % n_lanes
+            sizes[a], sizes[b] = sizes[a] + sizes[b], 0.0
+            for axis in range(blocks.shape[1]):
+                value, node = blocks[leaf, axis, lane], len(low) // 2 + leaf
+                value += share * (blocks[b // n_lanes, axis, b % n_lanes] - value)
+                blocks[leaf, axis, lane], blocks[b // n_lanes, axis, b % n_lanes] = value, np.inf
+                while node >= 0 and not low[node, axis] <= value <= high[node, axis]:
+                    low[node, axis] = min(low[node, axis], value)
+                    high[node, axis] = max(high[node, axis], value)
+                    node = (node - 1) // 2
+    seeking, n_seeking = np.empty(len(sizes), np.int64), 0
+    for a in range(len(sizes)):
+        # Ties can leave old choices in a ring, which a fresh look by all resolves.
+        if sizes[a] > 0 and (has_changed[nearest[a]] or n_done == n_before):
+            nearest[a], seeking[n_seeking], n_seeking = -1, a, n_seeking + 1
+    return n_done, seeking[:n_seeking]

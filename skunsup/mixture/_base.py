@@ -1,0 +1,175 @@
+"""What every mixture does: start, choose its size, and answer for rows."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
+
+from skunsup._core.columns import refuse_empty_columns
+from skunsup._core.params import Seed, as_generator, check_integer, check_number
+from skunsup._core.rows import canonical_rows, checked_weights
+from skunsup._core.threads import thread_map
+from skunsup.cluster import KMeans
+from skunsup.mixture._em import Components, Fit, Parameters, expectation_maximization, posterior
+
+# The search for a size ends when this many larger ones have not lowered the BIC.
+_PATIENCE = 3
+
+
+class BaseMixture(ClusterMixin, BaseEstimator, ABC):
+    n_components: int | str
+    max_components: int
+    tol: float
+    max_iter: int
+    n_init: int
+    verbose: int
+    random_state: Seed
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the mixture to the rows of X, in which NaN is a missing value."""
+        self._check_parameters()
+        X = self._read(X, reset=True)
+        if not isinstance(self.n_components, str) and len(X) < self.n_components:
+            raise ValueError(f"n_samples={len(X)} should be >= n_components={self.n_components}.")
+        rows, weights, _ = canonical_rows(X, checked_weights(sample_weight, len(X)))
+        refuse_empty_columns(self, np.isnan(rows))
+        rng, bar = as_generator(self.random_state), tqdm(desc="EM", disable=not self.verbose)
+        with thread_map() as mapper, bar:
+            components = self._components(rows, weights, mapper)
+            if isinstance(self.n_components, str):
+                best = self._best_size(components, rng, bar.update)
+            else:
+                best = self._best_start(components, self.n_components, self.tol, rng, bar.update)
+
+        self.weights_, self.n_components_ = best.parameters[0], len(best.parameters[0])
+        self._store(components, best.parameters)
+        self._n_free = components.n_parameters(self.n_components_) + self.n_components_ - 1
+        self.lower_bounds_, self.lower_bound_ = best.history, best.history[-1]
+        self.n_iter_, self.converged_ = best.n_iter, best.converged
+        self.labels_ = self._posterior(X)[1].argmax(axis=0)
+        if not best.converged:
+            message = f"EM did not converge in max_iter={self.max_iter} steps."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        if len(rows) < self.n_components_:
+            message = f"X has only {len(rows)} distinct rows for {self.n_components_} components."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Give each row's most probable component."""
+        return self._posterior(self._read_new(X))[1].argmax(axis=0)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Give the probability of each component for each row."""
+        X = self._read_new(X)
+        return self._posterior(X)[1].T.astype(X.dtype, order="C")
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Give the log-density of each row's known values."""
+        X = self._read_new(X)
+        return self._posterior(X)[0].astype(X.dtype)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Give the mean log-density of the rows."""
+        total, n = self._log_likelihood(X, sample_weight)
+        return total / n
+
+    def bic(self, X: Any, sample_weight: Any = None) -> float:
+        """Give the Bayesian information criterion on X; lower is better."""
+        total, n = self._log_likelihood(X, sample_weight)
+        return float(self._n_free * np.log(n) - 2 * total)
+
+    def aic(self, X: Any, sample_weight: Any = None) -> float:
+        """Give Akaike's information criterion on X; lower is better."""
+        return -2 * self._log_likelihood(X, sample_weight)[0] + 2 * self._n_free
+
+    def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Draw rows; give them and their components."""
+        check_is_fitted(self)
+        check_integer("n_samples", n_samples, 1)
+        rng = as_generator(self.random_state)
+        labels = rng.choice(self.n_components_, n_samples, p=self.weights_)
+        return self._draw(labels, rng), labels
+
+    @abstractmethod
+    def _read(self, X: Any, reset: bool) -> np.ndarray: ...
+
+    @abstractmethod
+    def _components(self, X: np.ndarray, weights: np.ndarray, mapper: Callable) -> Components: ...
+
+    @abstractmethod
+    def _store(self, components: Any, parameters: Parameters) -> None: ...
+
+    @abstractmethod
+    def _log_densities(self, X: np.ndarray) -> np.ndarray:
+        """A row for each component."""
+
+    @abstractmethod
+    def _draw(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray: ...
+
+    def _read_new(self, X: Any) -> np.ndarray:
+        check_is_fitted(self, "weights_")
+        return self._read(X, reset=False)
+
+    def _posterior(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        with np.errstate(divide="ignore"):
+            return posterior(self._log_densities(X) + np.log(self.weights_)[:, None])
+
+    def _log_likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
+        values = self._posterior(self._read_new(X))[0]
+        weights = checked_weights(sample_weight, len(values))
+        return float(weights @ values), float(weights.sum())
+
+    def _best_size(self, components: Components, rng: np.random.Generator, tick: Callable) -> Fit:
+        # Weights that sum to less than the rows are shares, and not counts.
+        n, fits, bics = max(components.weights.sum(), len(components.X)), [], []
+        for k in range(1, min(self.max_components, len(components.X)) + 1):
+            # A twentieth of a nat decides nothing, and a component too many converges slowly.
+            fit = self._best_start(components, k, max(self.tol, 0.05 / n, 1e-5), rng, tick)
+            value = fit.history[-1] - components.collapse_gain(fit.parameters)
+            bics.append((components.n_parameters(k) + k - 1) * np.log(n) - 2 * n * value)
+            fits.append(fit)
+            if k - 1 - np.argmin(bics) >= _PATIENCE:
+                break
+        chosen = fits[np.argmin(bics)].parameters
+        return expectation_maximization(components, chosen, self.tol, self.max_iter, tick)
+
+    def _best_start(
+        self, components: Components, k: int, tol: float, rng: np.random.Generator, tick: Callable
+    ) -> Fit:
+        starts = (self._start(components, k, attempt == 0, rng) for attempt in range(self.n_init))
+        fits = (expectation_maximization(components, s, tol, self.max_iter, tick) for s in starts)
+        best = max(fits, key=lambda fit: fit.history[-1] - components.collapse_gain(fit.parameters))
+        if not np.isfinite(best.history[-1]):
+            raise ValueError("The likelihood is not finite: a component has collapsed.")
+        return best
+
+    def _start(
+        self, components: Components, k: int, is_first: bool, rng: np.random.Generator
+    ) -> Parameters:
+        """From k-means; later starts take it less far, so that they differ."""
+        n = len(components.X)
+        rows = np.arange(0, n, max(n // max(4_000, 200 * k), 1))
+        effort = {} if is_first else {"refine": False, "max_iter": 1}
+        kmeans = KMeans(min(k, len(rows)), tol=1e-3, random_state=rng).set_params(**effort)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            kmeans.fit(components.coordinates(rows), sample_weight=components.weights[rows])
+        return components.from_labels(rows, kmeans.labels_, k)
+
+    def _check_parameters(self) -> None:
+        check_integer("n_components", self.n_components, 1, or_else=["auto"])
+        for name in ["max_components", "max_iter", "n_init"]:
+            check_integer(name, getattr(self, name), 1)
+        check_number("tol", self.tol, 0)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,201 @@
+"""The Gaussian mixture estimator."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from skunsup._core.distances import squared_distances
+from skunsup._core.memory import require_memory
+from skunsup._core.numeric import fit_input
+from skunsup._core.params import Seed, check_choice, check_number
+from skunsup._core.rows import slices
+from skunsup._core.threads import thread_map
+from skunsup.mixture._base import BaseMixture
+from skunsup.mixture._em import Parameters
+from skunsup.mixture._gaussians import DiagonalGaussians, FullGaussians, Gaussians
+
+_KINDS: dict[str, Any] = {
+    "full": FullGaussians,
+    "tied": FullGaussians,
+    "diag": DiagonalGaussians,
+    "spherical": DiagonalGaussians,
+}
+
+
+class GaussianMixture(BaseMixture):
+    """Model the rows as drawn from several Gaussians. Missing values are integrated out.
+
+    Parameters
+    ----------
+    n_components : int or "auto", default="auto"
+        "auto" tries 1, 2, ... until three more have not lowered the BIC. It gives no credit
+        for variances that have collapsed.
+    covariance_type : {"full", "tied", "diag", "spherical"}, default="full"
+        A matrix for each component, one for all, a variance for each column, or just one.
+    tol : float, default=1e-6
+        EM ends when two accelerated cycles in a row each gain less mean log-likelihood.
+    reg_covar : float, default=1e-6
+        The least variance in any direction, as a share of the columns' own variances where
+        their values lie densest.
+    max_iter : int, default=1000
+        The most EM steps from one start.
+    n_init : int, default=1
+        The number of starts, of which the best is kept.
+    max_components : int, default=50
+        The most that "auto" tries.
+    weights_init, means_init, precisions_init : array-like, optional
+        A start, in the shapes of the attributes. k-means supplies what is not given.
+    verbose : int, default=0
+        1 shows a progress bar.
+    random_state : int, Generator or None, default=None
+        Seeds the starts and `sample`.
+
+    Attributes
+    ----------
+    n_components_ : int
+    weights_, means_, covariances_, precisions_, precisions_cholesky_ : ndarray
+        As in scikit-learn, but always float64.
+    labels_ : ndarray of shape (n_samples,)
+    lower_bound_ : float
+        The mean log-likelihood of the training rows.
+    lower_bounds_ : list of float
+        The same after each cycle. It never falls.
+    n_iter_ : int
+    converged_ : bool
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from skunsup.mixture import GaussianMixture
+    >>> X, _ = make_blobs(300, centers=3, random_state=1)
+    >>> X[0, 1] = float("nan")
+    >>> GaussianMixture(random_state=0).fit(X).n_components_
+    3
+    """
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        covariance_type: str = "full",
+        tol: float = 1e-6,
+        reg_covar: float = 1e-6,
+        max_iter: int = 1000,
+        n_init: int = 1,
+        max_components: int = 50,
+        weights_init: Any = None,
+        means_init: Any = None,
+        precisions_init: Any = None,
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.max_components = max_components
+        self.weights_init = weights_init
+        self.means_init = means_init
+        self.precisions_init = precisions_init
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("covariance_type", self.covariance_type, _KINDS)
+        check_number("reg_covar", self.reg_covar, 0)
+        given = self.weights_init, self.means_init, self.precisions_init
+        if self.n_components == "auto" and any(start is not None for start in given):
+            raise ValueError("A given start needs a number as n_components.")
+
+    def _read(self, X: Any, reset: bool) -> np.ndarray:
+        return fit_input(self, X, reset=reset)
+
+    def _components(self, X: np.ndarray, weights: np.ndarray, mapper: Callable) -> Gaussians:
+        kind, k = self.covariance_type, 4 if self.n_components == "auto" else self.n_components
+        if _KINDS[kind] is FullGaussians:
+            size = 160 * int(k) * X.shape[1] ** 2
+            require_memory(
+                size, "Full covariances", "Use covariance_type='diag', or fewer columns."
+            )
+        return _KINDS[kind](X, weights, kind, max(self.reg_covar, 1e-14), mapper)
+
+    def _start(self, components: Any, k: int, is_first: bool, rng: Any) -> Parameters:
+        if self.means_init is None:
+            start = super()._start(components, k, is_first, rng)
+        else:
+            means = self._given("means_init", (k, self.n_features_in_))
+            means, rows = (
+                (means - components.origin) / components.unit,
+                np.arange(len(components.X)),
+            )
+            labels = squared_distances(components.coordinates(rows), means).argmin(axis=1)
+            start = components.from_labels(rows, labels, k)
+            start[:2] = np.maximum(start[0], 1e-6) / np.maximum(start[0], 1e-6).sum(), means
+        if self.weights_init is not None:
+            start[0] = self._given("weights_init", (k,))
+            if start[0].min() < 0 or not np.isclose(start[0].sum(), 1):
+                raise ValueError("weights_init must be non-negative and sum to one.")
+        if self.precisions_init is not None:
+            given = self._given("precisions_init", self._compact(start[2]).shape)
+            precisions, unit = self._expanded(given, k), components.unit
+            is_full = precisions.ndim == 3
+            if (np.linalg.eigvalsh(precisions) if is_full else precisions).min() <= 0:
+                raise ValueError("precisions_init must be positive definite.")
+            precisions *= np.outer(unit, unit) if is_full else unit**2
+            start[2] = np.linalg.inv(precisions) if is_full else 1 / precisions
+        return start
+
+    def _given(self, name: str, shape: tuple) -> np.ndarray:
+        checks = {"ensure_2d": False, "allow_nd": True, "input_name": name}
+        array = check_array(getattr(self, name), dtype=float, order="C", copy=True, **checks)
+        if array.shape != shape:
+            raise ValueError(f"{name} must have the shape {shape}; got {array.shape}.")
+        return array
+
+    def _store(self, components: Gaussians, parameters: Parameters) -> None:
+        _, means, covariances = parameters
+        unit, factors = components.unit, components.factors(covariances)
+        if covariances.ndim == 3:
+            covariances, factors = covariances * np.outer(unit, unit), factors / unit[:, None]
+            precisions = factors @ factors.swapaxes(1, 2)
+        else:
+            covariances, factors = covariances * unit**2, factors / unit
+            precisions = factors**2
+        self.means_ = components.origin + means * unit
+        self.covariances_, self.precisions_ = self._compact(covariances), self._compact(precisions)
+        self.precisions_cholesky_ = self._compact(factors)
+
+    def _compact(self, array: np.ndarray) -> np.ndarray:
+        """From a matrix or a diagonal for each component to scikit-learn's shapes."""
+        return {"tied": array[0], "spherical": array[:, 0]}.get(self.covariance_type, array)
+
+    def _expanded(self, array: np.ndarray, k: int) -> np.ndarray:
+        if self.covariance_type == "spherical":
+            return np.tile(array[:, None], self.n_features_in_)
+        return np.tile(array, (k, 1, 1)) if self.covariance_type == "tied" else np.array(array)
+
+    def _log_densities(self, X: np.ndarray) -> np.ndarray:
+        factors = self._expanded(self.precisions_cholesky_, self.n_components_)
+
+        def work(rows: slice) -> np.ndarray:
+            own = X[rows].astype(float), self.means_.copy(), factors
+            return _KINDS[self.covariance_type].log_densities(*own)
+
+        with thread_map() as mapper:
+            return np.hstack(list(mapper(work, slices(len(X), 4096))))
+
+    def _draw(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        noise = rng.normal(size=(len(labels), self.n_features_in_))
+        for label, factor in enumerate(
+            self._expanded(self.precisions_cholesky_, self.n_components_)
+        ):
+            own = noise[labels == label]
+            noise[labels == label] = (
+                own @ np.linalg.inv(factor) if factor.ndim == 2 else own / factor
+            )
+        return self.means_[labels] + noise

@@ -1,0 +1,174 @@
+"""The mixture estimator for tables of mixed types."""
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from skunsup._core import tables
+from skunsup._core.columns import (
+    Column,
+    column_label,
+    columns_of,
+    factorize,
+    is_missing,
+    positions_in,
+    side_by_side,
+)
+from skunsup._core.params import Seed, check_choice
+from skunsup.mixture._base import BaseMixture
+from skunsup.mixture._em import Parameters
+from skunsup.mixture._families import Bernoulli, Categorical, Exponential, Family, Gaussian, Poisson
+from skunsup.mixture._products import Products, log_densities
+
+_BY_NAME: dict[str, Callable[[], Family]] = {
+    "gaussian": Gaussian,
+    "bernoulli": Bernoulli,
+    "categorical": Categorical,
+    "poisson": Poisson,
+    "exponential": Exponential,
+}
+
+
+class MixtureModel(BaseMixture):
+    """Cluster a table of mixed types, with the columns independent within each component.
+
+    A missing value is left out of its row's likelihood, and so is a label that `fit` never saw.
+
+    Parameters
+    ----------
+    n_components : int or "auto", default="auto"
+        "auto" chooses by BIC, as in `GaussianMixture`.
+    families : str, Family, list or dict, default="auto"
+        "gaussian", "bernoulli", "categorical", "poisson", "exponential", "auto" or a `Family`:
+        one for all columns, a list with one for each, or a dict by name or position, with
+        "auto" for the rest. "auto" is categorical for text, categories and numbers with at most
+        five distinct values and four rows for each; otherwise it is Gaussian.
+    tol, max_iter, n_init, max_components, verbose, random_state
+        As in `GaussianMixture`.
+
+    Attributes
+    ----------
+    families_ : list of Family
+        One for each column.
+    parameters_ : list of ndarray
+        For each column, a row of its family's parameters for each component.
+    categories_ : list
+        The labels of each categorical column, and None for the others.
+    n_components_, weights_, labels_, lower_bound_, lower_bounds_, n_iter_, converged_
+        As in `GaussianMixture`.
+
+    Examples
+    --------
+    >>> from skunsup.mixture import MixtureModel
+    >>> X = [["cat", 0], ["cat", 2], ["dog", 21], [None, 19]]
+    >>> model = MixtureModel(2, families={1: "poisson"}, random_state=0).fit(X)
+    >>> sorted(model.parameters_[1].round().ravel().tolist())
+    [1.0, 20.0]
+    """
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        families: Any = "auto",
+        tol: float = 1e-6,
+        max_iter: int = 1000,
+        n_init: int = 1,
+        max_components: int = 50,
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components = n_components
+        self.families = families
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.max_components = max_components
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _read(self, X: Any, reset: bool) -> np.ndarray:
+        if sparse.issparse(X):
+            raise TypeError("Sparse data was passed, but a mixture needs dense data: X.toarray().")
+        table = tables.as_table(X)
+        validate_data(self, table, reset=reset, skip_check_array=True)
+        columns = columns_of(table)
+        if reset:
+            self.families_ = list(map(_family_for, self._wanted_families(), columns))
+            self.categories_ = [
+                factorize(c.values[~is_missing(c.values)])[0]
+                if isinstance(f, Categorical)
+                else None
+                for f, c in zip(self.families_, columns, strict=True)
+            ]
+        dtype = "float32" if all(c.values.dtype == "float32" for c in columns) else float
+        return np.array([self._numbers(at, c) for at, c in enumerate(columns)], dtype=dtype).T
+
+    def _wanted_families(self) -> list:
+        n, given = self.n_features_in_, self.families
+        if isinstance(given, Mapping):
+            names = getattr(self, "feature_names_in_", range(n))
+            if unknown := given.keys() - {*names, *range(n)}:
+                raise ValueError(f"families names {sorted(unknown, key=str)}, which X lacks.")
+            return [given.get(name, given.get(at, "auto")) for at, name in enumerate(names)]
+        if isinstance(given, list | tuple) and len(given) != n:
+            raise ValueError(f"families has {len(given)} entries for {n} columns.")
+        return list(given) if isinstance(given, list | tuple) else [given] * n
+
+    def _numbers(self, at: int, column: Column) -> np.ndarray:
+        family, categories = self.families_[at], self.categories_[at]
+        if categories is not None:
+            if len(categories) == 0:
+                return np.full(len(column.values), np.nan)
+            codes = positions_in(categories, column.values)
+            return np.where(codes < 0, np.nan, codes)
+        where = f"Column {column_label(self, at)} is {type(family).__name__}"
+        if column.values.dtype == object:
+            raise ValueError(f"{where}, but holds labels. Make its family 'categorical'.")
+        numbers = Column(column.values, False).as_floats()
+        known = numbers[~np.isnan(numbers)]
+        if (np.abs(known) > 1e140).any():
+            raise ValueError(f"{where}, but holds infinity or values whose squares overflow.")
+        if len(outside := known[~family.allows(known)]):
+            raise ValueError(f"{where}, which takes {family.support}; it holds {outside[0]}.")
+        return numbers
+
+    def _components(self, X: np.ndarray, weights: np.ndarray, mapper: Callable) -> Products:
+        for family, categories in zip(self.families_, self.categories_, strict=True):
+            if isinstance(family, Categorical):
+                family._n_labels = len(categories)  # type: ignore[arg-type]
+        return Products(X, weights, self.families_)
+
+    def _store(self, components: Products, parameters: Parameters) -> None:
+        self.parameters_ = parameters[1:]
+
+    def _log_densities(self, X: np.ndarray) -> np.ndarray:
+        return log_densities(X.astype(float), self.families_, self.parameters_)
+
+    def _draw(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        drawn = (
+            f.sample(p[labels], rng) for f, p in zip(self.families_, self.parameters_, strict=True)
+        )
+        pairs = zip(drawn, self.categories_, strict=True)
+        return side_by_side([own if names is None else names[own] for own, names in pairs])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        return tags
+
+
+def _family_for(wanted: Any, column: Column) -> Family:
+    if isinstance(wanted, Family):
+        return copy.deepcopy(wanted)
+    check_choice("A family that is no Family", wanted, ["auto", *_BY_NAME])
+    if wanted == "auto" and not column.is_label:
+        known = column.values[~is_missing(column.values)]
+        # A Gaussian would collapse onto one of so few values.
+        return Categorical() if len(np.unique(known)) <= min(5, len(known) / 4) else Gaussian()
+    return _BY_NAME.get(wanted, Categorical)()
