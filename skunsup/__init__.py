@@ -1,11 +1,21 @@
-"""Fast wrapper feature selection and randomized optimization for scikit-learn."""
+"""Fast feature selection, optimization, clustering and transformation for scikit-learn."""
 
 import importlib
 from types import ModuleType
 
 __version__ = "0.1.0"
 
-__all__ = ["feature_selection", "model_selection", "optimize"]
+__all__ = [
+    "cluster",
+    "decomposition",
+    "feature_selection",
+    "information",
+    "manifold",
+    "mixture",
+    "model_selection",
+    "neural_network",
+    "optimize",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

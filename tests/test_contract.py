@@ -7,8 +7,10 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_clusterer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
@@ -21,6 +23,8 @@ from threadpoolctl import threadpool_limits
 
 import skunsup
 from skunsup.feature_selection import ForwardSelector, WrapperSelector
+
+pytestmark = pytest.mark.filterwarnings("ignore:Heywood case", "ignore:.*perplexity is lowered")
 
 PACKAGES = [getattr(skunsup, name) for name in skunsup.__all__]
 PUBLIC = [(package, name) for package in PACKAGES for name in getattr(package, "__all__", [])]
@@ -41,12 +45,17 @@ ARGUMENTS = {
     "random_state": 0,
 }
 # Estimators whose mathematical model depends on the units, and why.
-NEEDS_UNITS = {}
+NEEDS_UNITS = {"RandomProjection": "It does not centre, so that sparse input stays sparse."}
+# Estimators whose output is in the units of the data.
+KEEPS_UNITS = {"PCA", "KernelPCA"}
+# Where an estimator needs other arguments than those above.
+OWN_ARGUMENTS = {"RandomProjection": {"n_components": 2}, "ICA": {"n_components": 2}}
 
 
 def build(estimator_class):
     names = inspect.signature(estimator_class).parameters
-    return estimator_class(**{name: ARGUMENTS[name] for name in names if name in ARGUMENTS})
+    shared = {name: ARGUMENTS[name] for name in names if name in ARGUMENTS}
+    return estimator_class(**shared | OWN_ARGUMENTS.get(estimator_class.__name__, {}))
 
 
 ESTIMATORS = [build(estimator_class) for estimator_class in CLASSES]
@@ -152,9 +161,8 @@ def test_origin_and_units_do_not_matter(estimator, dtype, offset, unit):
     X, y = data()
     moved = (X * unit + offset).astype(dtype)
     centred = (moved.astype(float) - offset) / unit
-    np.testing.assert_allclose(
-        outcome(estimator, moved, y), outcome(estimator, centred, y), atol=1e-2
-    )
+    found = outcome(estimator, moved, y) / (unit if type(estimator).__name__ in KEEPS_UNITS else 1)
+    np.testing.assert_allclose(found, outcome(estimator, centred, y), atol=1e-2)
 
 
 @each(ESTIMATORS)
@@ -171,14 +179,39 @@ def test_degenerate_data_gives_finite_answers(estimator, fault):
     assert np.isfinite(outcome(estimator, X, y)).all()
 
 
-@each(TRANSFORMERS)
-def test_transform_changes_nothing_and_treats_rows_alone(estimator):
+@each(ESTIMATORS)
+def test_answering_changes_nothing_and_treats_rows_alone(estimator):
     X, y = data()
     X.flags.writeable = False
     fitted = clone(estimator).fit(X, y)
     state = pickle.dumps(fitted)
-    np.testing.assert_allclose(fitted.transform(X[7:8]), fitted.transform(X)[7:8], atol=1e-9)
+    for method in filter(None, [getattr(fitted, name, None) for name in ("transform", "predict")]):
+        np.testing.assert_allclose(method(X[7:8]), method(X)[7:8], atol=1e-9)
     assert pickle.dumps(fitted) == state
+
+
+@each([e for e in ESTIMATORS if is_clusterer(e)])
+def test_predict_agrees_with_the_labels(estimator):
+    X = (data()[0] + 1e4).astype("float32")
+    fitted = clone(estimator).fit(X)
+    np.testing.assert_array_equal(fitted.predict(X), fitted.labels_)
+
+
+@each(ESTIMATORS)
+@pytest.mark.parametrize(
+    "form",
+    [
+        np.ndarray.tolist,
+        np.asfortranarray,
+        lambda X: X.astype("uint8"),
+        lambda X: pd.DataFrame(X).astype("Int64"),
+        pl.DataFrame,
+    ],
+)
+def test_data_as_users_hold_it(estimator, form):
+    X, y = data()
+    X = (8 * X + 50).round()
+    np.testing.assert_allclose(outcome(estimator, form(X), y), outcome(estimator, X, y), atol=1e-9)
 
 
 @each(ESTIMATORS)

@@ -1,0 +1,61 @@
+"""Gaussian affinities, each row's as wide as gives it the wanted perplexity."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skunsup._core.elementary import negative_exp
+from skunsup._core.jit import kernel
+from skunsup._core.rows import chunks
+from skunsup.manifold._neighbours import Neighbours
+
+
+def joint_affinities(neighbours: Neighbours, perplexity: float, mapper: Callable) -> Any:
+    """A symmetric sparse matrix that sums to one. A row's first neighbour is itself."""
+    rows, squares = (np.ascontiguousarray(array[:, 1:]) for array in neighbours)
+    n, k = rows.shape
+    shares = np.vstack(list(mapper(lambda r: conditional(squares[r], perplexity), chunks(n, 256))))
+    starts = np.arange(n + 1) * k
+    given = sparse.csr_array(
+        ((shares / (2 * n)).astype("float32").ravel(), rows.ravel(), starts), (n, n)
+    )
+    return sparse.csr_array(given + given.T)
+
+
+@kernel
+def conditional(squares: np.ndarray, perplexity: float) -> np.ndarray:
+    """Newton's method on the log of each row's precision, kept within a bracket."""
+    shares, gaps, k = np.empty(squares.shape), np.empty(squares.shape[1]), squares.shape[1]
+    for row in range(len(squares)):
+        nearest = squares[row, 0]
+        unit = (
+            (squares[row, min(int(perplexity), k - 1)] - nearest)
+            or (squares[row, -1] - nearest)
+            or 1.0
+        )
+        for at in range(k):
+            gaps[at] = min((squares[row, at] - nearest) / unit, 1e100)
+        log_precision, low, high, total = 0.5, -200.0, 30.0, 1.0
+        for _ in range(100):
+            precision, total, mean, second = np.exp(log_precision), 0.0, 0.0, 0.0
+            for at in range(k):
+                shares[row, at] = negative_exp(-precision * gaps[at])
+            for at in range(k):
+                energy, share = precision * gaps[at], shares[row, at]
+                total, mean, second = (
+                    total + share,
+                    mean + share * energy,
+                    second + share * energy**2,
+                )
+            excess = np.log(total / perplexity) + mean / total
+            if abs(excess) < 1e-10 or high - low < 1e-6:
+                break
+            low, high = (log_precision, high) if excess > 0 else (low, log_precision)
+            log_precision += excess / (second / total - (mean / total) ** 2)
+            if not low < log_precision < high:
+                log_precision = (low + high) / 2
+        for at in range(k):
+            shares[row, at] /= total
+    return shares

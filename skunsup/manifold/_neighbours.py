@@ -1,0 +1,117 @@
+"""Exact nearest neighbours, by products of blocks."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from skunsup._core.distances import squared_distances
+from skunsup._core.jit import kernel, summing_kernel
+from skunsup._core.numeric import rough_centre, sample_of
+from skunsup._core.rows import slices
+
+_QUERIES, _REFERENCES, _RUN = 256, 1024, 32
+
+
+class Neighbours(NamedTuple):
+    """For each query, nearest first: positions among the references, and squared distances."""
+
+    rows: np.ndarray
+    squares: np.ndarray
+
+
+def euclidean_neighbours(queries: Any, references: Any, k: int, mapper: Callable) -> Neighbours:
+    def carefully(chosen: Any) -> Neighbours:
+        n, size = chosen.shape[0], 2**22 // references.shape[0] + 1
+        return among_squares(
+            lambda rows: squared_distances(chosen[rows], references), n, size, k, mapper
+        )
+
+    if sparse.issparse(queries) or sparse.issparse(references):
+        return carefully(queries)
+    origin = rough_centre(references)
+    left, right = queries - origin, references - origin
+    unit = np.median(np.abs(sample_of(right)).max(axis=1)) or np.abs(right).max() or 1.0
+    small_left, small_right = (
+        (X / unit).clip(-1e15, 1e15).astype("float32") for X in (left, right)
+    )
+    halves = np.einsum("ij,ij->i", small_right, small_right) / 2
+
+    def work(piece: slice) -> Neighbours:
+        rows = _candidates(small_left[piece], small_right, halves, k)
+        return _sorted(rows, _exact_squares(left[piece], right, rows))
+
+    found = _stacked(mapper(work, slices(len(left), _QUERIES)))
+    # In a tight group far from the centre, float32 cannot tell the neighbours apart.
+    farthest = found.squares[:, -1]
+    if (doubtful := (farthest < 1e-3 * np.einsum("ij,ij->i", left, left)) & (farthest > 0)).any():
+        found.rows[doubtful], found.squares[doubtful] = carefully(queries[doubtful])
+    return found
+
+
+def among_squares(squares_of: Callable, n: int, size: int, k: int, mapper: Callable) -> Neighbours:
+    """From a function that gives the squared distances of `size` queries at a time."""
+
+    def work(piece: slice) -> Neighbours:
+        squares = squares_of(piece)
+        rows = np.argpartition(squares, k - 1, axis=1)[:, :k]
+        return _sorted(rows, np.take_along_axis(squares, rows, axis=1))
+
+    return _stacked(mapper(work, slices(n, size)))
+
+
+def _sorted(rows: np.ndarray, squares: np.ndarray) -> Neighbours:
+    order = np.argsort(squares, axis=1)
+    return Neighbours(*(np.take_along_axis(array, order, axis=1) for array in (rows, squares)))
+
+
+def _stacked(parts: Any) -> Neighbours:
+    return Neighbours(*map(np.vstack, zip(*parts, strict=True)))
+
+
+@kernel
+def _candidates(
+    queries: np.ndarray, references: np.ndarray, halves: np.ndarray, k: int
+) -> np.ndarray:
+    """Each query keeps a heap with its farthest neighbour so far on top."""
+    rows, heaps = (
+        np.zeros((len(queries), k), np.int64),
+        np.full((len(queries), k), np.inf, np.float32),
+    )
+    for first in range(0, len(references), _REFERENCES):
+        products = np.dot(queries, references[first : first + _REFERENCES].T)
+        own_halves, size = halves[first:], products.shape[1]
+        for query in range(len(queries)):
+            for start in range(0, size, _RUN):
+                limit, hits = heaps[query, 0], 0
+                for lane in range(min(_RUN, size - start)):
+                    at = np.uint64(start + lane)
+                    hits += own_halves[at] - products[query, at] < limit
+                for column in range(start, min(start + _RUN, size) if hits else 0):
+                    value, node = own_halves[column] - products[query, column], 0
+                    if value < heaps[query, 0]:
+                        while 2 * node + 1 < k:
+                            child = 2 * node + 1
+                            child += heaps[query, min(child + 1, k - 1)] > heaps[query, child]
+                            if heaps[query, child] <= value:
+                                break
+                            heaps[query, node], rows[query, node] = (
+                                heaps[query, child],
+                                rows[query, child],
+                            )
+                            node = child
+                        heaps[query, node], rows[query, node] = value, first + column
+    return rows
+
+
+@summing_kernel
+def _exact_squares(queries: np.ndarray, references: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    squares = np.empty(rows.shape)
+    for query in range(len(rows)):
+        for rank in range(rows.shape[1]):
+            row, total = rows[query, rank], 0.0
+            for column in range(queries.shape[1]):
+                total += (queries[query, column] - references[row, column]) ** 2
+            squares[query, rank] = total
+    return squares
