@@ -8,7 +8,15 @@ from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
 
-def stream(function: Callable, tasks: Iterable[tuple], n_jobs: int | None) -> Generator:
+def workers(n_jobs: int | None) -> Parallel:
+    """Kept open with `with`, they serve many streams without sharing the data anew."""
+    # Left to itself, Parallel would read None as one job even under Dask's back end.
+    n_jobs = effective_n_jobs(n_jobs)
+    # Arrays past this size reach local workers through shared memory, not with each task.
+    return Parallel(n_jobs, return_as="generator", batch_size=1, max_nbytes="64K")
+
+
+def stream(function: Callable, tasks: Iterable[tuple], jobs: Parallel | int | None) -> Generator:
     """Yield ``function(*task)`` for each task in order.
 
     Closing the stream lets the tasks under way finish; abandoning them would make joblib
@@ -16,10 +24,7 @@ def stream(function: Callable, tasks: Iterable[tuple], n_jobs: int | None) -> Ge
     """
     closed = threading.Event()
     wanted = itertools.takewhile(lambda _: not closed.is_set(), tasks)
-    # Left to itself, Parallel would read None as one job even under Dask's back end.
-    n_jobs = effective_n_jobs(n_jobs)
-    # Arrays past this size reach local workers through shared memory, not with each task.
-    parallel = Parallel(n_jobs, return_as="generator", batch_size=1, max_nbytes="64K")
+    parallel = jobs if isinstance(jobs, Parallel) else workers(jobs)
     results = parallel(delayed(function)(*task) for task in wanted)
     try:
         # Unlike `yield from`, a loop does not pass the closing on to joblib.

@@ -93,8 +93,8 @@ def _sums(blocks: np.ndarray, rotation: np.ndarray) -> tuple:
     contrasts, squares, products = np.zeros(k), np.zeros(k), np.zeros((k, k))
     sources, tanhs, product = np.empty((k, size)), np.empty((k, size)), np.empty((k, k))
     decays = np.empty((k, size))
-    for block in blocks:
-        np.dot(rotation, block, sources)
+    for block in range(len(blocks)):
+        np.dot(rotation, blocks[block], sources)
         _decays(sources.ravel(), decays.ravel())
         for i in range(k):
             # log cosh y = |y| + log((1 + decay) / 2), and a product needs only one logarithm.

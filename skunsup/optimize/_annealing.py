@@ -81,14 +81,17 @@ class SimulatedAnnealing(Optimizer):
 
     def _cool_until_frozen(self, run: Run, chains: "_Chains") -> Search:
         while True:
-            hottest, fresh = 0.0, 1.0
+            hottest, fresh, level = 0.0, 1.0, 1.0
             for temperature in (yield from self._temperatures(run, chains)):
                 proposals, before = chains.propose(), run.n_evaluations
-                chains.accept(proposals, (yield proposals), temperature)
+                values = yield proposals
+                level += 0.1 * (chains.level_share(values) - level)
+                chains.accept(proposals, values, temperature)
                 hottest = max(hottest, temperature)
                 fresh += 0.1 * ((run.n_evaluations - before) / len(proposals) - fresh)
-                # Frozen chains propose only known points, so new ones are the better bet.
-                if fresh < 0.3 and temperature < hottest / 2 and not callable(self.schedule):
+                # Frozen chains propose mostly known points, and have no plateau to drift on.
+                is_frozen = fresh < 0.3 and level < 0.005
+                if is_frozen and temperature < hottest / 2 and not callable(self.schedule):
                     return
 
     def _temperatures(self, run: Run, chains: "_Chains") -> Search:
@@ -123,6 +126,9 @@ class _Chains:
 
     def propose(self) -> np.ndarray:
         return self._space.mutate(self.points, self._rng, self._step.value)
+
+    def level_share(self, values: np.ndarray) -> float:
+        return np.count_nonzero(values == self._values) / len(values)
 
     def accept(self, proposals: np.ndarray, values: np.ndarray, temperature: float) -> None:
         n = len(values)

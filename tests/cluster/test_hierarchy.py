@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import cdist, pdist
+from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.cluster import DBSCAN
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
@@ -27,7 +27,7 @@ def test_the_matrix_is_scipys(linkage, shape):
 def test_other_metrics_and_precomputed_distances(linkage, metric):
     X = R(0).normal(size=(80, 3)) * [1, 5, 20]
     expected, distances = hierarchy.linkage(X, linkage, metric), pdist(X, metric)
-    for name, table in [(metric, X), ("precomputed", hierarchy.distance.squareform(distances))]:
+    for name, table in [(metric, X), ("precomputed", squareform(distances))]:
         model = AgglomerativeClustering(4, linkage=linkage, metric=name).fit(table)
         assert_allclose(model.linkage_matrix_, expected, atol=1e-9)
         assert_array_equal(model.predict(table[:2]), model.labels_[:2])

@@ -365,6 +365,7 @@ class OwnRidge(RidgeClassifier):
         (GaussianNB(), make_scorer(f1_score, pos_label=0), "no fast form"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The solver .liblinear. was deprecated")
 def test_what_is_not_understood_is_refitted(model, scoring, reason):
     X, y = data(0, 2)
     selector = WrapperSelector(model, n_features_to_select=1, scoring=scoring)

@@ -80,6 +80,8 @@ def _parts(value: Any) -> list:
 def _definition(value: type | FunctionType) -> list:
     """A library's version; or code that may have been edited since the last run."""
     package = (value.__module__ or "").partition(".")[0]
+    if package == "skunsup":
+        return []  # A checkpoint outlives the release that wrote it.
     version = getattr(sys.modules.get(package), "__version__", None)
     if (version and "<" not in value.__qualname__) or package in sys.stdlib_module_names:
         return [str(version)]

@@ -42,7 +42,7 @@ class JournaledScorer(SubsetScorer):
             task.y,
             task.splits,
             task.estimator,
-            task.scorer,
+            task.scoring if isinstance(task.scoring, str | None) else task.scorer,
             task.fit_params,
             task.score_params,
             engine,

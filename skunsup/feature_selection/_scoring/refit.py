@@ -3,9 +3,9 @@
 import math
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -14,7 +14,7 @@ from sklearn import config_context
 from sklearn.base import clone
 
 from skunsup._core import tables
-from skunsup._core.jobs import stream
+from skunsup._core.jobs import stream, workers
 from skunsup._core.threads import single_threaded_blas
 from skunsup.feature_selection._scoring.composites import clone_for_subset, is_composite
 from skunsup.feature_selection._scoring.task import Fold, SubsetScorer, Task
@@ -40,6 +40,16 @@ class RefitScorer(SubsetScorer):
         self.first_error: str | None = None
         self._task, self._n_jobs, self._n_workers = task, n_jobs, effective_n_jobs(n_jobs)
         self._seconds_per_fit = math.inf
+        self._jobs: Any = n_jobs
+        self._resources = ExitStack()
+
+    def __enter__(self) -> Self:
+        if self._n_workers > 1 and isinstance(get_active_backend()[0], LokyBackend):
+            self._jobs = self._resources.enter_context(workers(self._n_jobs))
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._resources.close()
 
     def score(self, subsets: Batch, folds: Sequence[int]) -> Generator[np.ndarray, None, None]:
         jobs = ((piece, fold) for piece in self._pieces(subsets, len(folds)) for fold in folds)
@@ -67,7 +77,7 @@ class RefitScorer(SubsetScorer):
         # Loky limits its workers' BLAS threads itself.
         limits_blas = not isinstance(get_active_backend()[0], LokyBackend)
         shared = self._shared_task
-        return stream(_score_job, ((shared, *job, True, limits_blas) for job in jobs), self._n_jobs)
+        return stream(_score_job, ((shared, *job, True, limits_blas) for job in jobs), self._jobs)
 
     @cached_property
     def _shared_task(self) -> Any:
