@@ -21,6 +21,7 @@ from skunsup.mixture._em import Components, Fit, Parameters, expectation_maximiz
 
 # The search for a size ends when this many larger ones have not lowered the BIC.
 _PATIENCE = 3
+_MOST_STARTS_FOR_SPIKES = 3
 
 
 class BaseMixture(ClusterMixin, BaseEstimator, ABC):
@@ -133,7 +134,7 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC):
         for k in range(1, min(self.max_components, len(components.X)) + 1):
             # A twentieth of a nat decides nothing, and a component too many converges slowly.
             fit = self._best_start(components, k, max(self.tol, 0.05 / n, 1e-5), rng, tick)
-            value = fit.history[-1] - components.collapse_gain(fit.parameters)
+            value = _merit(components, fit)
             bics.append((components.n_parameters(k) + k - 1) * np.log(n) - 2 * n * value)
             fits.append(fit)
             if k - 1 - np.argmin(bics) >= _PATIENCE:
@@ -144,9 +145,16 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC):
     def _best_start(
         self, components: Components, k: int, tol: float, rng: np.random.Generator, tick: Callable
     ) -> Fit:
-        starts = (self._start(components, k, attempt == 0, rng) for attempt in range(self.n_init))
-        fits = (expectation_maximization(components, s, tol, self.max_iter, tick) for s in starts)
-        best = max(fits, key=lambda fit: fit.history[-1] - components.collapse_gain(fit.parameters))
+        def attempt(is_first: bool) -> Fit:
+            start = self._start(components, k, is_first, rng)
+            return expectation_maximization(components, start, tol, self.max_iter, tick)
+
+        fits = [attempt(number == 0) for number in range(self.n_init)]
+        while len(fits) < _MOST_STARTS_FOR_SPIKES and all(
+            _has_a_spike(components, f) for f in fits
+        ):
+            fits.append(attempt(False))
+        best = max(fits, key=lambda fit: _merit(components, fit))
         if not np.isfinite(best.history[-1]):
             raise ValueError("The likelihood is not finite: a component has collapsed.")
         return best
@@ -173,3 +181,17 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _merit(components: Components, fit: Fit) -> float:
+    """The mean log-likelihood, without credit for collapsed variances."""
+    return fit.history[-1] - fit.parameters[0] @ components.collapse_gains(fit.parameters)
+
+
+def _has_a_spike(components: Components, fit: Fit) -> bool:
+    """Whether a few rows' variance has collapsed, which is an accident of the start.
+
+    A collapse over many rows comes from the data, such as a constant column, and would recur.
+    """
+    shares, gains = fit.parameters[0], components.collapse_gains(fit.parameters)
+    return bool(((gains > gains.min()) & (shares < 0.25 / len(shares))).any())

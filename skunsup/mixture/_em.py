@@ -32,8 +32,8 @@ class Components(ABC):
     def n_parameters(self, k: int) -> int: ...
 
     @abstractmethod
-    def collapse_gain(self, parameters: Parameters) -> float:
-        """The part of the mean log-likelihood that is owed to variances at their floor."""
+    def collapse_gains(self, parameters: Parameters) -> np.ndarray:
+        """For each component, the log-density that is owed to variances at their floor."""
 
     @abstractmethod
     def units(self) -> list[float]:

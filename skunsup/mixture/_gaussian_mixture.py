@@ -42,7 +42,8 @@ class GaussianMixture(BaseMixture):
     max_iter : int, default=1000
         The most EM steps from one start.
     n_init : int, default=1
-        The number of starts, of which the best is kept.
+        The number of starts, of which the best is kept. While a small component collapses in
+        all of them, more are made, up to three in all.
     max_components : int, default=50
         The most that "auto" tries.
     weights_init, means_init, precisions_init : array-like, optional

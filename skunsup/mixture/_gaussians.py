@@ -66,9 +66,9 @@ class Gaussians(Components):
     def units(self) -> list[float]:
         return [1.0] * 3
 
-    def collapse_gain(self, parameters: Parameters) -> float:
+    def collapse_gains(self, parameters: Parameters) -> np.ndarray:
         n_floored = (self._relative_variances(parameters[2]) < 1.01 * self._floor).sum(axis=1)
-        return -0.5 * np.log(self._floor) * float(parameters[0] @ n_floored)
+        return -0.5 * np.log(self._floor) * n_floored
 
     @staticmethod
     @abstractmethod

@@ -20,9 +20,9 @@ class Products(Components):
         log_joint = log_densities(self.X, self._families, parameters[1:])
         values, shares = posterior(log_joint + np.log(parameters[0])[:, None])
         value = self.weights @ values / self.weights.sum()
-        return value, self._maximum(self.X, shares * self.weights) if np.isfinite(
-            value
-        ) else parameters
+        if not np.isfinite(value):
+            return value, parameters
+        return value, self._maximum(self.X, shares * self.weights)
 
     def coordinates(self, rows: np.ndarray) -> np.ndarray:
         axes, weights = [], self.weights
@@ -47,9 +47,9 @@ class Products(Components):
     def n_parameters(self, k: int) -> int:
         return k * self._n_free
 
-    def collapse_gain(self, parameters: Parameters) -> float:
+    def collapse_gains(self, parameters: Parameters) -> np.ndarray:
         pairs = zip(self._families, parameters[1:], strict=True)
-        return sum(parameters[0] @ family._collapse_gains(own) for family, own in pairs)
+        return np.sum([family._collapse_gains(own) for family, own in pairs], axis=0)
 
     def units(self) -> list[float]:
         return [1.0, *(family.unit for family in self._families)]

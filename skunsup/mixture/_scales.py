@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+_SAMPLE = 4096
+
 
 class Scale(NamedTuple):
     """`spread` covers the bulk of the values; `grain` is their size where they lie densest.
@@ -17,18 +19,30 @@ class Scale(NamedTuple):
 
 
 def scale_of(values: np.ndarray, weights: np.ndarray) -> Scale:
-    some = np.arange(0, len(values), len(values) // 4096 + 1)
-    if np.isnan(values[some]).any():
-        known = np.flatnonzero(~np.isnan(values))
-        some = known[:: len(known) // 4096 + 1]
-    some = some[np.argsort(values[some])]
-    ends = weights[some].cumsum()
-    places = np.searchsorted(ends, (np.arange(1, 10) / 10 - 1e-9) * ends[-1])
-    deciles = values[some[places]].astype(float)
+    some = _sample(~np.isnan(values))
+    deciles = _deciles(values[some], weights[some])
     gaps, centre = np.diff(deciles), float(deciles[4])
+    if not gaps.any():
+        some = _sample((values < centre) | (values > centre))
+    others = some[values[some] != centre]
+    if not len(others):
+        return Scale(centre, 1.0, 1.0)
+    # Where most values are equal, the others must not look far out, or they would rule a start.
+    reach = _deciles(np.abs(values[others].astype(float) - centre), weights[others])[-1] / 2
     if gaps.any():
-        spread = gaps.sum() / 2.56
-        return Scale(centre, spread, min(4 * gaps[gaps > 0].min(), spread))
+        bulk = gaps.sum() / 2.56
+        return Scale(centre, max(bulk, reach), min(4 * gaps[gaps > 0].min(), bulk))
     deviation = np.sqrt(np.nansum(weights * (values.astype(float) - centre) ** 2) / weights.sum())
-    deviation = deviation or 1.0
-    return Scale(centre, deviation, deviation)
+    return Scale(centre, reach, deviation)
+
+
+def _sample(is_eligible: np.ndarray) -> np.ndarray:
+    rows = np.flatnonzero(is_eligible)
+    return rows[:: len(rows) // _SAMPLE + 1]
+
+
+def _deciles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    order = np.argsort(values)
+    ends = weights[order].cumsum()
+    places = np.searchsorted(ends, (np.arange(1, 10) / 10 - 1e-9) * ends[-1])
+    return values[order[places]].astype(float)

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
 from sklearn import mixture
-from sklearn.datasets import make_blobs
+from sklearn.datasets import load_digits, load_iris, make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
@@ -122,3 +122,17 @@ def test_bad_input_is_named():
         GaussianMixture().fit([[0, np.nan], [1, np.nan]])
     with pytest.raises(ValueError, match="overflow"):
         GaussianMixture().fit([[np.nan], [1e200], [0]])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_component_closes_in_on_the_tied_values_of_iris(seed):
+    X, y = load_iris(return_X_y=True)
+    model = GaussianMixture(3, random_state=seed).fit(X)
+    assert len(X) * model.lower_bound_ == pytest.approx(-180.19, abs=0.01)
+    assert adjusted_rand_score(y, model.labels_) > 0.9
+
+
+def test_rarely_used_columns_do_not_rule_the_start():
+    X, y = load_digits(n_class=5, return_X_y=True)
+    model = GaussianMixture(5, covariance_type="tied", random_state=0).fit(X)
+    assert adjusted_rand_score(y, model.labels_) > 0.75
