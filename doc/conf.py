@@ -1,11 +1,34 @@
+from docutils.utils import get_source_line
+
 import skunsup
 
 project = "skunsup"
 release = skunsup.__version__
-extensions = ["sphinx.ext.autodoc", "sphinx.ext.autosummary", "numpydoc"]
+extensions = [
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "numpydoc",
+    "sphinx_gallery.gen_gallery",
+]
 exclude_patterns = ["_build"]
 default_role = "py:obj"
 html_theme = "furo"
 autodoc_typehints = "none"
 autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator, object, dict"}
 numpydoc_show_class_members = False
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "gallery",
+    "filename_pattern": ".*",
+    "within_subsection_order": "FileNameSortKey",
+}
+
+
+def _as_plain_text(app, environment, reference, text):
+    """Docstrings inherited from scikit-learn point into its manual, which this build lacks."""
+    is_inherited = "docstring of sklearn" in (get_source_line(reference)[0] or "")
+    return text if is_inherited or reference["reftype"] == "term" else None
+
+
+def setup(app):
+    app.connect("missing-reference", _as_plain_text)

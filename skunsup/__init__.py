@@ -15,6 +15,7 @@ __all__ = [
     "model_selection",
     "neural_network",
     "optimize",
+    "plot",
 ]
 
 

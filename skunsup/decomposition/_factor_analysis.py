@@ -44,15 +44,15 @@ class FactorAnalysis(NumericTransformer):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, n_features)
+    components_ : ndarray of shape (n_components, n_features)
         The loadings in the units of the data. Rotated factors are in order of their squared
         standardized loadings, and each factor's largest one is positive.
     noise_variance_, mean_ : ndarray of shape (n_features,)
-    loadings_ : ndarray of shape (n_features, n_components_)
+    loadings_ : ndarray of shape (n_features, n_components)
         The standardized loadings.
     communalities_, uniquenesses_ : ndarray of shape (n_features,)
         The shares of each column's variance that the factors do and do not explain.
-    factor_correlations_ : ndarray of shape (n_components_, n_components_)
+    factor_correlations_ : ndarray of shape (n_components, n_components)
     loglike_ : list of float
         The log-likelihood after each iteration.
     n_components_, n_iter_ : int

@@ -39,11 +39,11 @@ class ICA(NumericTransformer):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, n_features)
+    components_ : ndarray of shape (n_components, n_features)
         From centred rows to sources.
-    mixing_ : ndarray of shape (n_features, n_components_)
+    mixing_ : ndarray of shape (n_features, n_components)
         From sources back to centred rows.
-    whitening_ : ndarray of shape (n_components_, n_features)
+    whitening_ : ndarray of shape (n_components, n_features)
     mean_ : ndarray of shape (n_features,)
     n_components_, n_iter_ : int
     converged_ : bool

@@ -59,8 +59,8 @@ class KernelPCA(NumericTransformer):
 
     Attributes
     ----------
-    eigenvalues_ : ndarray of shape (n_components_,)
-    eigenvectors_ : ndarray of shape (n_samples, n_components_)
+    eigenvalues_ : ndarray of shape (n_components,)
+    eigenvectors_ : ndarray of shape (n_samples, n_components)
         Each with its largest entry positive.
     eigen_solver_ : {"exact", "nystroem"}
     eigenvalue_error_ : float

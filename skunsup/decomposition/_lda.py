@@ -42,7 +42,7 @@ class LinearDiscriminantAnalysis(ClassifierMixin, NumericTransformer):
     ----------
     coef_, intercept_, classes_, means_, priors_, xbar_, explained_variance_ratio_
         As in scikit-learn.
-    scalings_ : ndarray of shape (n_features, n_components_)
+    scalings_ : ndarray of shape (n_features, n_components)
         The directions, with unit variance within classes, each with its largest standardized
         entry positive.
     shrinkage_ : float

@@ -42,7 +42,7 @@ class PCA(NumericTransformer):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, n_features)
+    components_ : ndarray of shape (n_components, n_features)
         Unit vectors, each with its largest entry positive.
     explained_variance_, explained_variance_ratio_, singular_values_ : ndarray
     mean_ : ndarray of shape (n_features,)

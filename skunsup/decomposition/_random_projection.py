@@ -37,7 +37,7 @@ class RandomProjection(NumericTransformer):
 
     Attributes
     ----------
-    components_ : ndarray or sparse array of shape (n_components_, n_features)
+    components_ : ndarray or sparse array of shape (n_components, n_features)
     n_components_ : int
 
     Examples

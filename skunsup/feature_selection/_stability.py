@@ -52,15 +52,15 @@ class StabilitySelector(MetaEstimatorMixin, BaseSelector):
 
     Attributes
     ----------
-    support_ : ndarray of shape (n_features_in_,)
+    support_ : ndarray of shape (n_features,)
         Which columns are kept; possibly none.
-    selection_frequency_ : ndarray of shape (n_features_in_,)
+    selection_frequency_ : ndarray of shape (n_features,)
         The share of subsamples on which each column was chosen.
     stability_ : float
         Nogueira's index of the choices: 1 if they all agree, near 0 if they are random.
     n_features_in_ : int
         Number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if `X` had names.
 
     Examples

@@ -78,7 +78,7 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
 
     Attributes
     ----------
-    support_ : ndarray of shape (n_features_in_,)
+    support_ : ndarray of shape (n_features,)
         Which columns are kept.
     best_score_ : float
         Their mean score. The search has tuned it, so it is optimistic: see
@@ -91,7 +91,7 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
         The engine used.
     n_features_in_ : int
         Number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if `X` had names.
 
     Examples

@@ -149,9 +149,8 @@ def _draw(
         for row in range(n_contexts + 1):
             source, below = row if totals[row] else n_contexts, 0.0
             for value in range(n_values[node]):
-                below += (1 - noise) * table[source, value] / totals[source] + noise / n_values[
-                    node
-                ]
+                share = table[source, value] / totals[source]
+                below += (1 - noise) * share + noise / n_values[node]
                 table[row, value] = below
         wanted, _ = _contexts(drawn, n_values, parents[node])
         for point in range(len(wanted)):

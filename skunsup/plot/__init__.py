@@ -1,0 +1,23 @@
+"""Plots of fitted estimators, as scikit-learn's displays. They need the extra ``plot``."""
+
+from skunsup._core.exports import publish
+from skunsup.plot._clusters import DendrogramDisplay, MixtureDisplay
+from skunsup.plot._components import EmbeddingDisplay, ExplainedVarianceDisplay, LoadingsDisplay
+from skunsup.plot._dependencies import DependencyTreeDisplay
+from skunsup.plot._progress import ProgressDisplay
+from skunsup.plot._selection import OptimismDisplay, SelectionFrequencyDisplay, SubsetSizeDisplay
+
+__all__ = [
+    "DendrogramDisplay",
+    "DependencyTreeDisplay",
+    "EmbeddingDisplay",
+    "ExplainedVarianceDisplay",
+    "LoadingsDisplay",
+    "MixtureDisplay",
+    "OptimismDisplay",
+    "ProgressDisplay",
+    "SelectionFrequencyDisplay",
+    "SubsetSizeDisplay",
+]
+
+publish(__name__)

@@ -1,0 +1,103 @@
+"""Plots of hierarchies and mixtures."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.cluster.hierarchy import dendrogram
+
+from skunsup._core.numeric import new_input
+from skunsup.plot._display import AS_TEXT, Display, fitted, label_axes, names_of, shortened
+
+
+@dataclass(eq=False, repr=False)
+class DendrogramDisplay(Display):
+    """The last merges of a hierarchy, coloured by cluster. A number in brackets counts rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skunsup.cluster import AgglomerativeClustering
+    >>> from skunsup.plot import DendrogramDisplay
+    >>> display = DendrogramDisplay.from_estimator(AgglomerativeClustering(3).fit(load_iris().data))
+    """
+
+    linkage_matrix: np.ndarray
+    n_clusters: int
+    row_names: Any = None
+    max_leaves: int = 30
+
+    @classmethod
+    def from_estimator(
+        cls, model: Any, *, row_names: Any = None, max_leaves: int = 30, ax: Any = None
+    ) -> Self:
+        """Plot a fitted `AgglomerativeClustering` or `SingleLinkage`."""
+        merges = fitted(model, "linkage_matrix_")
+        return cls(merges, model.n_clusters_, row_names, max_leaves).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        heights = np.concatenate([[0], self.linkage_matrix[:, 2], [np.inf]])
+        cut = (heights[-self.n_clusters - 1] + heights[-self.n_clusters]) / 2
+        dendrogram(
+            self.linkage_matrix,
+            self.max_leaves,
+            "lastp",
+            cut,
+            orientation="right",
+            labels=None if self.row_names is None else shortened(self.row_names),
+            leaf_font_size=8,
+            above_threshold_color="grey",
+            ax=ax,
+        )
+        for label in ax.get_yticklabels():
+            label.set(**AS_TEXT)
+        if self.n_clusters > 1:
+            ax.axvline(cut, color="grey", linestyle="--")
+        ax.set_xlabel("Distance")
+
+
+@dataclass(eq=False, repr=False)
+class MixtureDisplay(Display):
+    """The rows in two columns, with each component's ellipses at one and two deviations.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skunsup.mixture import GaussianMixture
+    >>> from skunsup.plot import MixtureDisplay
+    >>> X = load_iris().data
+    >>> display = MixtureDisplay.from_estimator(GaussianMixture(3).fit(X), X, features=(0, 2))
+    """
+
+    points: np.ndarray
+    labels: np.ndarray
+    means: np.ndarray
+    covariances: np.ndarray
+    feature_names: list
+
+    @classmethod
+    def from_estimator(cls, model: Any, X: Any, *, features: Any = (0, 1), ax: Any = None) -> Self:
+        """Plot a fitted `GaussianMixture`; `features` are two names or positions."""
+        covariances = model._expanded(fitted(model, "covariances_"), model.n_components_)
+        names = names_of(model)
+        pair = [names.index(feature) if feature in names else feature for feature in features]
+        if len(pair) != 2 or not all(at in range(len(names)) for at in pair):
+            raise ValueError(f"features must be two of the {len(names)} columns; got {features!r}.")
+        own = covariances[:, pair]
+        own = own[:, :, pair] if own.ndim == 3 else own[:, None] * np.eye(2)
+        points, labels = new_input(model, X)[:, pair], model.predict(X)
+        return cls(points, labels, model.means_[:, pair], own, [names[at] for at in pair]).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        angles = np.linspace(0, 2 * np.pi, 100)
+        for label, (mean, covariance) in enumerate(zip(self.means, self.covariances, strict=True)):
+            ax.scatter(
+                *self.points[self.labels == label].T, s=8, alpha=0.5, color=f"C{label}", linewidth=0
+            )
+            variances, axes = np.linalg.eigh(covariance)
+            outline = axes * np.sqrt(variances.clip(0)) @ [np.cos(angles), np.sin(angles)]
+            for radius in (1, 2):
+                ax.plot(
+                    *(mean[:, None] + radius * outline), color=f"C{label}", linewidth=2 / radius
+                )
+        label_axes(ax, self.feature_names)

@@ -1,0 +1,135 @@
+"""Plots of what a selector chose, and of what that is worth."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from skunsup.feature_selection import SelectionReport, evaluate_selection
+from skunsup.plot._display import Display, fitted, label_rows, largest, names_of, whole_ticks
+
+
+@dataclass(eq=False, repr=False)
+class SubsetSizeDisplay(Display):
+    """The best score at each subset size, with one standard deviation over the folds.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skunsup.feature_selection import ForwardSelector
+    >>> from skunsup.plot import SubsetSizeDisplay
+    >>> selector = ForwardSelector(GaussianNB()).fit(*load_wine(return_X_y=True))
+    >>> display = SubsetSizeDisplay.from_estimator(selector)
+    """
+
+    sizes: np.ndarray
+    scores: np.ndarray
+    deviations: np.ndarray
+    chosen_size: int
+
+    @classmethod
+    def from_estimator(cls, selector: Any, *, ax: Any = None) -> Self:
+        """Plot a fitted wrapper selector."""
+        best = dict(sorted(fitted(selector, "best_by_size_").items()))
+        scores, deviations = np.array(
+            [(b["mean_test_score"], b["std_test_score"]) for b in best.values()]
+        ).T
+        return cls(np.array(list(best)), scores, deviations, int(selector.support_.sum())).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        # A search that stopped early has also scored all the columns, but nothing in between.
+        is_apart = len(self.sizes) > 2 and self.sizes[-1] > 2 * self.sizes[-2]
+        sizes, scores, deviations = (
+            values[: -1 if is_apart else None]
+            for values in (self.sizes, self.scores, self.deviations)
+        )
+        colour = ax.plot(sizes, scores, marker="." if len(sizes) < 100 else None)[0].get_color()
+        band = scores - deviations, scores + deviations
+        ax.fill_between(sizes, *band, color=colour, alpha=0.2, linewidth=0)
+        if is_apart:
+            ax.errorbar(self.sizes[-1], self.scores[-1], self.deviations[-1], fmt="o", color=colour)
+        ax.axvline(
+            self.chosen_size, color="grey", linestyle="--", label=f"chosen: {self.chosen_size}"
+        )
+        ax.set(xlabel="Number of columns", ylabel="Score in the search")
+        whole_ticks(ax.xaxis)
+        if self.sizes[-1] > 10 * sizes[-1]:
+            ax.set_xscale("log")
+            ax.xaxis.set_major_formatter("{x:g}")
+        ax.legend()
+
+
+@dataclass(eq=False, repr=False)
+class OptimismDisplay(Display):
+    """For each outer fold: the search's own score, the held-out score, and that of all columns.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skunsup.feature_selection import ForwardSelector
+    >>> from skunsup.plot import OptimismDisplay
+    >>> X, y = load_wine(return_X_y=True)
+    >>> display = OptimismDisplay.from_estimator(ForwardSelector(GaussianNB()), X, y)
+    """
+
+    report: SelectionReport
+
+    @classmethod
+    def from_estimator(
+        cls, selector: Any, X: Any, y: Any, *, ax: Any = None, **options: Any
+    ) -> Self:
+        """Run `evaluate_selection` with `options`, and plot its report."""
+        return cls(evaluate_selection(selector, X, y, **options)).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        scores = np.array(
+            [self.report[f"{kind}_scores"] for kind in ("search", "test", "baseline")]
+        )
+        ax.plot(scores, color="grey", alpha=0.4, marker=".")[0].set_label("a fold")
+        ax.plot(scores.mean(axis=1), marker="o", linewidth=2.5, label="mean")
+        ax.set_xticks(range(3), ["Search's own", "Held out", "Held out,\nall columns"])
+        ax.set(xlim=(-0.3, 2.3), ylabel="Score")
+        ax.legend()
+
+
+@dataclass(eq=False, repr=False)
+class SelectionFrequencyDisplay(Display):
+    """How often each of the most frequent columns was chosen.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skunsup.feature_selection import FilterSelector, StabilitySelector
+    >>> from skunsup.plot import SelectionFrequencyDisplay
+    >>> selector = StabilitySelector(FilterSelector(n_features_to_select=4))
+    >>> selector = selector.fit(*load_wine(return_X_y=True))
+    >>> display = SelectionFrequencyDisplay.from_estimator(selector)
+    """
+
+    frequencies: np.ndarray
+    feature_names: list
+    threshold: float | None = None
+    max_features: int = 25
+
+    @classmethod
+    def from_estimator(cls, selector: Any, *, max_features: int = 25, ax: Any = None) -> Self:
+        """Plot a fitted `StabilitySelector`."""
+        frequencies = fitted(selector, "selection_frequency_")
+        return cls(frequencies, names_of(selector), selector.threshold, max_features).plot(ax)
+
+    @classmethod
+    def from_report(
+        cls, report: SelectionReport, *, max_features: int = 25, ax: Any = None
+    ) -> Self:
+        """Plot the result of `evaluate_selection`."""
+        return cls(report.selection_frequency, report.feature_names, None, max_features).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        shown = largest(self.frequencies, self.max_features)
+        ax.barh(range(len(shown)), self.frequencies[shown])
+        label_rows(ax, [self.feature_names[at] for at in shown], len(self.frequencies) - len(shown))
+        if self.threshold is not None:
+            ax.axvline(self.threshold, color="grey", linestyle="--")
+        ax.set(xlim=(0, 1), xlabel="Share of the fits that chose it")

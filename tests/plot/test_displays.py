@@ -1,0 +1,92 @@
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.exceptions import NotFittedError
+from sklearn.naive_bayes import GaussianNB
+
+from skunsup import plot
+from skunsup.cluster import AgglomerativeClustering, KMeans
+from skunsup.decomposition import PCA, FactorAnalysis
+from skunsup.feature_selection import FilterSelector, ForwardSelector, StabilitySelector
+from skunsup.information import ChowLiuTree
+from skunsup.mixture import GaussianMixture
+from skunsup.optimize import MIMIC, BitStrings, maximize
+
+# Read as a formula, each name would stop the drawing.
+NAMES = [rf"$\bad{at}$ " + "long " * (at % 20) + str(at) for at in range(500)]
+Y = np.arange(60) % 2
+X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 500)) + Y[:, None], columns=NAMES)
+SELECTOR = ForwardSelector(GaussianNB(), n_features_to_select=(1, 4))
+CASES = {
+    "SubsetSize": lambda: ([SELECTOR.fit(X, Y)], {}),
+    "Optimism": lambda: ([SELECTOR, X, Y], {}),
+    "SelectionFrequency": lambda: (
+        [StabilitySelector(FilterSelector(), n_resamples=4).fit(X, Y)],
+        {},
+    ),
+    "Progress": lambda: ([SELECTOR.fit(X, Y)], {"name": NAMES[0]}),
+    "DependencyTree": lambda: ([ChowLiuTree().fit(X > 0)], {}),
+    "Dendrogram": lambda: ([AgglomerativeClustering(3).fit(X)], {"row_names": NAMES[:60]}),
+    "ExplainedVariance": lambda: ([PCA().fit(X)], {}),
+    "Loadings": lambda: ([FactorAnalysis(2).fit(X)], {}),
+    "Embedding": lambda: ([PCA(2).fit(X), X, np.array(NAMES)[Y + 18]], {}),
+    "Mixture": lambda: (
+        [GaussianMixture(2, covariance_type="diag").fit(X), X],
+        {"features": NAMES[18:20]},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", plot.__all__)
+def test_wide_data_with_awkward_names_fits_the_given_axes(name):
+    from matplotlib import pyplot
+
+    figure, ax = pyplot.subplots(layout="constrained")
+    arguments, options = CASES[name.removesuffix("Display")]()
+    assert getattr(plot, name).from_estimator(*arguments, **options, ax=ax).ax_ is ax
+    figure.canvas.draw()
+    assert ax.has_data()
+    assert ax.get_position().width > 0.4
+
+
+def test_the_curves_are_the_estimators_numbers():
+    selector = SELECTOR.fit(X, Y)
+    for display in [plot.SubsetSizeDisplay, plot.ProgressDisplay]:
+        assert (
+            display.from_estimator(selector).ax_.lines[0].get_ydata().max() == selector.best_score_
+        )
+    pca = PCA(3).fit(X.iloc[:, :3])
+    assert_allclose(plot.LoadingsDisplay.from_estimator(pca).loadings, pca.components_.T)
+
+
+@pytest.mark.parametrize("kind", ["full", "tied", "diag"])
+def test_an_ellipse_is_one_deviation_from_the_mean(kind):
+    table = X.to_numpy()[:, :3]
+    model = GaussianMixture(1, covariance_type=kind).fit(table)
+    outline = plot.MixtureDisplay.from_estimator(model, table, features=(2, 0)).ax_.lines[0]
+    deviations, covariance = (
+        outline.get_xydata() - table.mean(axis=0)[[2, 0]],
+        np.cov(table.T[[2, 0]], ddof=0),
+    )
+    precision = np.linalg.inv(covariance * np.eye(2) if kind == "diag" else covariance)
+    assert_allclose((deviations @ precision * deviations).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("model", ["tree", "network", "independent"])
+def test_mimics_graph_shows_every_position(model):
+    result = maximize(sum, BitStrings(12), MIMIC(model=model), max_evaluations=300, random_state=0)
+    texts = plot.DependencyTreeDisplay.from_result(result).ax_.texts
+    assert {text.get_text() for text in texts} - {""} == set(map(str, range(12)))
+
+
+def test_errors_name_the_cause(monkeypatch):
+    with pytest.raises(NotFittedError):
+        plot.LoadingsDisplay.from_estimator(PCA())
+    with pytest.raises(TypeError, match="linkage_matrix_"):
+        plot.DendrogramDisplay.from_estimator(KMeans(2).fit(X))
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(ImportError, match=r"skunsup\[plot\]"):
+        plot.ExplainedVarianceDisplay.from_estimator(PCA().fit(X))
