@@ -124,10 +124,8 @@ def single(options):
             lambda model: f"{model.distances_.sum():.7g}",
         )
     X = blobs(1_000_000, 3, 10)
-    seconds, megabytes = (
-        timed(lambda: SingleLinkage().fit(X))[0],
-        peak_megabytes(lambda: SingleLinkage().fit(X)),
-    )
+    seconds = timed(lambda: SingleLinkage().fit(X))[0]
+    megabytes = peak_megabytes(lambda: SingleLinkage().fit(X))
     row("a million rows", f"{seconds:.2f} s", f"{megabytes:.0f} MB")
 
 

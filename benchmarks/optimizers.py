@@ -5,7 +5,7 @@ import time
 import numpy as np
 from harness import main, row, timed
 
-from skunsup.optimize import MIMIC, maximize, minimize, problems
+from skunsup.optimize import MIMIC, GeneticAlgorithm, maximize, minimize, problems
 
 N_BITS, N_SEEDS = 100, 5
 BUDGET, N_TABLE_SEEDS = 20_000, 20
@@ -47,20 +47,23 @@ def mlrose(options):
         (problems.FlipFlop(N_BITS), mlrose_ky.FlipFlop()),
         (problems.FourPeaks(N_BITS, 10), mlrose_ky.FourPeaks(0.1)),
     ]
-    for name in ["annealing", "genetic", "mimic"]:
+    # Our defaults; and, since a larger batch costs less a point, the peer's population.
+    entrants = [(name, name) for name in ["annealing", "genetic", "mimic"]]
+    for name, optimizer in [*entrants, ("genetic", GeneticAlgorithm(population_size=200))]:
         for problem, fitness in pairs:
-            if options.only in (label := f"{name} {type(problem).__name__}"):
-                runs = np.array([duel(name, problem, fitness, seed) for seed in range(N_SEEDS)])
+            if options.only in (label := f"{optimizer} {type(problem).__name__}"):
+                duels = (duel(name, optimizer, problem, fitness, seed) for seed in range(N_SEEDS))
+                runs = np.array(list(duels))
                 ours, theirs = np.median(runs[:, :2], axis=0) * 1e6
                 values = "{:.1f} against {:.1f}".format(*runs[:, 2:].mean(axis=0))
                 row(label, f"{theirs / ours:.1f}x", f"{ours:.2f} against {theirs:.1f}", values)
 
 
-def duel(name, problem, fitness, seed):
+def duel(name, optimizer, problem, fitness, seed):
     peer_seconds, (peer_value, budget) = timed(lambda: mlrose_run(name, fitness, seed), 0.3)
     options = {"max_evaluations": budget, "vectorized": True, "random_state": seed}
-    maximize(problem, problem.space, name, **options)
-    seconds, result = timed(lambda: maximize(problem, problem.space, name, **options), 0.2)
+    maximize(problem, problem.space, optimizer, **options)
+    seconds, result = timed(lambda: maximize(problem, problem.space, optimizer, **options), 0.2)
     return seconds / result.nfev, peer_seconds / budget, result.fun, peer_value
 
 

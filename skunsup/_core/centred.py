@@ -112,10 +112,8 @@ class SparseCentred(Centred):
         if is_full.any():
             X.data -= shifts[X.indices]
         X.data *= np.repeat(self._roots, np.diff(X.indptr))
-        self._weighted, self._members = (
-            X,
-            sparse.csr_array((self._roots, (np.arange(n), self.groups))),
-        )
+        self._weighted = X
+        self._members = sparse.csr_array((self._roots, (np.arange(n), self.groups)))
         self._offsets = (self._members.T @ X).toarray() / self.totals[:, None]
         squares = np.bincount(X.indices, X.data**2, width) - self.totals @ self._offsets**2
         return shifts + self._offsets, np.maximum(squares, 0)

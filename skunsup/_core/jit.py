@@ -5,6 +5,8 @@ from typing import Any
 
 import numba
 
+_REORDERING = {"reassoc", "contract", "nsz"}
+
 
 def kernel(function: Callable) -> Any:
     """Compile on first use, with IEEE arithmetic in the order written."""
@@ -17,7 +19,12 @@ def summing_kernel(function: Callable) -> Any:
 
     NaN and infinity keep their meaning.
     """
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+    return _compile(function, fastmath=_REORDERING)
+
+
+def inner_kernel(function: Callable) -> Any:
+    """A summing kernel for other kernels only. With no entry from Python, it compiles sooner."""
+    return _compile(function, fastmath=_REORDERING, no_cpython_wrapper=True)
 
 
 def _compile(function: Callable, **options: Any) -> Any:

@@ -22,18 +22,27 @@ class Tree(NamedTuple):
 
 
 def build_tree(X: np.ndarray, leaf_size: int) -> Tree:
-    n_leaves = 1 << ((len(X) - 1) // leaf_size).bit_length()
-    points = np.array(X, dtype=float, order="C")
-    return Tree(points, *_build(points, 2 * n_leaves - 1))
+    n, width = X.shape
+    n_nodes = (2 << ((n - 1) // leaf_size).bit_length()) - 1
+    ranges = np.zeros(n_nodes, int), np.full(n_nodes, n)
+    boxes = np.full((n_nodes, width), np.inf), np.full((n_nodes, width), -np.inf)
+    tree = Tree(np.array(X, dtype=float, order="C"), np.arange(n), *ranges, *boxes)
+    _split_nodes(*tree)
+    return tree
 
 
 @kernel
-def _build(points: np.ndarray, n_nodes: int) -> tuple:
-    n, width = points.shape
-    order, starts, stops = np.arange(n), np.zeros(n_nodes, np.int64), np.full(n_nodes, n)
-    low, high = np.full((n_nodes, width), np.inf), np.full((n_nodes, width), -np.inf)
+def _split_nodes(
+    points: np.ndarray,
+    order: np.ndarray,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+) -> None:
+    n_nodes, width = low.shape
     for node in range(n_nodes):
-        start, stop, widest = starts[node], stops[node], 0
+        start, stop, widest = starts[node], stops[node], np.int64(0)
         for row in range(start, stop):
             for axis in range(width):
                 low[node, axis] = min(low[node, axis], points[row, axis])
@@ -46,7 +55,6 @@ def _build(points: np.ndarray, n_nodes: int) -> tuple:
             _partition(points, order, widest, start, stop - 1, middle)
             starts[2 * node + 1], stops[2 * node + 1] = start, middle
             starts[2 * node + 2], stops[2 * node + 2] = middle, stop
-    return order, starts, stops, low, high
 
 
 @kernel
@@ -105,11 +113,9 @@ def leaf_squares(
     """The squared distances from one of `points` to the lanes of a leaf, three axes at a time."""
     width, block = blocks.shape[1], np.uint64(leaf)
     for first in range(0, width, 3):
-        i, j, k = (
-            np.uint64(first),
-            np.uint64(min(first + 1, width - 1)),
-            np.uint64(min(first + 2, width - 1)),
-        )
+        i = np.uint64(first)
+        j = np.uint64(min(first + 1, width - 1))
+        k = np.uint64(min(first + 2, width - 1))
         x, y, z = points[row, i], points[row, j], points[row, k]
         for lane in range(len(squares)):
             square = (blocks[block, i, lane] - x) ** 2 + (squares[lane] if first else 0.0)

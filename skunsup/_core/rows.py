@@ -84,15 +84,17 @@ def _are_equal(A: np.ndarray, B: np.ndarray) -> np.ndarray:
 @kernel
 def _projections(X: np.ndarray, direction: np.ndarray) -> np.ndarray:
     """Along `direction`, with each column scaled to its range and a missing value below it."""
-    low, high = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
+    low, high = np.empty(X.shape[1]), np.empty(X.shape[1])
+    low[:], high[:] = np.inf, -np.inf
     for row in range(len(X)):
         for column in range(X.shape[1]):
             value = X[row, column]
             low[column] = value if value < low[column] else low[column]
             high[column] = value if value > high[column] else high[column]
-    keys, factors = np.zeros(len(X)), direction.copy()
+    keys, factors = np.empty(len(X)), np.empty(X.shape[1])
     for column in range(X.shape[1]):
-        factors[column] /= high[column] - low[column] if high[column] > low[column] else 1.0
+        span = high[column] - low[column]
+        factors[column] = direction[column] / (span if span > 0 else 1.0)
     for row in range(len(X)):
         key = 0.0
         for column in range(X.shape[1]):

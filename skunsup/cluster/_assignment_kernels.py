@@ -50,12 +50,12 @@ def reassign(
     change in each cluster's sum from `origin`, weight and size, and how many rows moved.
     """
     (k, width), n_open, n_moved = centres.shape, 0, 0
-    fastest, open_rows = drifts.argmax(), np.empty(len(X) + 1, np.int64)
-    others = np.full(k, drifts[fastest])
-    others[fastest] = 0.0
+    open_rows, others = np.empty(len(X) + 1, np.int64), np.empty(k)
+    largest = next_largest = 0.0
+    for drift in drifts:
+        largest, next_largest = max(largest, drift), max(next_largest, min(largest, drift))
     for centre in range(k):
-        if centre != fastest:
-            others[fastest] = max(others[fastest], drifts[centre])
+        others[centre] = next_largest if drifts[centre] == largest else largest
     for row in range(len(X)):
         own = np.uint64(max(labels[row], 0))
         upper[row] += drifts[own]
@@ -85,9 +85,10 @@ def reassign(
                 upper[row], lower[row] = np.sqrt(first) * unit, np.sqrt(second) * unit
             else:
                 label, upper[row], lower[row] = _exact_nearest(X, row, centres)
-            if label != labels[row]:
-                if labels[row] >= 0:
-                    _add_row(X, row, origin, -weights[row], -1.0, changes, labels[row])
+            old = np.int64(labels[row])
+            if label != old:
+                if old >= 0:
+                    _add_row(X, row, origin, -weights[row], -1.0, changes, old)
                 _add_row(X, row, origin, weights[row], 1.0, changes, label)
                 labels[row], n_moved = label, n_moved + 1
     return changes, n_moved
@@ -124,11 +125,8 @@ def _two_least(
     for centre in range(len(products)):
         norm, label = norms[centre], np.int32(centre)
         for at in range(products.shape[1]):
-            value, best, next_best = (
-                norm - np.float32(2) * products[centre, at],
-                least[at],
-                second[at],
-            )
+            value = norm - np.float32(2) * products[centre, at]
+            best, next_best = least[at], second[at]
             loser = best if value < best else value
             second[at] = loser if loser < next_best else next_best
             winners[at] = label if value < best else winners[at]

@@ -111,11 +111,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
                 best = lloyd(points, self._given_centres(), self.max_iter, self.tol)
                 labels = best.labels
         self.cluster_centers_, self.labels_ = best.centres.astype(X.dtype), labels
-        self.inertia_, self.n_iter_, self.converged_ = (
-            best.inertia,
-            best.n_iter,
-            bool(best.converged),
-        )
+        self.inertia_ = best.inertia
+        self.n_iter_ = best.n_iter
+        self.converged_ = bool(best.converged)
         self._n_features_out = self.n_clusters
         self._warn_of_faults()
         return self

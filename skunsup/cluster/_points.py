@@ -92,10 +92,8 @@ class SparsePoints(Points):
             rows = open_rows[piece]
             squares, each = squared_distances(self.X[rows], centres), np.arange(len(rows))
             labels[rows] = nearest = squares.argmin(axis=1)
-            upper[rows], squares[each, nearest] = (
-                np.sqrt(squares[each, nearest]) * (1 + 1e-9),
-                np.inf,
-            )
+            upper[rows] = np.sqrt(squares[each, nearest]) * (1 + 1e-9)
+            squares[each, nearest] = np.inf
             lower[rows] = np.sqrt(squares.min(axis=1))
 
         list(self._map(work, slices(len(open_rows), 2**13)))

@@ -163,10 +163,8 @@ class FactorAnalysis(NumericTransformer):
             turn = turn[:, np.argsort(-((loadings @ turn) ** 2).sum(axis=0), kind="stable")]
         turn = turn * signs((loadings @ turn).T)
         self.loadings_, self.factor_correlations_ = loadings @ turn, np.linalg.inv(turn.T @ turn)
-        self.components_, self.n_components_ = (
-            self.loadings_.T * np.sqrt(variances) * scales,
-            len(turn),
-        )
+        self.components_ = self.loadings_.T * np.sqrt(variances) * scales
+        self.n_components_ = len(turn)
         self.mean_, self.noise_variance_ = means + offsets * scales, noise * scales**2
         self.uniquenesses_, self.communalities_ = noise / variances, 1 - noise / variances
 

@@ -100,10 +100,8 @@ class ICA(NumericTransformer):
         patterns = rotation @ (axes * deviations)
         rotation = (rotation * signs(patterns)[:, None])[np.argsort(-(patterns**2).sum(axis=1))]
         self.mean_, self.whitening_, self.n_components_ = table.means[0], axes / deviations, k
-        self.components_, self.mixing_ = (
-            rotation @ self.whitening_,
-            (rotation @ (axes * deviations)).T,
-        )
+        self.components_ = rotation @ self.whitening_
+        self.mixing_ = (rotation @ (axes * deviations)).T
         self.n_iter_, self.converged_ = n_iter, converged
         if not converged:
             message = f"ICA did not converge in max_iter={self.max_iter} iterations."

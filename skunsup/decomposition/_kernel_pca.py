@@ -117,10 +117,8 @@ class KernelPCA(NumericTransformer):
         is_suited = n > _MAX_EXACT_ROWS and count <= 200 and self._kernel.is_definite
         if self.eigen_solver == "nystroem" or (self.eigen_solver == "auto" and is_suited):
             with single_threaded_blas():
-                self.eigen_solver_, (expansion, codes) = (
-                    "nystroem",
-                    self._approximate(X, count, rng),
-                )
+                self.eigen_solver_ = "nystroem"
+                expansion, codes = self._approximate(X, count, rng)
         else:
             self.eigen_solver_, (expansion, codes) = "exact", self._exact(X, count)
 
@@ -183,10 +181,8 @@ class KernelPCA(NumericTransformer):
         means = doubly_centre(matrix)
         values, vectors = leading_eigenpairs(matrix, count)
         roots = np.sqrt(np.where(values > 0, values, 1.0))
-        self.X_fit_, self.eigenvalue_error_ = (
-            None if self.kernel == "precomputed" else X.copy(),
-            0.0,
-        )
+        self.X_fit_ = None if self.kernel == "precomputed" else X.copy()
+        self.eigenvalue_error_ = 0.0
         return Expansion(values, (vectors - vectors.mean(axis=0)) / roots, means), vectors * roots
 
     def _approximate(self, X: Any, count: int, rng: Any) -> tuple[Expansion, np.ndarray]:
@@ -215,10 +211,8 @@ class KernelPCA(NumericTransformer):
 
     def _learn_preimages(self, X: Any, rng: np.random.Generator) -> None:
         rows = np.sort(rng.permutation(X.shape[0])[:_MAX_EXACT_ROWS])
-        codes, targets = (
-            self.eigenvectors_[rows] * np.sqrt(self.eigenvalues_),
-            dense(X[rows]).astype(float),
-        )
+        codes = self.eigenvectors_[rows] * np.sqrt(self.eigenvalues_)
+        targets = dense(X[rows]).astype(float)
         matrix = self._kernel(codes, codes)
         # Centring gives the regression an intercept, so that the origin of X does not matter.
         self._preimage_means, self._preimage_centre = doubly_centre(matrix), targets.mean(axis=0)

@@ -112,12 +112,10 @@ class PCA(NumericTransformer):
         size = 32 * X.shape[1] * (X.shape[0] + min(n_rows, X.shape[1]))
         require_memory(size, "partial_fit", "Use smaller batches, or fit on a sparse matrix.")
         table = centred(X, checked_weights(sample_weight, X.shape[0]))
-        rows, mean, squares, sums = (
-            table.whole,
-            table.means[0],
-            table.squares,
-            _weight_sums(table.weights),
-        )
+        rows = table.whole
+        mean = table.means[0]
+        squares = table.squares
+        sums = _weight_sums(table.weights)
         if not is_first:
             old = (
                 self.singular_values_[:, None] * self.components_
@@ -151,10 +149,8 @@ class PCA(NumericTransformer):
         X = new_input(self, X)
         # Data that lies in a subspace has no density, so the variances get a floor.
         noise = max(self.noise_variance_, 1e-20 * self.explained_variance_[0] or 1.0)
-        variances, n_rest = (
-            np.maximum(self.explained_variance_, noise),
-            X.shape[1] - self.n_components_,
-        )
+        variances = np.maximum(self.explained_variance_, noise)
+        n_rest = X.shape[1] - self.n_components_
         squares = np.empty(X.shape[0])
         for rows in slices(X.shape[0], 2**20 // X.shape[1] + 1):
             deviations = dense(X[rows]) - self.mean_
@@ -199,11 +195,9 @@ class PCA(NumericTransformer):
         weight, squared_weight, n_fractional = self._weight_sums
         # Whole weights count rows; others say only how much each row matters.
         divisor = weight - (squared_weight / weight if n_fractional else 1) or 1.0
-        squares, self.components_, self.n_components_ = (
-            found.squares[:k],
-            found.axes[:k].copy(),
-            int(k),
-        )
+        squares = found.squares[:k]
+        self.components_ = found.axes[:k].copy()
+        self.n_components_ = int(k)
         self.singular_values_, self.explained_variance_ = np.sqrt(squares), squares / divisor
         self.explained_variance_ratio_ = squares / (total or 1.0)
         is_complete = len(found.squares) >= min(self.n_samples_, self.n_features_in_)

@@ -103,11 +103,9 @@ def _sums(blocks: np.ndarray, rotation: np.ndarray) -> tuple:
                 value, decay = sources[i, at], decays[i, at]
                 tanh = (1 - decay) / (1 + decay)
                 tanhs[i, at] = tanh if value > 0 else -tanh
-                sizes, halves, square = (
-                    sizes + abs(value),
-                    halves * (0.5 + 0.5 * decay),
-                    square + tanh**2,
-                )
+                sizes = sizes + abs(value)
+                halves = halves * (0.5 + 0.5 * decay)
+                square = square + tanh**2
             contrasts[i] += sizes + np.log(halves)
             squares[i] += square
         np.dot(tanhs, sources.T, product)

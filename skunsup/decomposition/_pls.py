@@ -119,10 +119,8 @@ def _components(table: Centred, targets: Centred, k: int) -> tuple[np.ndarray, .
         if (square := scores @ scores) <= max(1e-22 * total * (rotation @ rotation), rounding):
             break
         weights[at], rotations[at], squares[at] = weight, rotation, square
-        loadings[at], y_loadings[at] = (
-            table.transposed_times(scores) / square,
-            rotation @ cross / square,
-        )
+        loadings[at] = table.transposed_times(scores) / square
+        y_loadings[at] = rotation @ cross / square
         cross = cross - square * np.outer(loadings[at], y_loadings[at])
     found = max(np.count_nonzero(squares), 1)
     return tuple(array[:found] for array in (weights, rotations, loadings, y_loadings, squares))

@@ -84,10 +84,8 @@ def _by_lapack(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _by_lanczos(product: Callable, n: int, k: int) -> tuple[np.ndarray, np.ndarray]:
-    operator, start = (
-        LinearOperator((n, n), product, dtype=float),
-        np.random.default_rng(0).normal(size=n),
-    )
+    operator = LinearOperator((n, n), product, dtype=float)
+    start = np.random.default_rng(0).normal(size=n)
     values, vectors = eigsh(operator, k, which="LA", v0=start, tol=1e-11)
     return values[::-1], vectors[:, ::-1]
 

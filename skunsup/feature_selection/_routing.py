@@ -5,7 +5,7 @@ import warnings
 from typing import Any, NamedTuple
 
 from sklearn import get_config
-from sklearn.metrics import check_scoring
+from sklearn.metrics import check_scoring, get_scorer
 from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import (
@@ -78,9 +78,14 @@ def route(estimator: Any, cv: Any, scoring: Any, params: dict[str, Any], n_sampl
 
 def _takes_weights(scorer: Any) -> bool:
     if hasattr(scorer, "set_score_request"):
-        return "sample_weight" in get_routing_for_object(scorer).score.requests
+        # Older scikit-learn lists weights for no metric, though nearly all take them.
+        return _lists_weights(scorer) or not _lists_weights(get_scorer("r2"))
     parameters = inspect.signature(scorer).parameters.values()
     return any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
+
+
+def _lists_weights(scorer: Any) -> bool:
+    return "sample_weight" in get_routing_for_object(scorer).score.requests
 
 
 def _weight_parameters(estimator: Any) -> list[str]:

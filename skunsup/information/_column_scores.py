@@ -137,11 +137,9 @@ def _scores(X: Any, y: Any, has_classes: bool, discrete_features: Any, k: int) -
         if not target.is_label:
             check_classification_targets(target.values)
         classes = variable_of([target], [True]).codes
-        axis, ceiling, pending = (
-            label_axis(classes),
-            entropy_of_codes(classes),
-            pending[~is_discrete],
-        )
+        axis = label_axis(classes)
+        ceiling = entropy_of_codes(classes)
+        pending = pending[~is_discrete]
         if len(counted := np.flatnonzero(is_discrete)):
             levels = Levels(matrix[:, counted], is_discrete[counted], Coarsening())
             scores[counted] = levels.information(classes)

@@ -66,7 +66,8 @@ class Levels:
 
     def joint_entropies(self, z: np.ndarray) -> np.ndarray:
         """H(column, z) in nats for every column."""
-        changes = _changes(self._starts, self._rows, self._levels, z, self._increments)
+        cells = self._starts, self._rows, self._levels
+        changes = _changes(*cells, z, np.bincount(z), self._increments)
         return entropy_of_codes(z) - changes / self.n_rows
 
     def information(self, y: np.ndarray, given: np.ndarray | None = None) -> np.ndarray:
@@ -112,7 +113,7 @@ def _code_columns(
         order = np.argsort(own)
         runs, distinct, counts = _runs(own, order, n_rows - size)
         levels = np.arange(len(counts))
-        if np.count_nonzero(counts) - (distinct[-1] == np.inf) > max_levels:
+        if len(counts) - (counts[runs[size]] == 0) - (distinct[-1] == np.inf) > max_levels:
             if is_label[column]:
                 for run in range(len(counts)):
                     levels[run] = run if counts[run] >= min_count else -1
@@ -162,12 +163,17 @@ def _bin(
 
 @kernel
 def _changes(
-    starts: np.ndarray, rows: np.ndarray, levels: np.ndarray, z: np.ndarray, increments: np.ndarray
+    starts: np.ndarray,
+    rows: np.ndarray,
+    levels: np.ndarray,
+    z: np.ndarray,
+    left: np.ndarray,
+    increments: np.ndarray,
 ) -> np.ndarray:
-    """How each column changes the sum of n log n over the cells of z, as its rows move out."""
-    left = np.zeros(z.max() + 1, np.int64)
-    for cell in z:
-        left[cell] += 1
+    """How each column changes the sum of n log n over the cells of z, as its rows move out.
+
+    `left` comes in as the counts of z.
+    """
     moved, changes = np.zeros(len(left), np.int64), np.zeros(len(starts) - 1)
     for column in range(len(changes)):
         first, stop, change = starts[column], starts[column + 1], 0.0

@@ -53,12 +53,10 @@ def merged_by_x(
         if points[row] >= 0:
             n_y += filled == 0 or y[row] != merged[1, order[filled - 1]]
             order[filled], filled = points[row], filled + 1
-    x, y, counts, weights = (
-        merged[0, :filled],
-        merged[1, :filled],
-        merged[2, :filled],
-        merged[3, :filled],
-    )
+    x = merged[0, :filled]
+    y = merged[1, :filled]
+    counts = merged[2, :filled]
+    weights = merged[3, :filled]
     return x, y, order, counts, weights, n_x, n_y
 
 
@@ -82,10 +80,8 @@ def class_neighbours(
         line[0], line[len(own_rows) + 1] = -np.inf, np.inf
         for at, row in enumerate(own_rows):
             line[at + 1] = x[row]
-            totals[at + 1, 0], totals[at + 1, 1] = (
-                totals[at, 0] + counts[row],
-                totals[at, 1] + weights[row],
-            )
+            totals[at + 1, 0] = totals[at, 0] + counts[row]
+            totals[at + 1, 1] = totals[at, 1] + weights[row]
         for at, row in enumerate(own_rows):
             # The points after `before`, as far as `last`, are taken.
             before, last, own, radius = np.uint64(at), np.uint64(at + 1), x[row], 0.0

@@ -44,11 +44,9 @@ def conditional(squares: np.ndarray, perplexity: float) -> np.ndarray:
                 shares[row, at] = negative_exp(-precision * gaps[at])
             for at in range(k):
                 energy, share = precision * gaps[at], shares[row, at]
-                total, mean, second = (
-                    total + share,
-                    mean + share * energy,
-                    second + share * energy**2,
-                )
+                total = total + share
+                mean = mean + share * energy
+                second = second + share * energy**2
             excess = np.log(total / perplexity) + mean / total
             if abs(excess) < 1e-10 or high - low < 1e-6:
                 break

@@ -62,10 +62,8 @@ def kl_divergence(Y: np.ndarray, affinities: Any, normalizer: float) -> float:
     total = 0.0
     for rows in slices(len(Y), 4096):
         pairs = affinities[rows].tocoo()
-        squares, shares = (
-            ((Y[rows][pairs.row] - Y[pairs.col]) ** 2).sum(axis=1),
-            pairs.data.astype(float),
-        )
+        squares = ((Y[rows][pairs.row] - Y[pairs.col]) ** 2).sum(axis=1)
+        shares = pairs.data.astype(float)
         total += shares @ np.log(shares * (1 + squares) * normalizer + 1e-300)
     return max(float(total), 0.0)
 

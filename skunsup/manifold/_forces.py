@@ -169,11 +169,9 @@ def _repel(
                 closeness = one / (one + dx * dx + dy * dy + dz * dz)
                 weight = sources[3, source] * closeness
                 mass, weight = mass + weight, weight * closeness
-                push_x, push_y, push_z = (
-                    push_x + weight * dx,
-                    push_y + weight * dy,
-                    push_z + weight * dz,
-                )
+                push_x += weight * dx
+                push_y += weight * dy
+                push_z += weight * dz
             out[order[at], 0], out[order[at], 1], out[order[at], 2] = push_x, push_y, push_z
             total += float(mass)
     return total

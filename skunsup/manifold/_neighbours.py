@@ -39,7 +39,11 @@ def euclidean_neighbours(queries: Any, references: Any, k: int, mapper: Callable
     halves = np.einsum("ij,ij->i", small_right, small_right) / 2
 
     def work(piece: slice) -> Neighbours:
-        rows = _candidates(small_left[piece], small_right, halves, k)
+        shape = piece.stop - piece.start, k
+        rows, heaps = np.zeros(shape, int), np.full(shape, np.inf, "float32")
+        for block in slices(len(right), _REFERENCES):
+            products = small_left[piece] @ small_right[block].T
+            _keep_nearest(products, halves[block], block.start, heaps, rows)
         return _sorted(rows, _exact_squares(left[piece], right, rows))
 
     found = _stacked(mapper(work, slices(len(left), _QUERIES)))
@@ -71,38 +75,28 @@ def _stacked(parts: Any) -> Neighbours:
 
 
 @kernel
-def _candidates(
-    queries: np.ndarray, references: np.ndarray, halves: np.ndarray, k: int
-) -> np.ndarray:
+def _keep_nearest(
+    products: np.ndarray, halves: np.ndarray, first: int, heaps: np.ndarray, rows: np.ndarray
+) -> None:
     """Each query keeps a heap with its farthest neighbour so far on top."""
-    rows, heaps = (
-        np.zeros((len(queries), k), np.int64),
-        np.full((len(queries), k), np.inf, np.float32),
-    )
-    for first in range(0, len(references), _REFERENCES):
-        products = np.dot(queries, references[first : first + _REFERENCES].T)
-        own_halves, size = halves[first:], products.shape[1]
-        for query in range(len(queries)):
-            for start in range(0, size, _RUN):
-                limit, hits = heaps[query, 0], 0
-                for lane in range(min(_RUN, size - start)):
-                    at = np.uint64(start + lane)
-                    hits += own_halves[at] - products[query, at] < limit
-                for column in range(start, min(start + _RUN, size) if hits else 0):
-                    value, node = own_halves[column] - products[query, column], 0
-                    if value < heaps[query, 0]:
-                        while 2 * node + 1 < k:
-                            child = 2 * node + 1
-                            child += heaps[query, min(child + 1, k - 1)] > heaps[query, child]
-                            if heaps[query, child] <= value:
-                                break
-                            heaps[query, node], rows[query, node] = (
-                                heaps[query, child],
-                                rows[query, child],
-                            )
-                            node = child
-                        heaps[query, node], rows[query, node] = value, first + column
-    return rows
+    size, k = products.shape[1], heaps.shape[1]
+    for query in range(len(products)):
+        heap, members = heaps[query], rows[query]
+        for start in range(0, size, _RUN):
+            limit, hits = heap[0], 0
+            for lane in range(min(_RUN, size - start)):
+                at = np.uint64(start + lane)
+                hits += halves[at] - products[query, at] < limit
+            for column in range(start, min(start + _RUN, size) if hits else 0):
+                value, node = halves[column] - products[query, column], 0
+                if value < heap[0]:
+                    while 2 * node + 1 < k:
+                        child = 2 * node + 1
+                        child += heap[min(child + 1, k - 1)] > heap[child]
+                        if heap[child] <= value:
+                            break
+                        heap[node], members[node], node = heap[child], members[child], child
+                    heap[node], members[node] = value, first + column
 
 
 @summing_kernel

@@ -135,10 +135,8 @@ class TSNE(NumericTransformer):
         With precomputed distances, X holds the distances to the training rows.
         """
         X = new_input(self, X)
-        points, perplexity = (
-            np.empty((X.shape[0], self.n_components_)),
-            min(_PLACING_PERPLEXITY, self.perplexity_),
-        )
+        points = np.empty((X.shape[0], self.n_components_))
+        perplexity = min(_PLACING_PERPLEXITY, self.perplexity_)
         with thread_map() as mapper:
             rows, squares = self._neighbours(self._prepared(X), int(3 * perplexity), mapper)
         positions = self.embedding_[self._firsts].astype(float)
@@ -200,10 +198,8 @@ class TSNE(NumericTransformer):
         return Y * START_SPREAD
 
     def _optimize(self, Y: np.ndarray, affinities: Any, mapper: Callable, tick: Callable) -> float:
-        forces, n_early = (
-            Forces(affinities, self.angle / 2, mapper),
-            min(_EARLY_ITERATIONS, self.max_iter // 3),
-        )
+        forces = Forces(affinities, self.angle / 2, mapper)
+        n_early = min(_EARLY_ITERATIONS, self.max_iter // 3)
         early_rate = self.learning_rate_ / (
             self.early_exaggeration if self.learning_rate == "auto" else 1
         )

@@ -55,10 +55,10 @@ def full_log_densities(
 ) -> np.ndarray:
     """The factors are triangular."""
     (n, width), k = X.shape, len(means)
-    out, peaks = np.zeros((k, n)), np.full(k, -0.5 * width * _LOG_2PI)
+    out, peaks = np.zeros((k, n)), np.zeros(k)
     for label in range(k):
         for column in range(width):
-            peaks[label] += np.log(factors[label, column, column])
+            peaks[label] += np.log(factors[label, column, column]) - 0.5 * _LOG_2PI
     block, deviations = np.zeros((width, _BLOCK)), np.empty((width, _BLOCK))
     white, row, gaps = np.empty((width, _BLOCK)), np.empty(width), np.empty(_BLOCK + 1, np.int64)
     for start in range(0, n, _BLOCK):
@@ -98,6 +98,7 @@ def full_moments(
     (n, width), k = X.shape, len(means)
     sums, scatters = np.zeros((k, width)), np.zeros((k, width, width))
     plain, weighted = np.empty((_BLOCK, width)), np.empty((_BLOCK, width))
+    product = np.empty((width, width))
     for label in range(k):
         size = 0
         for row in range(n):
@@ -114,7 +115,8 @@ def full_moments(
                     sums[label, column] += share * plain[size, column]
                 size += 1
             if size == _BLOCK or (size and row == n - 1):
-                product, size = np.dot(weighted[:size].T, plain[:size]), 0
+                np.dot(weighted[:size].T, plain[:size], product)
+                size = 0
                 for i in range(width):
                     for j in range(width):
                         scatters[label, i, j] += product[i, j]

@@ -130,10 +130,8 @@ class GaussianMixture(BaseMixture):
             start = super()._start(components, k, is_first, rng)
         else:
             means = self._given("means_init", (k, self.n_features_in_))
-            means, rows = (
-                (means - components.origin) / components.unit,
-                np.arange(len(components.X)),
-            )
+            means = (means - components.origin) / components.unit
+            rows = np.arange(len(components.X))
             labels = squared_distances(components.coordinates(rows), means).argmin(axis=1)
             start = components.from_labels(rows, labels, k)
             start[:2] = np.maximum(start[0], 1e-6) / np.maximum(start[0], 1e-6).sum(), means

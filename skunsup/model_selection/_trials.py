@@ -25,11 +25,9 @@ class Trials:
     """BaseSearchCV raises when a whole batch fails, so such a batch is filed with the next."""
 
     def __init__(self, evaluate_candidates: Callable, cv: Any, refit: Any, error_score: Any):
-        self._evaluate_candidates, self._refit, self._error_score = (
-            evaluate_candidates,
-            refit,
-            error_score,
-        )
+        self._evaluate_candidates = evaluate_candidates
+        self._refit = refit
+        self._error_score = error_score
         self._cv = SplitOnce(cv) if hasattr(cv, "split") else None
         self._results: dict[str, Any] = {}
         self._unfiled: list[dict] = []

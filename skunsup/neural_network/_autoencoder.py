@@ -229,11 +229,9 @@ class Autoencoder(NumericTransformer):
             if isinstance(self.batch_size, str)
             else self.batch_size
         )
-        order, batches, moments = (
-            rng.permutation(rows),
-            slices(len(rows), size),
-            self._moments.copy(),
-        )
+        order = rng.permutation(rows)
+        batches = slices(len(rows), size)
+        moments = self._moments.copy()
         with np.errstate(all="ignore"):
             for step, batch in enumerate(batches, self._n_steps + 1):
                 targets = Z.take(order[batch], axis=0)

@@ -141,10 +141,10 @@ class Driver:
             new = dict(itertools.islice(new.items(), max(int(limit - before), 0)))
             self.message = _BUDGET_SPENT
         if new:
-            points = batch if len(new) == len(keys) else batch[list(new.values())]
+            points = batch if len(new) == len(keys) else batch[np.fromiter(new.values(), int)]
             legal = self._space.contains(points) if may_be_illegal else None  # type: ignore[arg-type]
             self._evaluate_new(points, list(new), legal)
-        values = np.array([cache.get(key, math.nan) for key in keys])
+        values = np.fromiter(map(cache.get, keys, itertools.repeat(math.nan)), float, len(keys))
         if new and (len(cache) > CACHE_POINTS or len(cache) * len(keys[0]) > CACHE_KEY_BYTES):
             self._cache = dict(itertools.islice(cache.items(), len(cache) // 2, None))
             self._has_forgotten = True
@@ -173,7 +173,7 @@ class Driver:
 
     def _note_gains(self, points: Batch, start: int, values: list[float]) -> None:
         best, best_row = self.best_value, None
-        for row, value in enumerate(values):
+        for row, value in enumerate([] if max(values) <= best else values):
             # Written so that any number beats NaN, and NaN beats nothing.
             if not value <= best and value == value:
                 best, best_row = value, row

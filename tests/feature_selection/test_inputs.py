@@ -10,7 +10,7 @@ from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import Lasso, Ridge
-from sklearn.metrics import r2_score
+from sklearn.metrics import get_scorer, r2_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, cross_validate
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -182,6 +182,7 @@ def test_groups_and_weights_inside_a_grid(is_routed):
         grid = GridSearchCV(
             Pipeline([("select", selector), ("model", model)]),
             {"model__alpha": [1, 2]},
+            scoring=get_scorer("r2").set_score_request(sample_weight=True) if is_routed else None,
             cv=GroupKFold(2),
             error_score="raise",
         )

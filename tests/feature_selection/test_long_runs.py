@@ -37,9 +37,9 @@ def fits(monkeypatch):
     """A list that grows with each fit of a tree in this process."""
     calls, fit = [], DecisionTreeClassifier.fit
 
-    def counted(self, X, y, sample_weight=None):
+    def counted(self, X, y, sample_weight=None, check_input=True):
         calls.append(X.shape)
-        return fit(self, X, y, sample_weight)
+        return fit(self, X, y, sample_weight, check_input)
 
     monkeypatch.setattr(DecisionTreeClassifier, "fit", counted)
     return calls

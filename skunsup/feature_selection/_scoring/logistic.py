@@ -55,12 +55,12 @@ class Logistic(Family):
         penalties = np.where(squares > 0, strength * scales**2, 1.0)
         # The last column is the intercept's, which a model without one leaves at zero.
         ones, self._intercept = float(model.fit_intercept), np.array([train.shape[1]])
-        self._train, self._test = (_with_row(X.T * scales[:, None], ones) for X in (train, test))
-        self._penalties = np.append(penalties, 1 - ones)
+        train, self._test = (_with_row(X.T * scales[:, None], ones) for X in (train, test))
+        penalties = np.append(penalties, 1 - ones)
         classes = np.arange(n_classes) if n_classes > 2 else np.array([1])
         self._targets, self._weights = (rows.y == classes[:, None]).astype(float), weights
         self._max_size = MAX_COEFFICIENTS // len(classes)
-        self._is_penalized = strength > 0
+        self._data = train, self._test, penalties, self._targets, weights, bool(strength > 0)
 
     @staticmethod
     def cost(n_train: int, n_test: int, width: int, size: float, is_flip: bool) -> float:
@@ -70,41 +70,41 @@ class Logistic(Family):
         logits = np.full((len(masks), len(self._targets), self._test.shape[1]), np.nan)
         for subset, mask in enumerate(masks):
             if len(columns := np.flatnonzero(mask)) <= self._max_size:
-                logits[subset] = self._fit(columns, self._response == "labels")[2]
+                self._fit(self._design(columns), self._response == "labels", logits[subset])
         return from_values(logits, self._response, self._codes)
 
     def flips(self, base: np.ndarray, adding: bool, n_flips: int) -> Predictor | None:
         if len(base) > self._max_size:
             return None
-        coefs, inverse, logits = self._fit(base, False, wants_inverse=True)
-        if np.isnan(logits[0, 0]):
+        X, test, penalties = design = self._design(base)
+        logits = np.empty((len(self._targets), test.shape[1]))
+        coefs, inverse = self._fit(design, False, logits)
+        work = np.empty((2, *self._targets.shape))
+        kernels.fill_gradient(X, penalties, self._data, coefs, work, np.empty(len(coefs)))
+        is_definite = kernels.invert_hessian(X, penalties, work[0], self._weights, inverse)
+        if np.isnan(logits[0, 0]) or not is_definite:
             return None
-        columns = np.concatenate([self._intercept, base])
+        start = self._data, coefs, inverse, kernels.curvatures(work[0], self._weights)
 
         def predict(positions: np.ndarray) -> np.ndarray:
-            data = self._data, columns, coefs, inverse, self._response == "labels"
-            if adding:
-                logits = kernels.fit_additions(*data, positions)
-            else:
-                logits = kernels.fit_removals(*data, np.searchsorted(base, positions) + 1)
+            own = self._design(np.append(base, 0)) if adding else design
+            flips = positions if adding else np.searchsorted(base, positions) + 1
+            logits = kernels.fit_flips(*own, *start, self._response == "labels", flips)
             return from_values(logits, self._response, self._codes)
 
         return predict
 
-    @property
-    def _data(self) -> tuple:
-        return (
-            self._train,
-            self._test,
-            self._penalties,
-            self._targets,
-            self._weights,
-            self._is_penalized,
-        )
-
-    def _fit(self, columns: np.ndarray, only_labels: bool, wants_inverse: bool = False) -> tuple:
+    def _design(self, columns: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The training values, test values and penalties of the intercept and of `columns`."""
         columns = np.concatenate([self._intercept, columns])
-        return kernels.fit_subset(self._data, columns, only_labels, wants_inverse)
+        return tuple(array.take(columns, axis=0) for array in self._data[:3])
+
+    def _fit(self, design: tuple, only_labels: bool, logits: np.ndarray) -> tuple:
+        """Fit from zero and fill in the test `logits`; give coefficients and inverse Hessian."""
+        size = len(design[0]) * len(self._targets)
+        coefs, inverse = np.zeros(size), np.zeros((size, size))
+        kernels.minimize(*design, self._data, coefs, inverse, -1, only_labels, logits)
+        return coefs, inverse
 
 
 def _with_row(rows: np.ndarray, value: float) -> np.ndarray:

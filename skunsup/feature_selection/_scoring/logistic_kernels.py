@@ -8,7 +8,7 @@ is_penalized), with the rows of the data along the last axis of each array.
 import numpy as np
 
 from skunsup._core.elementary import negative_exp
-from skunsup._core.jit import kernel, summing_kernel
+from skunsup._core.jit import inner_kernel, kernel, summing_kernel
 from skunsup.feature_selection._scoring.cholesky import extend_inverse_factor
 
 _MAX_STEPS = 300
@@ -39,7 +39,7 @@ def _to_probabilities(logits: np.ndarray, out: np.ndarray) -> None:
             out[label, row] *= total[row]
 
 
-@summing_kernel
+@inner_kernel
 def _logits(X: np.ndarray, coefs: np.ndarray, out: np.ndarray) -> None:
     if len(out) == 1:
         np.dot(coefs.reshape(len(X)), X, out[0])
@@ -48,7 +48,7 @@ def _logits(X: np.ndarray, coefs: np.ndarray, out: np.ndarray) -> None:
 
 
 @summing_kernel
-def _gradient(
+def fill_gradient(
     X: np.ndarray,
     penalties: np.ndarray,
     data: tuple,
@@ -73,7 +73,7 @@ def _gradient(
 
 
 @summing_kernel
-def _curvatures(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def curvatures(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The weighted second derivative of each row's loss, for each pair of logits."""
     width, n = probabilities.shape
     pairs, pair = np.empty((width * (width + 1) // 2, n)), 0
@@ -88,7 +88,7 @@ def _curvatures(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return pairs
 
 
-@summing_kernel
+@inner_kernel
 def _hessian_rows(
     X: np.ndarray, penalty: float, pairs: np.ndarray, column: int, width: int, hessian: np.ndarray
 ) -> None:
@@ -101,7 +101,8 @@ def _hessian_rows(
     if width == 1:
         np.dot(X[: column + 1], products[0], hessian[column][: column + 1])
     else:
-        sums, pair = np.dot(pairs, products.T), 0
+        sums, pair = np.empty((len(pairs), len(products))), 0
+        np.dot(pairs, products.T, sums)
         for a in range(width):
             for b in range(a + 1):
                 for other in range(column + 1):
@@ -116,14 +117,14 @@ def _hessian_rows(
 
 
 @summing_kernel
-def _invert_hessian(
+def invert_hessian(
     X: np.ndarray,
     penalties: np.ndarray,
     probabilities: np.ndarray,
     weights: np.ndarray,
     out: np.ndarray,
 ) -> bool:
-    pairs, factor = _curvatures(probabilities, weights), np.zeros(out.shape)
+    pairs, factor = curvatures(probabilities, weights), np.zeros(out.shape)
     for column in range(len(X)):
         _hessian_rows(X, penalties[column], pairs, column, len(probabilities), out)
     is_definite = extend_inverse_factor(out, factor, 0, len(out)) < np.inf
@@ -131,7 +132,7 @@ def _invert_hessian(
     return is_definite
 
 
-@summing_kernel
+@inner_kernel
 def _add_outer(matrix: np.ndarray, scale: float, first: np.ndarray, second: np.ndarray) -> None:
     for i in range(len(first)):
         factor = scale * first[i]
@@ -139,7 +140,28 @@ def _add_outer(matrix: np.ndarray, scale: float, first: np.ndarray, second: np.n
             matrix[i, j] += factor * second[j]
 
 
-@summing_kernel
+@inner_kernel
+def _apply(matrix: np.ndarray, scale: float, vector: np.ndarray, out: np.ndarray) -> float:
+    """Leave ``scale * matrix @ vector`` in `out`, and give its product with `vector`."""
+    form = 0.0
+    for i in range(len(out)):
+        total = 0.0
+        for j in range(len(vector)):
+            total += matrix[i, j] * vector[j]
+        out[i] = scale * total
+        form += out[i] * vector[i]
+    return form
+
+
+@inner_kernel
+def _absolute_sum(matrix: np.ndarray) -> float:
+    total = 0.0
+    for value in matrix.flat:
+        total += abs(value)
+    return total
+
+
+@inner_kernel
 def _pin(inverse: np.ndarray, coefs: np.ndarray, column: int, width: int) -> None:
     """Move to the quadratic model's optimum without `column`, and bar any step along it."""
     for i in range(column * width, (column + 1) * width):
@@ -152,17 +174,19 @@ def _pin(inverse: np.ndarray, coefs: np.ndarray, column: int, width: int) -> Non
         coefs[i] = 0.0
 
 
-@summing_kernel
-def _are_labels_settled(logits: np.ndarray, changes: np.ndarray) -> bool:
-    """Whether every test row's lead is many times what the next step changes any logit."""
+@inner_kernel
+def _settle(logits: np.ndarray, changes: np.ndarray) -> bool:
+    """Add the changes; tell whether every row's lead is many times the largest of them."""
     width, n = logits.shape
     largest_change = 0.0
-    for change in changes.ravel():
-        largest_change = max(largest_change, abs(change))
+    for label in range(width):
+        for row in range(n):
+            logits[label, row] += changes[label, row]
+            largest_change = max(largest_change, abs(changes[label, row]))
     for row in range(n):
         best, second = 0.0 if width == 1 else -np.inf, -np.inf
         for label in range(width):
-            value = logits[label, row] + changes[label, row]
+            value = logits[label, row]
             best, second = max(best, value), max(second, min(best, value))
         if best - second < 4 * largest_change:
             return False
@@ -170,7 +194,7 @@ def _are_labels_settled(logits: np.ndarray, changes: np.ndarray) -> bool:
 
 
 @summing_kernel
-def _minimize(
+def minimize(
     X: np.ndarray,
     test: np.ndarray,
     penalties: np.ndarray,
@@ -181,148 +205,108 @@ def _minimize(
     only_labels: bool,
     out: np.ndarray,
 ) -> None:
-    """Descend from `coefs`, given an estimate of the inverse Hessian there.
+    """Descend from `coefs`, given an estimate of the inverse Hessian there, or zeros for none.
 
     Leaves the test rows' logits in `out`, or NaN if there is no optimum to be found.
     """
-    width, n = data[3].shape
-    work, changes = np.empty((2, width, n)), np.empty(out.shape)
-    gradient, next_gradient, trial = (
-        np.empty(len(coefs)),
-        np.empty(len(coefs)),
-        np.empty(len(coefs)),
-    )
-    _gradient(X, penalties, data, coefs, work, gradient)
+    (width, n), size = data[3].shape, len(coefs)
+    work, changes, vectors = np.empty((2, width, n)), np.empty(out.shape), np.empty((5, size))
+    gradient, next_gradient, trial = vectors[0], vectors[1], vectors[2]
+    step, spare = vectors[3], vectors[4]
+    fill_gradient(X, penalties, data, coefs, work, gradient)
     # About as many steps as cost what one Hessian does.
-    refresh_every, last_decrement = 3 + len(coefs) // 6, np.inf
+    refresh_every, last_decrement = 3 + size // 6, np.inf
     for step_number in range(1, _MAX_STEPS):
-        if step_number % refresh_every == 0:
-            if not _invert_hessian(X, penalties, work[0], data[4], inverse):
+        if step_number % refresh_every == 0 or (step_number == 1 and inverse[0, 0] == 0):
+            if not invert_hessian(X, penalties, work[0], data[4], inverse):
                 break
             if pinned >= 0:
                 _pin(inverse, coefs, pinned, width)
-        step = -np.dot(inverse, gradient)
-        decrement = -np.dot(step, gradient)
+        decrement = -_apply(inverse, -1.0, gradient, step)
         if decrement < (_NEARLY_CONVERGED if only_labels else _CONVERGED):
             _logits(test, coefs, out)
             _logits(test, step, changes)
-            is_fast = decrement < 0.2 * last_decrement
-            if decrement < _CONVERGED or (is_fast and _are_labels_settled(out, changes)):
-                out += changes
-                if data[5] or np.abs(work[1]).sum() > 1e-4:
+            is_settled = _settle(out, changes) and decrement < 0.2 * last_decrement
+            if decrement < _CONVERGED or is_settled:
+                # Without a penalty, separable classes have no optimum.
+                if data[5] or _absolute_sum(work[1]) > 1e-4:
                     return
-                break  # Without a penalty, separable classes have no optimum.
-        length = _step_length(
-            X, penalties, data, coefs, step, decrement, work, trial, next_gradient
-        )
-        if length == 0:
+                break
+        # Shorten the step until it hardly overshoots.
+        length = 1.0
+        for _ in range(40):
+            for i in range(size):
+                trial[i] = coefs[i] + length * step[i]
+            fill_gradient(X, penalties, data, trial, work, next_gradient)
+            slope = 0.0
+            for i in range(size):
+                slope += next_gradient[i] * step[i]
+            if slope <= 0.3 * decrement:
+                break
+            length *= min(max(decrement / (decrement + slope), 0.1), 0.7)
+        else:
             break
-        _update_inverse(inverse, length * step, next_gradient - gradient)
-        coefs[:], gradient[:], last_decrement = trial, next_gradient, decrement
-    out[:] = np.nan
+        for i in range(size):
+            step[i], trial[i], coefs[i] = length * step[i], next_gradient[i] - gradient[i], trial[i]
+            gradient[i] = next_gradient[i]
+        _update_inverse(inverse, step, trial, length * (slope + decrement), spare)
+        last_decrement = decrement
+    out.fill(np.nan)
+
+
+@inner_kernel
+def _update_inverse(
+    inverse: np.ndarray, step: np.ndarray, change: np.ndarray, curvature: float, spare: np.ndarray
+) -> None:
+    """The BFGS update for a `step` and its `change` of gradient; `curvature` is their product."""
+    if curvature > 0:
+        share = (1 + _apply(inverse, 1.0, change, spare) / curvature) / 2
+        for i in range(len(step)):
+            spare[i] = share * step[i] - spare[i]
+        _add_outer(inverse, 1 / curvature, step, spare)
+        _add_outer(inverse, 1 / curvature, spare, step)
 
 
 @summing_kernel
-def _step_length(
+def fit_flips(
     X: np.ndarray,
+    test: np.ndarray,
     penalties: np.ndarray,
     data: tuple,
     coefs: np.ndarray,
-    step: np.ndarray,
-    decrement: float,
-    work: np.ndarray,
-    trial: np.ndarray,
-    gradient: np.ndarray,
-) -> float:
-    """Shorten the step until it hardly overshoots; leaves its end in `trial` and `gradient`."""
-    length = 1.0
-    for _ in range(40):
-        for i in range(len(trial)):
-            trial[i] = coefs[i] + length * step[i]
-        _gradient(X, penalties, data, trial, work, gradient)
-        slope = np.dot(gradient, step)
-        if slope <= 0.3 * decrement:
-            return length
-        length *= min(max(decrement / (decrement + slope), 0.1), 0.7)
-    return 0.0
-
-
-@summing_kernel
-def _update_inverse(inverse: np.ndarray, step: np.ndarray, change: np.ndarray) -> None:
-    """The BFGS update, for a `step` that made `change` to the gradient."""
-    curvature = np.dot(step, change)
-    if curvature > 0:
-        image = np.dot(inverse, change)
-        partner = (1 + np.dot(change, image) / curvature) / 2 * step - image
-        _add_outer(inverse, 1 / curvature, step, partner)
-        _add_outer(inverse, 1 / curvature, partner, step)
-
-
-@kernel
-def _gather(data: tuple, columns: np.ndarray) -> tuple:
-    return data[0][columns], data[1][columns], data[2][columns]
-
-
-@kernel
-def fit_subset(data: tuple, columns: np.ndarray, only_labels: bool, wants_inverse: bool) -> tuple:
-    """Fit from zero. Gives the coefficients, the inverse Hessian and the test logits."""
-    X, test, penalties = _gather(data, columns)
-    width, n = data[3].shape
-    size = len(columns) * width
-    coefs, inverse, out = np.zeros(size), np.zeros((size, size)), np.empty((width, test.shape[1]))
-    work = np.full((2, width, n), 1 / max(width, 2))
-    _invert_hessian(X, penalties, work[0], data[4], inverse)
-    _minimize(X, test, penalties, data, coefs, inverse, -1, only_labels, out)
-    if wants_inverse:
-        _gradient(X, penalties, data, coefs, work, np.empty(size))
-        if not _invert_hessian(X, penalties, work[0], data[4], inverse):
-            out[:] = np.nan
-    return coefs, inverse, out
-
-
-@summing_kernel
-def fit_additions(
-    data: tuple,
-    base: np.ndarray,
-    coefs: np.ndarray,
     inverse: np.ndarray,
+    pairs: np.ndarray,
     only_labels: bool,
-    new: np.ndarray,
+    flips: np.ndarray,
 ) -> np.ndarray:
-    (width, n), last, known = data[3].shape, len(base), len(coefs)
-    X, test, penalties = _gather(data, np.append(base, 0))
-    work, size = np.empty((2, width, n)), known + width
-    _gradient(X[:last], penalties, data, coefs, work, np.empty(known))
-    pairs, hessian = _curvatures(work[0], data[4]), np.zeros((size, size))
-    out = np.empty((len(new), width, test.shape[1]))
-    for candidate, column in enumerate(new):
-        X[last], test[last], penalties[last] = data[0][column], data[1][column], data[2][column]
-        _hessian_rows(X, penalties[last], pairs, last, width, hessian)
-        start, bordered = np.zeros(size), np.zeros((size, size))
-        start[:known], bordered[:known, :known] = coefs, inverse
-        for i in range(known, size):
-            along = np.dot(bordered, hessian[i])
-            pivot = max(hessian[i, i] - np.dot(along, hessian[i]), 1e-12)
-            along[i] = -1.0
-            _add_outer(bordered, 1 / pivot, along, along)
-        _minimize(X, test, penalties, data, start, bordered, -1, only_labels, out[candidate])
-    return out
+    """Start each fit from the base's `coefs`, `inverse` Hessian and curvature `pairs`.
 
-
-@kernel
-def fit_removals(
-    data: tuple,
-    base: np.ndarray,
-    coefs: np.ndarray,
-    inverse: np.ndarray,
-    only_labels: bool,
-    old: np.ndarray,
-) -> np.ndarray:
-    """`old` holds positions in `base`."""
-    X, test, penalties = _gather(data, base)
-    out = np.empty((len(old), len(data[3]), test.shape[1]))
-    for candidate, column in enumerate(old):
-        start, downdated = coefs.copy(), inverse.copy()
-        _pin(downdated, start, column, len(data[3]))
-        _minimize(X, test, penalties, data, start, downdated, column, only_labels, out[candidate])
+    If X has a spare last row, `flips` are the columns to put there. Else they are rows to remove.
+    """
+    width, last, known = len(data[3]), len(X) - 1, len(coefs)
+    size = len(X) * width
+    start, along = np.empty(size), np.empty(size)
+    own, hessian = np.empty((size, size)), np.zeros((size, size))
+    out = np.empty((len(flips), width, test.shape[1]))
+    for candidate in range(len(flips)):
+        column = flips[candidate]
+        for i in range(size):
+            start[i] = coefs[i] if i < known else 0.0
+            for j in range(size):
+                own[i, j] = inverse[i, j] if i < known and j < known else 0.0
+        if size == known:
+            _pin(own, start, column, width)
+        else:
+            for row in range(X.shape[1]):
+                X[last, row] = data[0][column, row]
+            for row in range(test.shape[1]):
+                test[last, row] = data[1][column, row]
+            penalties[last] = data[2][column]
+            _hessian_rows(X, penalties[last], pairs, last, width, hessian)
+            for i in range(known, size):
+                pivot = max(hessian[i, i] - _apply(own, 1.0, hessian[i], along), 1e-12)
+                along[i] = -1.0
+                _add_outer(own, 1 / pivot, along, along)
+        pinned = column if size == known else -1
+        minimize(X, test, penalties, data, start, own, pinned, only_labels, out[candidate])
     return out

@@ -145,11 +145,9 @@ def _precise_sum(
         for row in range(len(total)):
             total[row] = prior[label, row]
         for column in columns:
-            values, mean, variance = (
-                test[column],
-                means[column, label],
-                variances[column, label] + smoothing,
-            )
+            values = test[column]
+            mean = means[column, label]
+            variance = variances[column, label] + smoothing
             peak, curvature = -0.5 * np.log(2 * np.pi * variance), 0.5 / variance
             for row in range(len(total)):
                 term, before = peak - curvature * (values[row] - mean) ** 2, total[row]

@@ -171,11 +171,9 @@ def on_flips(
     """
     n, n_neighbors, n_lanes = train.shape[1], keys.shape[2], blocks.shape[2]
     floor, extra, sign = np.empty(n), np.zeros(n), 1.0 if adding else -1.0
-    order, buckets, ends = (
-        np.empty(n, np.int64),
-        np.empty(n, np.int64),
-        np.empty(_N_BUCKETS, np.int64),
-    )
+    order = np.empty(n, np.int64)
+    buckets = np.empty(n, np.int64)
+    ends = np.empty(_N_BUCKETS, np.int64)
     nearest = np.empty((n_neighbors, n_lanes), np.int64)
     own, found, minima = np.empty(n_lanes), np.empty(n_lanes, np.int64), np.empty(_RUN, np.int64)
     for query in range(len(test)):

@@ -71,10 +71,8 @@ class NormalEquations:
         inflation = np.vdot(factor, factor)
         whitened_rhs, whitened_test = factor @ self._rhs[base], factor @ self._test[base]
         outputs = whitened_rhs.T @ whitened_test
-        squares, inverse_squares = (
-            self._squares[base].sum(),
-            self._inverse_squares[base].max(initial=0),
-        )
+        squares = self._squares[base].sum()
+        inverse_squares = self._inverse_squares[base].max(initial=0)
 
         def add(new: np.ndarray) -> tuple[RankOne, np.ndarray]:
             borders = self._products(new, base) @ factor.T
@@ -159,7 +157,7 @@ def _solve(
 ) -> np.ndarray:
     inflation, members = np.empty(len(masks)), np.empty(masks.shape[1] + 1, np.int64)
     for subset in range(len(masks)):
-        size = 0
+        size = np.int64(0)  # A literal would compile the callee twice.
         for column in range(masks.shape[1]):
             members[size] = column
             size += masks[subset, column]
