@@ -42,7 +42,7 @@ def _split_nodes(
 ) -> None:
     n_nodes, width = low.shape
     for node in range(n_nodes):
-        start, stop, widest = starts[node], stops[node], np.int64(0)
+        start, stop, widest = starts[node], stops[node], 0
         for row in range(start, stop):
             for axis in range(width):
                 low[node, axis] = min(low[node, axis], points[row, axis])
@@ -52,7 +52,7 @@ def _split_nodes(
                 if high[node, axis] - low[node, axis] > high[node, widest] - low[node, widest]:
                     widest = axis
             middle = (start + stop) // 2
-            _partition(points, order, widest, start, stop - 1, middle)
+            _partition(points, order, np.int64(widest), start, stop - 1, middle)
             starts[2 * node + 1], stops[2 * node + 1] = start, middle
             starts[2 * node + 2], stops[2 * node + 2] = middle, stop
 

@@ -56,7 +56,9 @@ def non_numeric_columns(frame: Any) -> dict[Any, bool]:
 def as_numbers(X: Any, **checks: Any) -> Any:
     """`X` as a numeric array or sparse matrix; a refusal names the columns at fault."""
     try:
-        return check_array(X, input_name="X", **checks)
+        numbers = check_array(X, input_name="X", **checks)
+        # Periods, intervals and zoned dates pass as objects.
+        return numbers.astype(float) if numbers.dtype == object else numbers
     except (TypeError, ValueError) as error:
         if is_frame(X) and (names := list(non_numeric_columns(X))):
             raise ValueError(

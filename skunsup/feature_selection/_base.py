@@ -54,6 +54,11 @@ class BaseSelector(SelectorMixin, BaseEstimator):
             return selected if stays else numbers
         return selected if wanted == "default" else tables.converted_frame(selected, wanted)
 
+    def _check_names(self, X: Any) -> None:
+        """Refuse now the names that would be refused when the search is over."""
+        if tables.is_frame(X):
+            validate_data(BaseEstimator(), X, skip_check_array=True)
+
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
         return self.support_

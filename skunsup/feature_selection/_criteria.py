@@ -7,6 +7,7 @@ from scipy import sparse, stats
 from sklearn.tree import DecisionTreeClassifier
 
 from skunsup._core.columns import dense_columns
+from skunsup._core.memory import require_memory
 from skunsup.feature_selection._binning import Table, Target
 from skunsup.information._levels import Coarsening, Levels
 from skunsup.information._variables import joint_codes
@@ -15,6 +16,8 @@ _BITS = 1 / np.log(2)
 _SIGNIFICANCE = 0.05
 # A column is explained when less than this share of it is left.
 _UNEXPLAINED = 0.05
+# Pruning takes time by the square of this.
+_MAX_LEAVES = 2_000
 
 
 class Criterion:
@@ -28,6 +31,10 @@ class Criterion:
     def __init__(self, table: Table, target: Target | None, coarsening: Coarsening) -> None:
         self._table, self._target, self._coarsening = table, target, coarsening
         self.scores = self._first_scores()
+
+    @staticmethod
+    def check_size(n_rows: int, width: int, n_kept: int) -> None:
+        """Raise if there is not the memory to keep so many columns."""
 
     def _first_scores(self) -> np.ndarray:
         raise NotImplementedError
@@ -67,6 +74,11 @@ class Independence(Criterion):
     """The share of a column that no kept column predicts, nor a linear mix of them."""
 
     is_stepwise = True
+
+    @staticmethod
+    def check_size(n_rows: int, width: int, n_kept: int) -> None:
+        work = f"Keeping up to {n_kept:,} independent columns of {width:,}"
+        require_memory(24 * min(n_rows, n_kept) * width, work, "Lower n_features_to_select.")
 
     def _first_scores(self) -> np.ndarray:
         self._deviations = _Deviations(self._table)
@@ -111,11 +123,15 @@ class InformationGain(Criterion):
 
     @cached_property
     def _n_significant(self) -> int:
+        return int(self._is_significant.sum())
+
+    @cached_property
+    def _is_significant(self) -> np.ndarray:
         """By G-tests, with Benjamini and Hochberg's control of false discoveries."""
         freedom = (self._levels.n_levels() - 1) * (len(np.unique(self._y)) - 1)
         statistics = 2 * self._levels.n_rows * self._gains / _BITS
         p_values = stats.chi2.sf(statistics, np.maximum(freedom, 1))
-        return int(np.count_nonzero(stats.false_discovery_control(p_values) <= _SIGNIFICANCE))
+        return stats.false_discovery_control(p_values) <= _SIGNIFICANCE
 
 
 class Tree(InformationGain):
@@ -124,8 +140,27 @@ class Tree(InformationGain):
         n, width = self._table.matrix.shape
         # Pruning keeps a split only if it gains more than the best of so many would by chance.
         price = _BITS * (np.log(n * width) + max(len(np.unique(self._y)) - 2, 0)) / n
-        tree = DecisionTreeClassifier(criterion="entropy", ccp_alpha=price, random_state=0)
-        return tree.fit(self._levels.as_sparse(), self._y).feature_importances_
+        tree = DecisionTreeClassifier(
+            criterion="entropy", max_leaf_nodes=_MAX_LEAVES, ccp_alpha=price, random_state=0
+        )
+        cells = self._levels.as_sparse()
+        # In a column of noise, such an order would pass for information.
+        for column in np.flatnonzero(self._table.is_label & self._is_significant).tolist():
+            own, places = slice(*cells.indptr[column : column + 2]), self._order_by_target(column)
+            rows = cells.indices[own]
+            # The rows that are not stored share one label, which must stay at zero.
+            cells.data[own] = places[rows] - np.delete(places, rows)[:1].sum()
+        is_dense = 4 * cells.nnz > n * width
+        return tree.fit(cells.toarray() if is_dense else cells, self._y).feature_importances_
+
+    def _order_by_target(self, column: int) -> np.ndarray:
+        """Number the labels so that those with like classes are neighbours, for a split to cut."""
+        codes = self._levels.codes(column)
+        counts = sparse.csr_array((np.ones(len(codes)), (codes, self._y))).toarray()
+        sizes = counts.sum(axis=1, keepdims=True).clip(1)
+        leanings = counts / sizes - counts.sum(axis=0) / len(codes)
+        axis = np.linalg.svd(leanings * np.sqrt(sizes), full_matrices=False)[2][0]
+        return (leanings @ axis)[codes]
 
     def is_worthwhile(self, column: int, n_kept: int) -> bool:
         return bool(self.scores[column] > 0)

@@ -119,7 +119,7 @@ def evaluate_selection(
     check_selector(selector)
     check_jobs(n_jobs)
     wrapper = getattr(selector, "selector", selector)
-    if not hasattr(wrapper, "estimator"):
+    if getattr(wrapper, "estimator", None) is None:
         raise TypeError(f"{type(wrapper).__name__} has no estimator with which to score columns.")
     X, params, scoring = tables.as_table(X), params or {}, getattr(wrapper, "scoring", None)
     task = make_task(wrapper.estimator, X, y, cv, scoring, params, np.random.default_rng(0))

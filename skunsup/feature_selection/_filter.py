@@ -97,6 +97,8 @@ class FilterSelector(BaseSelector):
         n_rows, width = X.shape
         items = Items(width, tables.column_names(X), self.feature_groups, self.fixed_features)
         sizes = items.space(self.n_features_to_select)
+        self._check_names(X)
+        kind.check_size(n_rows, width, sizes.max_size)
         target = checked_target(y, n_rows, self.discrete_target) if kind.needs_y else None
         table = read_table(X, self.discrete_features)
         criterion = kind(table, target, coarsening_for(n_rows, self.n_bins))

@@ -8,6 +8,7 @@ from sklearn.utils import InputTags, check_array, check_consistent_length, get_t
 from sklearn.utils.multiclass import check_classification_targets
 
 from skunsup._core import tables
+from skunsup.feature_selection._scoring.column_lists import lists_columns
 from skunsup.feature_selection._scoring.columnwise import split_columnwise
 from skunsup.feature_selection._scoring.composites import is_composite
 
@@ -38,8 +39,9 @@ def checked_X(X: Any, estimator: Any, scoring: Any) -> Any:
     odd_columns = tables.non_numeric_columns(X) if is_frame else {}
     _, model = split_columnwise(estimator)
     is_foreign = not type(model).__module__.startswith("sklearn.")
-    # The user's own code may look for columns by name.
-    keeps_frame = is_frame and (is_foreign or _is_own_function(scoring) or is_composite(model))
+    # The user's own code, and parameters that list columns, may look for them by name.
+    reads_names = is_foreign or _is_own_function(scoring) or lists_columns(model)
+    keeps_frame = is_frame and (reads_names or is_composite(model))
     if tags.string:
         if is_frame and is_composite(estimator) and not keeps_frame and not odd_columns:
             return tables.as_numbers(X, ensure_all_finite=False)

@@ -12,6 +12,7 @@ from skunsup._core.params import draw_seed, is_integer
 from skunsup._core.seeding import seeded
 from skunsup.feature_selection._inputs import checked_X, checked_y
 from skunsup.feature_selection._routing import route, scorer_for
+from skunsup.feature_selection._scoring.column_lists import clone_for_subset, lists_columns
 from skunsup.feature_selection._scoring.task import Task
 
 
@@ -21,6 +22,9 @@ def make_task(
     estimator = seeded(estimator, draw_seed(rng))
     scorer = scorer_for(estimator, scoring)
     X = checked_X(X, estimator, scoring)
+    if lists_columns(estimator):
+        # This refuses, before any fit, a list that cannot follow a subset.
+        clone_for_subset(estimator, X, np.arange(X.shape[1]))
     y = checked_y(y, X, estimator)
     routed = route(estimator, cv, scoring, params, X.shape[0])
     splits = _draw_splits(cv, X, y, is_classifier(estimator), routed.split, draw_seed(rng))
@@ -44,7 +48,13 @@ def _draw_splits(
             "selector's step name, as in select__groups=groups."
         )
     rows = np.arange(X.shape[0])
-    splits = [(rows[train], rows[test]) for train, test in splitter.split(X, y, **params)]
+    try:
+        splits = [(rows[train], rows[test]) for train, test in splitter.split(X, y, **params)]
+    except IndexError as error:
+        raise ValueError(
+            f"cv names rows that X, with {len(rows)}, does not have. Where the selector gets only "
+            "some of the rows, fixed splits cannot follow: give it a number or a splitter."
+        ) from error
     if not splits or not all(len(train) and len(test) for train, test in splits):
         raise ValueError("cv must give at least one split, each with training and test rows.")
     return splits

@@ -112,6 +112,7 @@ class StabilitySelector(MetaEstimatorMixin, BaseSelector):
             The fitted selector.
         """
         self._check_parameters()
+        self._check_names(X)
         rng, X = as_generator(self.random_state), tables.as_table(X)
         y = None if y is None else check_array(y, dtype=None, ensure_2d=False, input_name="y")
         if isinstance(X, np.ndarray) and not get_tags(self).input_tags.string:

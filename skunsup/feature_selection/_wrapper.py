@@ -163,6 +163,7 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
         """
         started = time.monotonic()
         self._check_parameters()
+        self._check_names(X)
         is_replayable = self.checkpoint is not None and self.random_state is None
         rng = as_generator(0 if is_replayable else self.random_state)
         task = make_task(self.estimator, X, y, self.cv, self.scoring, params, rng)

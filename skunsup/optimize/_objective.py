@@ -64,7 +64,8 @@ def _call_on_each(function: Callable, sign: int, points: Batch) -> np.ndarray:
 
 
 def _as_numbers(answer: Any, sign: int) -> np.ndarray:
-    values = np.asarray(answer)
+    is_masked = isinstance(answer, np.ma.MaskedArray)
+    values = np.where(answer.mask, np.nan, answer.data) if is_masked else np.asarray(answer)
     # Objects such as fractions and very long integers are numbers too, but None is not.
     if values.dtype.kind in "biuf" or all(_is_real_object(item) for item in values.flat):
         return values.astype(float) if sign > 0 else -values.astype(float)

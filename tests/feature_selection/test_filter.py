@@ -117,3 +117,19 @@ def test_frames_keep_their_dtypes():
     selected = FilterSelector().fit_transform(X, [0, 0, 1, 1] * 5)
     pd.testing.assert_frame_equal(selected, X[["text"]])
     assert_array_equal(FilterSelector("entropy").fit(X).scores_, [1, 1])
+
+
+def test_the_tree_groups_labels_whatever_their_order():
+    rng = R(0)
+    district = rng.integers(100, size=2_000)
+    y = rng.integers(2, size=100)[district]
+    noise = rng.integers(100, size=2_000).astype(str)
+    X = pd.DataFrame({"noisy": y ^ (rng.random(2_000) < 0.05), "district": district.astype(str)})
+    scores = FilterSelector("tree").fit(X.assign(noise=noise), y).scores_
+    assert scores[1] > 0.9
+    assert scores[2] == 0
+
+
+def test_too_many_independent_columns_are_refused_at_once():
+    with pytest.raises(MemoryError, match="n_features_to_select"):
+        FilterSelector("independence").fit(sparse.eye(10**6, format="csr"))

@@ -193,3 +193,23 @@ def test_groups_and_weights_inside_a_grid(is_routed):
                 grid.fit(X, Y, groups=GROUPS)
             grid.fit(X, Y, groups=GROUPS, select__groups=GROUPS, select__sample_weight=WEIGHTS)
     assert grid.best_estimator_["select"].best_score_ == pytest.approx(weighted_score([1, 3]))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [pd.date_range("2020", periods=90, tz="UTC"), pd.period_range("2020", periods=90, freq="D")],
+)
+def test_a_column_of_dates_is_named(column):
+    with pytest.raises(ValueError, match=r"\['when'\] are not numeric"):
+        ForwardSelector(Ridge()).fit(pd.DataFrame({"size": X[:, 0], "when": column}), Y)
+
+
+def test_mixed_column_names_are_refused_before_any_fit(monkeypatch):
+    monkeypatch.setattr(Lasso, "fit", lambda *data: pytest.fail("It was fitted."))
+    with pytest.raises(TypeError, match="string names"):
+        ForwardSelector(Lasso()).fit(pd.DataFrame(X, columns=["a", 1, 2, "d", "e"]), Y)
+
+
+def test_fixed_splits_for_other_rows_are_refused():
+    with pytest.raises(ValueError, match="fixed splits"):
+        ForwardSelector(Ridge(), cv=[np.split(np.arange(100), 2)]).fit(X, Y)

@@ -22,6 +22,7 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_info
 
 from skunsup.feature_selection import ForwardSelector, GeneticSelector, WrapperSelector
+from skunsup.feature_selection._scoring.fingerprint import fingerprint
 
 X, Y = make_classification(200, 16, n_informative=3, n_redundant=0, class_sep=2, random_state=0)
 TREE = DecisionTreeClassifier(max_depth=3, random_state=0)
@@ -225,3 +226,32 @@ def test_a_cluster_survives_the_loss_of_a_worker(tmp_path):
     assert marker.exists()
     assert sum(event["action"] == "scatter" for _, event in log) == 1
     assert_same_search(clustered, alone)
+
+
+def test_a_fit_that_failed_is_tried_again(tmp_path, monkeypatch):
+    def exhausted(self, X, y, sample_weight=None, check_input=True):
+        raise MemoryError
+
+    selector = ForwardSelector(TREE, n_features_to_select=1, checkpoint=tmp_path / "scores.db")
+    with monkeypatch.context() as patch:
+        patch.setattr(DecisionTreeClassifier, "fit", exhausted)
+        with pytest.raises(MemoryError):
+            selector.fit(X, Y)
+    assert_same_search(selector.fit(X, Y), clone(selector).set_params(checkpoint=None).fit(X, Y))
+
+
+@pytest.mark.parametrize(
+    "member",
+    ["alpha = {}", "def fit(self, alpha={}): pass", "@staticmethod\n def alpha(): return {}"],
+)
+def test_any_edit_of_a_class_changes_its_fingerprint(member):
+    def digest(value):
+        exec(f"class Model(RidgeClassifier):\n {member.format(value)}", scope := dict(globals()))
+        return fingerprint(scope["Model"]())
+
+    assert digest(1) == digest(1) != digest(2)
+
+
+def test_the_order_of_categories_changes_the_fingerprint():
+    first, second = (pd.DataFrame({"a": pd.Categorical(["x", "y"], list(o))}) for o in ("xy", "yx"))
+    assert fingerprint(first) == fingerprint(first.copy()) != fingerprint(second)

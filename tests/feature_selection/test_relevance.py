@@ -66,3 +66,11 @@ def test_a_constant_is_irrelevant_yet_useful():
     assert selector.relevance_.tolist() == ["strong", "irrelevant"]
     without = cross_val_score(model, X[:, :1], y).mean()
     assert selector.usefulness_[1] == pytest.approx(1 - without)
+
+
+def test_a_column_of_many_labels_replaces_a_noisy_copy_of_y():
+    rng = R(0)
+    district = rng.integers(100, size=2_000)
+    y = rng.integers(2, size=100)[district]
+    X = pd.DataFrame({"district": district.astype(str), "noisy": y ^ (rng.random(2_000) < 0.2)})
+    assert relevance(X, y) == "sw"

@@ -187,3 +187,8 @@ def test_ask_and_tell():
     while (values := run.ask().sum(axis=1)).max() < 20:
         run.tell(values)
         assert run.n_evaluations < 1_000
+
+
+def test_a_masked_value_ranks_last():
+    result = maximize(lambda x: np.ma.masked if x[0] else -1 - x.sum(), BitStrings(3), "exhaustive")
+    assert (result.x.tolist(), result.fun) == ([0, 0, 0], -1)

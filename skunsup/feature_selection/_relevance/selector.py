@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from skunsup._core import tables
-from skunsup._core.columns import dense_columns
+from skunsup._core.columns import dense_columns, factorize
 from skunsup._core.memory import require_memory
 from skunsup._core.params import Seed, as_generator, check_jobs, check_number
 from skunsup._core.threads import thread_map
@@ -31,6 +31,7 @@ from skunsup.feature_selection._setup import make_task
 from skunsup.information._levels import Levels
 from skunsup.optimize._subsets import Flips
 
+_MAX_LABELS = 52
 _MAX_LEVELS = 250
 
 
@@ -102,6 +103,7 @@ class RelevanceSelector(BaseSelector):
         """Test each column of X against y. The rows must be independent of each other."""
         check_number("alpha", self.alpha, 0.001, 0.5)
         check_jobs(self.n_jobs)
+        self._check_names(X)
         X, (rng, folds_rng) = tables.as_table(X), as_generator(self.random_state).spawn(2)
         require_memory(20 * X.shape[0] * X.shape[1], "RelevanceSelector", "Filter columns first.")
         target = checked_target(y, X.shape[0], self._discrete_target())
@@ -160,7 +162,7 @@ def _tree_data(table: Table, target: Target) -> Data:
         ranks = (
             np.argsort(np.argsort(-counts, kind="stable")) if is_label else np.cumsum(counts > 0)
         )
-        codes[column] = np.minimum(ranks, 52 if is_label else 255)[own]
+        codes[column] = np.minimum(ranks, _MAX_LABELS if is_label else 255)[own]
     if target.has_classes:
         return Data(codes, table.is_label, target.codes, np.ones(n))
     return Data(codes, table.is_label, np.zeros(n, dtype=int), stats.rankdata(target.codes) / n)
@@ -184,4 +186,12 @@ def _strength(
         with np.errstate(invalid="ignore", divide="ignore"):
             is_mix = strength.are_linear_mixes(dense_columns(table.matrix, columns[numeric]))
         p_values[numeric[is_mix]] = 1.0
+    # The trees saw only a column's commonest labels. With all of them it may replace others.
+    y = target.binned(coarsening)
+    for at in np.flatnonzero(own.is_label):
+        labels = factorize(dense_columns(table.matrix, columns[[at]])[0])[1]
+        if labels.max() >= _MAX_LABELS:
+            for other in np.delete(np.arange(len(columns)), at):
+                given_labels = strength.p_value_by_counting(codes[other], labels, y, rng)
+                p_values[other] = max(p_values[other], given_labels)
     return p_values

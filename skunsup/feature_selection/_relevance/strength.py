@@ -22,24 +22,27 @@ def _other_cells(codes: np.ndarray, column: int) -> np.ndarray:
 
 
 def p_values_by_counting(codes: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Test each column's information about y given the others, by shuffling y in their cells."""
-    p_values = np.ones(len(codes))
-    for column, own in enumerate(codes):
-        others = _other_cells(codes, column)
-        rows = np.argsort(others)
-        others, cells, labels = others[rows], joint_codes(others, own)[rows], y[rows]
-        shuffles = (np.argsort(others + rng.random(len(y))) for _ in range(_N_PERMUTATIONS))
-        orders = [np.arange(len(y)), *shuffles]
-        left = np.array([entropy_of_codes(joint_codes(cells, labels[at])) for at in orders])
-        ceiling = entropy_of_codes(joint_codes(others, labels)) + entropy_of_codes(cells)
-        observed, *chance = ceiling - entropy_of_codes(others) - left
-        mean, variance = np.mean(chance), np.var(chance)
-        if variance > 1e-20:
-            # A gamma distribution reaches further into the tail than the shuffles do.
-            p_values[column] = stats.gamma.sf(observed, mean**2 / variance, scale=variance / mean)
-        elif observed > mean + 1e-9:
-            p_values[column] = 0.0
-    return p_values
+    """Test each column given all the others."""
+    pairs = ((own, _other_cells(codes, column)) for column, own in enumerate(codes))
+    return np.array([p_value_by_counting(own, others, y, rng) for own, others in pairs])
+
+
+def p_value_by_counting(
+    own: np.ndarray, others: np.ndarray, y: np.ndarray, rng: np.random.Generator
+) -> float:
+    """Test the information of `own` about y given `others`, by shuffling y in their cells."""
+    rows = np.argsort(others)
+    others, cells, labels = others[rows], joint_codes(others, own)[rows], y[rows]
+    shuffles = (np.argsort(others + rng.random(len(y))) for _ in range(_N_PERMUTATIONS))
+    orders = [np.arange(len(y)), *shuffles]
+    left = np.array([entropy_of_codes(joint_codes(cells, labels[at])) for at in orders])
+    ceiling = entropy_of_codes(joint_codes(others, labels)) + entropy_of_codes(cells)
+    observed, *chance = ceiling - entropy_of_codes(others) - left
+    mean, variance = np.mean(chance), np.var(chance)
+    if variance <= 1e-20:
+        return float(observed <= mean + 1e-9)
+    # A gamma distribution reaches further into the tail than the shuffles do.
+    return stats.gamma.sf(observed, mean**2 / variance, scale=variance / mean)
 
 
 def p_values_by_forest(data: Data, rng: np.random.Generator, mapper: Callable) -> np.ndarray:

@@ -61,10 +61,11 @@ def _parts(value: Any) -> list:
         return [value.__module__, value.__qualname__, *_definition(value)]
     if tables.is_frame(value):
         frame = nw.from_native(value, eager_only=True)
-        return [
-            (name, str(dtype), frame.get_column(name).to_numpy())
-            for name, dtype in frame.schema.items()
-        ]
+        return [_column_parts(frame.get_column(name)) for name in frame.columns]
+    if isinstance(value, staticmethod | classmethod):
+        return [value.__func__]
+    if isinstance(value, property):
+        return [value.fget]
     try:
         recipe = value.__reduce_ex__(4)
     except TypeError:
@@ -77,6 +78,13 @@ def _parts(value: Any) -> list:
     )
 
 
+def _column_parts(column: Any) -> tuple:
+    # A model may use pandas' codes, which follow the order of the categories.
+    has_codes = column.dtype == nw.Categorical and column.implementation.is_pandas_like()
+    categories = column.cat.get_categories().to_list() if has_codes else None
+    return column.name, str(column.to_native().dtype), categories, column.to_numpy()
+
+
 def _definition(value: type | FunctionType) -> list:
     """A library's version; or code that may have been edited since the last run."""
     package = (value.__module__ or "").partition(".")[0]
@@ -86,7 +94,8 @@ def _definition(value: type | FunctionType) -> list:
     if (version and "<" not in value.__qualname__) or package in sys.stdlib_module_names:
         return [str(version)]
     if isinstance(value, type):
-        methods = {name: f for name, f in vars(value).items() if isinstance(f, FunctionType)}
-        return [value.__bases__, {name: method.__code__ for name, method in methods.items()}]
+        # Python's own entries, such as line numbers, say nothing about scores.
+        members = {n: m for n, m in vars(value).items() if callable(m) or not n.startswith("__")}
+        return [value.__bases__, members]
     cells = [cell.cell_contents for cell in value.__closure__ or ()]
     return [value.__code__, value.__defaults__, value.__kwdefaults__, cells]

@@ -10,6 +10,7 @@ Format 1 has one table, with a row for each piece scored:
 """
 
 import hashlib
+import math
 import os
 import sqlite3
 import zlib
@@ -96,12 +97,13 @@ class JournaledScorer(SubsetScorer):
 
     def _load(self) -> None:
         for *fields, checksum in self._database.execute("SELECT * FROM pieces"):
-            if not all(isinstance(field, bytes) for field in fields) or checksum != _checksum(
-                fields
-            ):
+            are_bytes = all(isinstance(field, bytes) for field in fields)
+            if not are_bytes or checksum != _checksum(fields):
                 raise self._refusal("is damaged")
             if fields[0] == self._task_id:
                 self._remember(*fields[1:])
+        # A failure may have been a passing one, such as a lack of memory.
+        self._known = [{k: s for k, s in fold.items() if not math.isnan(s)} for fold in self._known]
 
     def _append(self, folds: Sequence[int], keys: bytes, scores: np.ndarray) -> None:
         fields = [

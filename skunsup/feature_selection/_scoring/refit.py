@@ -16,7 +16,8 @@ from sklearn.base import clone
 from skunsup._core import tables
 from skunsup._core.jobs import stream, workers
 from skunsup._core.threads import single_threaded_blas
-from skunsup.feature_selection._scoring.composites import clone_for_subset, is_composite
+from skunsup.feature_selection._scoring.column_lists import clone_for_subset, lists_columns
+from skunsup.feature_selection._scoring.composites import is_composite
 from skunsup.feature_selection._scoring.task import Fold, SubsetScorer, Task
 from skunsup.optimize._subsets import Batch
 
@@ -122,6 +123,7 @@ class _Refitter:
     def __init__(self, task: Task, fold: Fold, is_parallel: bool) -> None:
         self._task, self._fold, self._model = task, fold, task.stages.model
         self._is_composite = is_composite(self._model)
+        self._lists_columns = lists_columns(self._model)
         metric = task.metric
         self._metric = metric if metric and metric.response in ("labels", "values") else None
         self._truth = task.truth(fold) if self._metric else None
@@ -137,7 +139,7 @@ class _Refitter:
 
     def score(self, support: np.ndarray) -> float:
         fold, columns = self._fold, np.flatnonzero(support)
-        if self._is_composite:
+        if self._lists_columns:
             model = clone_for_subset(self._model, self._task.X, columns)
         else:
             model = clone(self._model)

@@ -12,13 +12,14 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from skunsup._core import tables
+from skunsup.feature_selection._scoring.column_lists import lists_columns
 from skunsup.feature_selection._scoring.columnwise import (
     fit_steps,
     params_by_step,
     split_columnwise,
     transform,
 )
-from skunsup.feature_selection._scoring.composites import reads_columns
+from skunsup.feature_selection._scoring.composites import is_composite
 from skunsup.feature_selection._scoring.metrics import Metric, Truth, recognize
 from skunsup.optimize._subsets import Batch
 
@@ -79,7 +80,8 @@ class Task:
         steps, model = split_columnwise(self.estimator)
         # A scorer of the user's own must see the whole estimator, and the raw rows.
         is_standard = type(self.scorer).__module__.startswith("sklearn.")
-        if not steps or not is_standard or reads_columns(model, self.X):
+        reads_columns = lists_columns(model) or (tables.is_frame(self.X) and is_composite(model))
+        if not steps or not is_standard or reads_columns:
             return whole
         try:
             step_params, model_params = params_by_step(self.estimator, len(steps), self.fit_params)
