@@ -97,7 +97,7 @@ class Centred:
             return sum(mapper(work, chunks(self.shape[0], size)))
 
     def _require_square(self, size: int) -> None:
-        way_out = "Ask for a number of components that is much smaller."
+        way_out = "Keep fewer columns; for PCA, far fewer components will do too."
         require_memory(32 * size**2, f"A {size:,} x {size:,} eigenproblem", way_out)
 
 

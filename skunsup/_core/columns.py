@@ -115,7 +115,9 @@ def refuse_empty_columns(estimator: Any, is_missing: np.ndarray) -> None:
 
 
 def _from_series(series: Any) -> Column:
-    column = _from_array(series.to_numpy())
+    has_gaps_in_integers = series.dtype.is_integer() and series.null_count()
+    values = np.array(series.to_list(), object) if has_gaps_in_integers else series.to_numpy()
+    column = _from_array(values)
     return Column(column.values, column.is_label or series.dtype in (nw.Categorical, nw.Enum))
 
 
@@ -134,7 +136,12 @@ def _from_array(values: np.ndarray) -> Column:
     if not all(isinstance(value, Number | np.bool_) for value in distinct - absent):
         return Column(np.fromiter(objects, dtype=object, count=len(objects)), True)
     is_whole = all(isinstance(value, Integral) for value in distinct)
-    return Column(np.array(objects, dtype=None if is_whole else float), False)
+    numbers = np.array(objects, dtype=None if is_whole else float)
+    # Floats would merge long integers, such as identifiers.
+    is_exact = numbers.dtype != float or not any(
+        isinstance(value, Integral) and abs(int(value)) > 2**53 for value in distinct
+    )
+    return Column(numbers if is_exact else np.array(objects, dtype=object), False)
 
 
 def _is_absent(value: Any) -> bool:

@@ -28,7 +28,7 @@ class Metric:
     def nearest(self, new: np.ndarray) -> np.ndarray:
         if self.name == "euclidean" and self.X.shape[1] <= 12:
             return KDTree(self.X).query(new)[1]
-        between = squared_distances if self.name == "euclidean" else self._between
+        between = squared_distances if self.name == "euclidean" else self._ranking
         pieces = slices(len(new), 2**24 // len(self.X) + 1)
         return np.concatenate([between(new[rows], self.X).argmin(axis=1) for rows in pieces])
 
@@ -46,6 +46,12 @@ class Metric:
             largest = max(largest, self._between(X[rows], X[rows.start : n_far]).max())
         return largest
 
+    def _ranking(self, A: np.ndarray, B: np.ndarray) -> np.ndarray:
+        if self.name != "russellrao":
+            return self._between(A, B)
+        # It puts a row as near to any that covers it as to itself.
+        return self._between(A, B) + distance.cdist(A, B, "hamming") / (2 * A.shape[1])
+
     def _between(self, A: np.ndarray, B: np.ndarray) -> np.ndarray:
         return _checked(distance.cdist(A, B, self.name, **self._options), self.name)
 
@@ -60,7 +66,11 @@ class Metric:
             variances = (self.X - rough_centre(self.X)).var(axis=0, ddof=1)
             return {"V": np.where(variances > 0, variances, np.inf)}
         if self.name == "mahalanobis":
-            return {"VI": np.linalg.pinv(np.atleast_2d(np.cov(self.X.T)), hermitian=True)}
+            # By way of the correlations, so that a column in small units is not lost.
+            covariances = np.atleast_2d(np.cov((self.X - self.X[0]).T))
+            deviations = np.sqrt(np.where(covariances.diagonal() > 0, covariances.diagonal(), 1))
+            units = np.outer(deviations, deviations)
+            return {"VI": np.linalg.pinv(covariances / units, hermitian=True) / units}
         return {}
 
 

@@ -2,7 +2,8 @@
 
 Merging two clusters never brings them nearer to a third. So all pairs that are each other's
 nearest can merge at once, and only those who lost their nearest look again. They look in a
-kd-tree of centroids, which is patched in place and rebuilt when it has thinned out.
+kd-tree of centroids, which is patched in place and rebuilt when it has thinned out. Where
+many share one nearest, few merge and many look again; then nearest-neighbour chains take over.
 """
 
 from collections.abc import Callable
@@ -17,6 +18,8 @@ from skunsup._core.rows import canonical_rows, chunks
 from skunsup.cluster._dendrogram import Merges
 
 _LEAF = 96
+# A chain needs three searches for a merge, but cannot share them among threads.
+_SEARCHES_PER_MERGE = 8
 
 
 class _Clusters(NamedTuple):
@@ -45,15 +48,25 @@ def ward(X: np.ndarray, mapper: Callable) -> Merges:
     merges = Merges(np.empty((len(X) - 1, 2), dtype=int), np.zeros(len(X) - 1))
     merges.pairs[: len(copies)] = np.column_stack([copies, members[positions[copies]]])
 
+    rows = rows - rough_centre(rows)
+    if rows.shape[1] > 2 * len(rows):
+        # The same distances in fewer columns.
+        rows = np.transpose(np.linalg.qr(rows.T, mode="r"))
     n_done, zeros = len(copies), np.zeros(len(rows))
-    clusters = _arrange(
-        rows - rough_centre(rows), sizes, members, zeros, zeros.astype(int) - 1, zeros
-    )
+    clusters = _arrange(rows, sizes, members, zeros, zeros.astype(int) - 1, zeros)
     n_arranged, seeking = len(rows), np.flatnonzero(clusters.sizes)
+    credit = 0
     while n_done < len(X) - 1:
-        tasks = [seeking[piece] for piece in chunks(len(seeking), 128)] if len(seeking) else []
-        list(mapper(lambda slots: _find_nearest(clusters, slots), tasks))  # noqa: B023
-        n_done, seeking = _merge_mutual(clusters, *merges, n_done)
+        if credit >= 0:
+            tasks = [seeking[piece] for piece in chunks(len(seeking), 128)] if len(seeking) else []
+            list(mapper(lambda slots: _find_nearest(clusters, slots), tasks))  # noqa: B023
+            n_before = n_done
+            n_done, seeking = _merge_mutual(clusters, *merges, n_done)
+            # A round also passes over all the slots.
+            effort = len(seeking) + len(clusters.sizes) // 256
+            credit += _SEARCHES_PER_MERGE * (n_done - n_before) - effort
+        else:
+            n_done = _follow_chains(clusters, *merges, n_done, len(X) - n_arranged // 2)
         if len(X) - n_done < 0.6 * n_arranged:
             clusters, n_arranged = _rearrange(clusters), len(X) - n_done
             seeking = np.flatnonzero((clusters.nearest < 0) & (clusters.sizes > 0))
@@ -133,30 +146,63 @@ def _merge_mutual(
     clusters: _Clusters, pairs: np.ndarray, merge_heights: np.ndarray, n_done: int
 ) -> tuple[int, np.ndarray]:
     """Gives the number of merges so far, and the slots that must look for their nearest."""
-    blocks, sizes, members, heights, nearest, costs, low, high, _ = clusters
-    n_lanes, n_before = blocks.shape[2], n_done
+    sizes, nearest, n_before = clusters.sizes, clusters.nearest, n_done
     has_changed = np.zeros(len(sizes), np.bool_)
     for a in range(len(sizes)):
         b = nearest[a]
         if sizes[a] > 0 and a < b and nearest[b] == a:
             has_changed[a] = has_changed[b] = True
-            # Rounding must not put a merge below one within it.
-            heights[a] = max(np.sqrt(2 * costs[a]), heights[a], heights[b])
-            pairs[n_done, 0], pairs[n_done, 1] = members[a], members[b]
-            merge_heights[n_done], n_done = heights[a], n_done + 1
-            share, leaf, lane = sizes[b] / (sizes[a] + sizes[b]), a // n_lanes, a % n_lanes
-            sizes[a], sizes[b] = sizes[a] + sizes[b], 0.0
-            for axis in range(blocks.shape[1]):
-                value, node = blocks[leaf, axis, lane], len(low) // 2 + leaf
-                value += share * (blocks[b // n_lanes, axis, b % n_lanes] - value)
-                blocks[leaf, axis, lane], blocks[b // n_lanes, axis, b % n_lanes] = value, np.inf
-                while node >= 0 and not low[node, axis] <= value <= high[node, axis]:
-                    low[node, axis] = min(low[node, axis], value)
-                    high[node, axis] = max(high[node, axis], value)
-                    node = (node - 1) // 2
+            _merge(clusters, a, b, pairs, merge_heights, n_done)
+            n_done += 1
     seeking, n_seeking = np.empty(len(sizes), np.int64), 0
     for a in range(len(sizes)):
         # Ties can leave old choices in a ring, which a fresh look by all resolves.
         if sizes[a] > 0 and (has_changed[nearest[a]] or n_done == n_before):
             nearest[a], seeking[n_seeking], n_seeking = -1, a, n_seeking + 1
     return n_done, seeking[:n_seeking]
+
+
+@kernel
+def _follow_chains(
+    clusters: _Clusters, pairs: np.ndarray, merge_heights: np.ndarray, n_done: int, n_wanted: int
+) -> int:
+    sizes, nearest, costs = clusters.sizes, clusters.nearest, clusters.costs
+    chain, is_linked = np.empty(len(sizes), np.int64), np.zeros(len(sizes), np.bool_)
+    length, first = 0, 0
+    while n_done < n_wanted:
+        if length == 0:
+            while sizes[first] == 0:
+                first += 1
+            chain[0], length, is_linked[first] = first, 1, True
+        _find_nearest(clusters, chain[length - 1 : length])
+        tip, before = chain[length - 1], chain[max(length - 2, 0)]
+        # On a tie the link before wins. Only rounding leads further back than that.
+        if length > 1 and (costs[tip] >= costs[before] or is_linked[nearest[tip]]):
+            _merge(clusters, before, tip, pairs, merge_heights, n_done)
+            is_linked[before], length, n_done = False, length - 2, n_done + 1
+        else:
+            chain[length], is_linked[nearest[tip]], length = nearest[tip], True, length + 1
+    return n_done
+
+
+@kernel
+def _merge(
+    clusters: _Clusters, a: int, b: int, pairs: np.ndarray, merge_heights: np.ndarray, n_done: int
+) -> None:
+    """Into the slot `a`, at its cost."""
+    blocks, sizes, members, heights, _, costs, low, high, _ = clusters
+    n_lanes = blocks.shape[2]
+    # Rounding must not put a merge below one within it.
+    heights[a] = max(np.sqrt(2 * costs[a]), heights[a], heights[b])
+    pairs[n_done, 0], pairs[n_done, 1] = members[a], members[b]
+    merge_heights[n_done] = heights[a]
+    share, leaf, lane = sizes[b] / (sizes[a] + sizes[b]), a // n_lanes, a % n_lanes
+    sizes[a], sizes[b] = sizes[a] + sizes[b], 0.0
+    for axis in range(blocks.shape[1]):
+        value, node = blocks[leaf, axis, lane], len(low) // 2 + leaf
+        value += share * (blocks[b // n_lanes, axis, b % n_lanes] - value)
+        blocks[leaf, axis, lane], blocks[b // n_lanes, axis, b % n_lanes] = value, np.inf
+        while node >= 0 and not low[node, axis] <= value <= high[node, axis]:
+            low[node, axis] = min(low[node, axis], value)
+            high[node, axis] = max(high[node, axis], value)
+            node = (node - 1) // 2

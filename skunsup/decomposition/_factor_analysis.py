@@ -144,6 +144,10 @@ class FactorAnalysis(NumericTransformer):
         shared = self.components_.T @ self.factor_correlations_ @ self.components_
         return shared + np.diag(self.noise_variance_)
 
+    def get_precision(self) -> np.ndarray:
+        """Give the inverse of `get_covariance`."""
+        return np.linalg.inv(self.get_covariance())
+
     @property
     def _root(self) -> np.ndarray:
         return np.linalg.cholesky(self.factor_correlations_)

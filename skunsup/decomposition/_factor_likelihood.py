@@ -83,18 +83,22 @@ def fit_complete(
 def fit_incomplete(Z: np.ndarray, start: Factors, tol: float, max_iter: int) -> Fit:
     """Maximize the likelihood of the known values over all the parameters."""
     width, k = start.loadings.shape
+    # A column's offset and loadings matter in units of its noise, which a constant column lacks.
+    is_constant = ~np.nan_to_num(Z).any(axis=0)
+    noise = np.where(is_constant, LEAST_UNIQUENESS, start.uniquenesses.clip(0.01))
+    units = np.concatenate([np.sqrt(noise), np.sqrt(noise).repeat(k), np.ones(width)])
 
     def unpack(x: np.ndarray) -> Factors:
+        x = x * units
         return Factors(x[:width], x[width:-width].reshape(width, k), np.exp(x[-width:]))
 
     def objective(x: np.ndarray) -> tuple:
         factors = unpack(x)
         parts = [_gradient(Z[rows], factors) for rows in slices(len(Z), 4096)]
-        return sum(part[0] for part in parts) / len(Z), sum(part[1] for part in parts) / len(Z)
+        loss, gradient = (sum(own) / len(Z) for own in zip(*parts, strict=True))
+        return loss, gradient * units
 
-    x = np.concatenate(
-        [start.offsets, start.loadings.ravel(), np.log(start.uniquenesses.clip(0.01))]
-    )
+    x = np.concatenate([start.offsets, start.loadings.ravel(), np.log(noise)]) / units
     x, history, converged = _descend(objective, x, width, tol, max_iter)
     offsets, loadings, uniquenesses = unpack(x)
     # The same canonical axes as for complete data.

@@ -83,25 +83,29 @@ class ICA(NumericTransformer):
         check_number("tol", self.tol, 0)
         X, rng = fit_input(self, X, ensure_min_samples=2), as_generator(self.random_state)
         table = centred(X)
+        if (self.n_components or np.inf) >= X.shape[1]:
+            # Nothing is to be dropped, so units must not decide the rank.
+            table.standardize(np.sqrt(table.squares / len(X)))
         squares, axes = spectrum(table, self.n_components)
         if (k := int(np.count_nonzero(squares))) == 0:
             raise ValueError("Every column of X is constant, so there are no sources.")
         if k < (self.n_components or k):
             warnings.warn(f"X has rank {k}, so n_components is lowered to that.", stacklevel=2)
         deviations, axes = np.sqrt(squares[:k, None] / len(X)), axes[:k]
+        whitening, colouring = axes / deviations / table.scales, axes * deviations * table.scales
 
-        white = project(X.astype(float, copy=False), table.means[0], (axes / deviations).T)
+        white = project(X.astype(float, copy=False), table.means[0], whitening.T)
         start = np.linalg.qr(rng.normal(size=(k, k)))[0]
         with thread_map() as mapper, tqdm(desc="ICA", disable=not self.verbose) as bar:
             rotation, n_iter, converged = picard(
                 white, start, self.tol, self.max_iter, mapper, bar.update
             )
 
-        patterns = rotation @ (axes * deviations)
+        patterns = rotation @ colouring
         rotation = (rotation * signs(patterns)[:, None])[np.argsort(-(patterns**2).sum(axis=1))]
-        self.mean_, self.whitening_, self.n_components_ = table.means[0], axes / deviations, k
+        self.mean_, self.whitening_, self.n_components_ = table.means[0], whitening, k
         self.components_ = rotation @ self.whitening_
-        self.mixing_ = (rotation @ (axes * deviations)).T
+        self.mixing_ = (rotation @ colouring).T
         self.n_iter_, self.converged_ = n_iter, converged
         if not converged:
             message = f"ICA did not converge in max_iter={self.max_iter} iterations."

@@ -128,7 +128,8 @@ class PCA(NumericTransformer):
             squares, sums = squares + self._squares + between**2, sums + self._weight_sums
         self.mean_, self.n_samples_, self._squares, self._weight_sums = mean, n_rows, squares, sums
         self._factor = triangular_factor(rows)
-        self._keep(without_rounding(of_matrix(self._factor), squares + sums[0] * mean**2, X.dtype))
+        sizes = squares, sums[0] * mean**2
+        self._keep(without_rounding(of_matrix(self._factor), sizes, X.dtype))
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -169,6 +170,14 @@ class PCA(NumericTransformer):
         excess = np.maximum(self.explained_variance_ - self.noise_variance_, 0)
         noise = self.noise_variance_ * np.eye(self.n_features_in_)
         return self.components_.T * excess @ self.components_ + noise
+
+    def get_precision(self) -> np.ndarray:
+        """Give the inverse of `get_covariance`, within the subspace that has variance."""
+        variances = np.maximum(self.explained_variance_, self.noise_variance_)
+        inverses = 1 / np.where(variances > 0, variances, np.inf)
+        rest = 1 / (self.noise_variance_ or np.inf)
+        excess = self.components_.T * (inverses - rest) @ self.components_
+        return excess + rest * np.eye(self.n_features_in_)
 
     @property
     def _scales(self) -> np.ndarray:

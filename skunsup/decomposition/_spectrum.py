@@ -34,7 +34,7 @@ def spectrum(table: Centred, k: int | None, solver: str = "auto", rng: Any = Non
         )
     else:
         found = (_randomized if solver == "randomized" else _lanczos)(table, k, rng)
-    sizes = (table.squares + table.totals @ table.means**2) / table.scales**2
+    sizes = np.array([table.squares, table.totals @ table.means**2]) / table.scales**2
     return without_rounding(Spectrum(found.squares[:k], found.axes[:k]), sizes, table.X.dtype)
 
 
@@ -48,10 +48,15 @@ def triangular_factor(A: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(A, mode="r")) if len(A) > A.shape[1] else A
 
 
-def without_rounding(found: Spectrum, sizes: np.ndarray, dtype: Any) -> Spectrum:
-    """Zero the axes that hold only the rounding of columns whose raw squares sum to `sizes`."""
-    squares, axes = found
-    noise = np.maximum(float(np.finfo(dtype).eps) ** 2 * (axes**2 @ sizes), 1e-22 * squares[0])
+def without_rounding(found: Spectrum, sizes: Any, dtype: Any) -> Spectrum:
+    """Zero the axes that hold only rounding.
+
+    `sizes` has each column's sum of squares about its mean, and the part due to its mean.
+    """
+    (squares, axes), (spreads, offsets) = found, sizes
+    # Columns may share an error, as when each row's mean was subtracted.
+    exposure = (np.abs(axes) @ np.sqrt(spreads)) ** 2 + axes**2 @ offsets
+    noise = np.maximum(float(np.finfo(dtype).eps) ** 2 * exposure, 1e-22 * squares[0])
     squares = np.where(squares > noise, squares, 0.0)
     order = np.argsort(-squares, kind="stable")
     return Spectrum(squares[order], axes[order] * signs(axes[order])[:, None])

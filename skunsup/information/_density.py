@@ -57,11 +57,13 @@ def _log_density(
     (n, width), k = points.shape, min(k, len(points) - 1)
     if k == 0:
         return np.full(len(centres), np.nan)
-    distances = KDTree(points).query(centres, k + 1, p=np.inf)[0]
+    distances, neighbours = KDTree(points).query(centres, k + 1, p=np.inf)
     is_member = distances[:, 0] == 0
     radii = np.where(is_member, distances[:, k], distances[:, k - 1])
     inside, closed, inner, outer = cube_sums(points, np.ones(n), weights, centres, radii).T
-    scattered = digamma(k) - digamma(n + 1 - is_member) + np.log(outer / closed * n)
+    # A point's own weight counts half, for the reason given in `_kraskov`.
+    mean_weights = (outer - is_member * weights[neighbours[:, 0]] / 2) / (closed - is_member / 2)
+    scattered = digamma(k) - digamma(n + 1 - is_member) + np.log(mean_weights * n)
     # On a grid, the surface of a cube runs through the middle of a layer of cells.
     gridded = width * np.log((inner ** (1 / width) + outer ** (1 / width)) / 2)
     masses = np.where(closed > inside + 1, gridded, scattered) - np.log(weights.sum())

@@ -34,8 +34,8 @@ def kl_divergence(
         The base of the logarithm.
     kind : {"auto", "samples", "distributions"}, default="auto"
         With "auto" they are distributions if they have one shape, neither has a negative
-        number, each sums to one, and some number is not whole. With "distributions", counts
-        are accepted too.
+        number, each sums to one within 0.025, and some number is not whole. With
+        "distributions", counts are accepted too. In pandas, the index names the outcomes.
     p_weight, q_weight : array-like, optional
         A weight for each row of a sample.
     discrete, n_neighbors
@@ -61,10 +61,11 @@ def kl_divergence(
         raise ValueError("p and q need the same number of columns, and at least one row each.")
     if len({tuple(names) for table in (p, q) if (names := column_names(table))}) > 1:
         raise ValueError("p and q must have the same columns, in the same order.")
-    tables = _as_probabilities(first, second)
+    tables = None if kind == "samples" else _as_probabilities(p, q)
     is_weighted = p_weight is not None or q_weight is not None
     if kind == "auto" and tables is not None and not is_weighted:
-        is_normalized = np.allclose(tables.sum(axis=1), 1, atol=1e-6)
+        # Shares are often written with two digits.
+        is_normalized = np.allclose(tables.sum(axis=1), 1, atol=0.025)
         kind = "distributions" if is_normalized and (tables % 1).any() else "samples"
     if kind != "distributions":
         nats = _between_samples(first, second, p_weight, q_weight, discrete, n_neighbors)
@@ -78,10 +79,22 @@ def kl_divergence(
     return max(float(nats), 0.0) / nats_per_unit(base)
 
 
-def _as_probabilities(p: list[Column], q: list[Column]) -> np.ndarray | None:
-    if any(column.is_label for column in p + q) or len(p[0].values) != len(q[0].values):
+def _as_probabilities(p: Any, q: Any) -> np.ndarray | None:
+    columns = columns_of(p) + columns_of(q)
+    if any(column.is_label for column in columns):
         return None
-    tables = np.array([column.as_floats() for column in p + q]).reshape(2, -1)
+    values = [column.as_floats() for column in columns]
+    if all(hasattr(table, "align") and table.index.is_unique for table in (p, q)):
+        # `value_counts` orders the outcomes by frequency, and leaves out those that do not occur.
+        outcomes = p.index.union(q.index, sort=False)
+        sources = [p] * (len(values) // 2) + [q] * (len(values) // 2)
+        values = [
+            np.append(own, 0)[table.index.get_indexer(outcomes)]
+            for own, table in zip(values, sources, strict=True)
+        ]
+    if len(values[0]) != len(values[-1]):
+        return None
+    tables = np.reshape(values, (2, -1))
     is_valid = np.isfinite(tables).all() and tables.min() >= 0 and tables.any(axis=1).all()
     return tables if is_valid else None
 

@@ -5,6 +5,9 @@ number that the cube would hold under independence (Kraskov, Stögbauer and Gras
 Frenzel and Pompe 2007 with a condition). Labels lie out of each other's reach, which gives
 Ross's (2014) estimator. Ties need no noise: a cube of size zero is counted as it is (Gao and
 others 2017), and a crowded surface counts by the share that random tie-breaking would take.
+
+Uneven weights bias a cube's mean weight upwards if its own point counts, and by as much downwards
+if it does not. So that point counts half.
 """
 
 import numpy as np
@@ -58,6 +61,7 @@ def pair_information(
     x: np.ndarray, y: np.ndarray, y_order: np.ndarray, weights: np.ndarray, k: int
 ) -> float:
     """Nats between a standardized column and another axis, which `y_order` sorts."""
+    k = _widened(k, weights)
     x, y, y_order, counts, weights, n_x, n_y = merged_by_x(
         x, y, np.argsort(x), y_order, row_counts(weights), weights
     )
@@ -70,13 +74,14 @@ def pair_information(
     along_x = interval_sums(x, np.arange(len(x)), counts, weights, radii)
     along_y = interval_sums(y, y_order, counts, weights, radii)
     everything = np.repeat([[counts.sum(), weights.sum()]], 2, axis=1)
-    return _mean_log_ratio(joint, along_x, along_y, everything, weights, k)
+    return _mean_log_ratio(joint, along_x, along_y, everything, counts, weights, k)
 
 
 def conditional_information(
     x: np.ndarray, y: np.ndarray, z: np.ndarray, weights: np.ndarray, k: int
 ) -> float:
     """Nats between the coordinates `x` and `y`, given `z`."""
+    k = _widened(k, weights)
     points, counts, weights = _merge_repeats(np.vstack([x, y, z]).T, weights)
     distances, neighbours = KDTree(points).query(
         points, k + 1, p=np.inf, distance_upper_bound=_REACH
@@ -87,7 +92,15 @@ def conditional_information(
     of_x, of_y, of_z = np.split(points, np.cumsum([len(x), len(y)]), axis=1)
     spaces = points, np.hstack([of_x, of_z]), np.hstack([of_y, of_z]), of_z
     sums = [cube_sums(space, counts, weights, space, radii) for space in spaces]
-    return _mean_log_ratio(*sums, weights, k)
+    return _mean_log_ratio(*sums, counts, weights, k)
+
+
+def _widened(k: int, weights: np.ndarray) -> int:
+    """As many unevenly weighted neighbours as are worth `k` even ones (Kish's design effect)."""
+    shares = weights / weights.max()
+    if shares.min() == 1 or row_counts(weights) is weights:
+        return k
+    return round(k * min(len(shares) * (shares @ shares) / shares.sum() ** 2, 10))
 
 
 def _merge_repeats(points: np.ndarray, weights: np.ndarray) -> tuple:
@@ -118,6 +131,7 @@ def _mean_log_ratio(
     along_x: np.ndarray,
     along_y: np.ndarray,
     along_z: np.ndarray,
+    counts: np.ndarray,
     weights: np.ndarray,
     k: int,
 ) -> float:
@@ -128,9 +142,10 @@ def _mean_log_ratio(
         if closed == 1:
             continue  # A point alone in its class says nothing.
         z_row = min(row, len(along_z) - 1)
-        x_inner, x_outer = _masses(along_x, row, inside)
-        y_inner, y_outer = _masses(along_y, row, inside)
-        z_inner, z_outer = _masses(along_z, z_row, inside)
+        half = counts[row] / 2, weights[row] / 2
+        x_inner, x_outer = _masses(along_x, row, inside, half)
+        y_inner, y_outer = _masses(along_y, row, inside, half)
+        z_inner, z_outer = _masses(along_z, z_row, inside, half)
         expected = x_outer * y_outer / z_outer
         if inside == 0:
             observed = _exp_digamma(closed) * joint[row, CLOSED_WEIGHT] / closed
@@ -138,23 +153,23 @@ def _mean_log_ratio(
             rank = min(k, closed - 1)
             share = (rank - inside + 1) / (closed - inside + 1)
             expected = share * expected + (1 - share) * x_inner * y_inner / z_inner
-            observed = _exp_digamma(rank) * joint[row, OPEN_WEIGHT] / inside
+            observed = _exp_digamma(rank) * (joint[row, OPEN_WEIGHT] - half[1]) / (inside - half[0])
         total += weights[row] * np.log(observed / expected)
     return max(total / weights.sum(), 0.0)
 
 
 @kernel
-def _masses(sums: np.ndarray, row: int, n_inside: float) -> tuple[float, float]:
+def _masses(sums: np.ndarray, row: int, n_inside: float, half: tuple) -> tuple[float, float]:
     """The weight in the open and in the closed cube, such that its logarithm has no bias."""
     inner, outer = sums[row, OPEN_COUNT], sums[row, CLOSED_COUNT]
     if n_inside == 0:
         mass = _exp_digamma(outer) * sums[row, CLOSED_WEIGHT] / outer
         return mass, mass
-    mass = _exp_digamma(inner) * sums[row, OPEN_WEIGHT] / inner
+    mass = _exp_digamma(inner) * (sums[row, OPEN_WEIGHT] - half[1]) / (inner - half[0])
     if outer <= inner + 1:
         return mass, mass
     # One point of the surface is the k-th neighbour itself.
-    return mass, _exp_digamma(outer - 1) * sums[row, CLOSED_WEIGHT] / outer
+    return mass, _exp_digamma(outer - 1) * (sums[row, CLOSED_WEIGHT] - half[1]) / (outer - half[0])
 
 
 @kernel

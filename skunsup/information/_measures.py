@@ -35,11 +35,11 @@ def entropy(
     base : float, default=2
         The base of the logarithm: 2 gives bits, and ``math.e`` gives nats.
     sample_weight : array-like of shape (n_samples,), optional
-        Whole weights count as repeated rows.
+        Whole weights count as repeated rows. Others widen the neighbourhoods if they are uneven.
     discrete : "auto", bool or list of bool, default="auto"
         With "auto", a column is continuous if it holds a number that is not whole, and more
-        distinct values than the square root of the number of rows. A list has an entry for
-        each column of each argument in turn. Text and categories are always discrete.
+        distinct values than 16 or than the square root of the number of rows. A list has an
+        entry for each column of each argument in turn. Text and categories are always discrete.
     n_neighbors : int, default=3
         For continuous columns. More gives less variance and more bias.
 

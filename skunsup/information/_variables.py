@@ -9,6 +9,9 @@ from skunsup._core.columns import Column, columns_of, factorize
 from skunsup._core.params import check_number
 from skunsup._core.rows import checked_weights
 
+# With more fractional values a column is a rounded measurement, however many rows it has.
+_MAX_FRACTIONAL_LABELS = 16
+
 
 class Variable(NamedTuple):
     """One code for all the discrete columns together, and the continuous columns."""
@@ -97,4 +100,5 @@ def _looks_discrete(column: Column, n_rows: float) -> bool:
     if column.is_label or column.values.dtype.kind != "f":
         return True
     distinct = np.unique(column.values[~np.isnan(column.values)])
-    return len(distinct) ** 2 <= n_rows or bool((distinct == np.round(distinct)).all())
+    are_few = len(distinct) <= min(math.sqrt(n_rows), _MAX_FRACTIONAL_LABELS)
+    return are_few or bool((distinct == np.round(distinct)).all())

@@ -19,7 +19,7 @@ from skunsup._core.threads import thread_map
 from skunsup.cluster import KMeans
 from skunsup.mixture._em import Components, Fit, Parameters, expectation_maximization, posterior
 
-# The search for a size ends when this many larger ones have not lowered the BIC.
+# The search for a size ends this far past twice the best so far.
 _PATIENCE = 3
 _MOST_STARTS_FOR_SPIKES = 3
 
@@ -137,7 +137,8 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC):
             value = _merit(components, fit)
             bics.append((components.n_parameters(k) + k - 1) * np.log(n) - 2 * n * value)
             fits.append(fit)
-            if k - 1 - np.argmin(bics) >= _PATIENCE:
+            # Long components that cover several clusters each make a plateau before the best size.
+            if k >= 2 * (1 + np.argmin(bics)) + _PATIENCE:
                 break
         chosen = fits[np.argmin(bics)].parameters
         return expectation_maximization(components, chosen, self.tol, self.max_iter, tick)

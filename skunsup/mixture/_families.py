@@ -141,7 +141,7 @@ class Categorical(Family):
     [array([[0.5, 0.5]])]
     """
 
-    # Labels arrive as their codes; the model sets how many there are.
+    # Labels arrive as their codes, and unseen ones as -1. The model sets how many there are.
     _n_labels = 0
 
     def estimate(self, x: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -152,7 +152,7 @@ class Categorical(Family):
 
     def log_density(self, x: np.ndarray, parameters: np.ndarray) -> np.ndarray:
         """Give the log-probability."""
-        logs = np.log(parameters.clip(_RARE))
+        logs = np.log(np.pad(parameters, ((0, 0), (0, 1))).clip(_RARE))
         return logs.take(x.astype(int), axis=1)
 
     def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -30,8 +30,8 @@ class GaussianMixture(BaseMixture):
     Parameters
     ----------
     n_components : int or "auto", default="auto"
-        "auto" tries 1, 2, ... until three more have not lowered the BIC. It gives no credit
-        for variances that have collapsed.
+        "auto" takes the lowest BIC of the sizes 1, 2, ... up to three past twice the best. It
+        gives no credit for variances that have collapsed.
     covariance_type : {"full", "tied", "diag", "spherical"}, default="full"
         A matrix for each component, one for all, a variance for each column, or just one.
     tol : float, default=1e-6

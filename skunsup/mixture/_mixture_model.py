@@ -20,6 +20,7 @@ from skunsup._core.columns import (
     side_by_side,
 )
 from skunsup._core.params import Seed, check_choice
+from skunsup._core.rows import slices
 from skunsup.mixture._base import BaseMixture
 from skunsup.mixture._em import Parameters
 from skunsup.mixture._families import Bernoulli, Categorical, Exponential, Family, Gaussian, Poisson
@@ -37,7 +38,8 @@ _BY_NAME: dict[str, Callable[[], Family]] = {
 class MixtureModel(BaseMixture):
     """Cluster a table of mixed types, with the columns independent within each component.
 
-    A missing value is left out of its row's likelihood, and so is a label that `fit` never saw.
+    A missing value is left out of its row's likelihood. A label that `fit` never saw is very
+    improbable, and equally so in all components.
 
     Parameters
     ----------
@@ -122,13 +124,15 @@ class MixtureModel(BaseMixture):
 
     def _numbers(self, at: int, column: Column) -> np.ndarray:
         family, categories = self.families_[at], self.categories_[at]
+        where = f"Column {column_label(self, at)} is {type(family).__name__}"
         if categories is not None:
             if len(categories) == 0:
                 return np.full(len(column.values), np.nan)
+            if column.values.dtype.kind == "f" and np.isinf(column.values).any():
+                raise ValueError(f"{where}, but holds infinity.")
             codes = positions_in(categories, column.values)
-            return np.where(codes < 0, np.nan, codes)
-        where = f"Column {column_label(self, at)} is {type(family).__name__}"
-        if column.values.dtype == object:
+            return np.where(is_missing(column.values), np.nan, codes)
+        if column.is_label and column.values.dtype == object:
             raise ValueError(f"{where}, but holds labels. Make its family 'categorical'.")
         numbers = Column(column.values, False).as_floats()
         known = numbers[~np.isnan(numbers)]
@@ -151,8 +155,10 @@ class MixtureModel(BaseMixture):
         return log_densities(X.astype(float), self.families_, self.parameters_)
 
     def _draw(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        # In pieces, since each row gets a copy of its component's parameters.
         drawn = (
-            f.sample(p[labels], rng) for f, p in zip(self.families_, self.parameters_, strict=True)
+            np.concatenate([family.sample(own[labels[r]], rng) for r in slices(len(labels), 1024)])
+            for family, own in zip(self.families_, self.parameters_, strict=True)
         )
         pairs = zip(drawn, self.categories_, strict=True)
         return side_by_side([own if names is None else names[own] for own, names in pairs])

@@ -28,6 +28,9 @@ _DIVERGED, _NEGLIGIBLE = 1e3, 1e-2
 class Autoencoder(NumericTransformer):
     """Learn a short code from which a neural network can rebuild each row.
 
+    Detail below about a thousandth of the variance is not learned, so use ``scaling="columns"``
+    where the columns have different units.
+
     Parameters
     ----------
     n_components : int, default=2
@@ -154,7 +157,7 @@ class Autoencoder(NumericTransformer):
         """Train for one epoch on X. The first batch sets the scaling, so it should be typical."""
         self._check_parameters()
         is_first = not self.__sklearn_is_fitted__()
-        X = fit_input(self, X, reset=is_first)
+        X = fit_input(self, X, reset=is_first, ensure_min_samples=1 + is_first)
         if is_first:
             self._begin(X)
         Z, network = self._scaling.applied(X, "float32"), self._network("float32")

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.cluster.hierarchy import dendrogram
 
 from skunsup._core.numeric import new_input
+from skunsup.mixture import GaussianMixture
 from skunsup.plot._display import AS_TEXT, Display, fitted, label_axes, names_of, shortened
 
 
@@ -78,7 +79,10 @@ class MixtureDisplay(Display):
     @classmethod
     def from_estimator(cls, model: Any, X: Any, *, features: Any = (0, 1), ax: Any = None) -> Self:
         """Plot a fitted `GaussianMixture`; `features` are two names or positions."""
-        covariances = model._expanded(fitted(model, "covariances_"), model.n_components_)
+        stored = fitted(model, "covariances_")
+        if not isinstance(model, GaussianMixture):
+            raise TypeError(f"This plot needs skunsup's GaussianMixture; got {type(model)}.")
+        covariances = model._expanded(stored, model.n_components_)
         names = names_of(model)
         pair = [names.index(feature) if feature in names else feature for feature in features]
         if len(pair) != 2 or not all(at in range(len(names)) for at in pair):

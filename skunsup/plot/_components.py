@@ -118,6 +118,8 @@ class EmbeddingDisplay(Display):
         points = np.asarray(dense(model.transform(X)))[:, :2]
         if points.shape[1] < 2:
             raise ValueError("This plot needs two components; the transformer gives one.")
+        if y is not None and len(y) != len(points):
+            raise ValueError(f"y has {len(y)} values for the {len(points)} rows of X.")
         return cls(points, y, model.get_feature_names_out()[:2]).plot(ax)
 
     def _draw(self, ax: Any) -> None:

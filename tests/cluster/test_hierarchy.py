@@ -7,7 +7,7 @@ from sklearn.cluster import DBSCAN
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
-from skunsup.cluster import AgglomerativeClustering, KMeans, SingleLinkage, check_kleinberg
+from skunsup.cluster import AgglomerativeClustering, KMeans, SingleLinkage, _ward, check_kleinberg
 
 R = np.random.default_rng
 LINKAGES = ["ward", "single", "complete", "average"]
@@ -115,3 +115,52 @@ def test_a_counterexample_to_consistency_is_one():
     assert growth[is_within].max() <= 1 + 1e-9
     assert growth[~is_within].min() >= 1 - 1e-9
     assert adjusted_rand_score(found.labels, found.changed_labels) < 1
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        np.eye(300),
+        np.arange(3000.0)[:, None] ** 2,
+        R(0).normal(size=(200, 500)) * R(1).uniform(0.5, 1, (200, 1)),
+    ],
+    ids=["equidistant", "one pair at a time", "hubs"],
+)
+def test_ward_with_few_mutual_pairs_looks_a_few_times_for_each_row(X, monkeypatch):
+    searches, merge = [], _ward._merge_mutual
+
+    def counted(*arguments):
+        n_done, seeking = merge(*arguments)
+        searches.append(len(seeking))
+        return n_done, seeking
+
+    monkeypatch.setattr(_ward, "_merge_mutual", counted)
+    assert_allclose(AgglomerativeClustering().fit(X).distances_, hierarchy.ward(X)[:, 2])
+    assert sum(searches) < 10 * len(X)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ward_by_chains_merges_a_cheapest_pair_among_ties(seed, monkeypatch):
+    monkeypatch.setattr(_ward, "_SEARCHES_PER_MERGE", 0)
+    X = R(seed).integers(0, 4, (80, 4))
+    clusters = {at: [at] for at in range(len(X))}
+    merges = AgglomerativeClustering().fit(X).linkage_matrix_
+    for new, (a, b, height, _) in enumerate(merges, len(X)):
+        means = [X[rows].mean(axis=0) for rows in clusters.values()]
+        inverses = np.array([1 / len(rows) for rows in clusters.values()])
+        costs = cdist(means, means) * np.sqrt(2 / np.add.outer(inverses, inverses))
+        assert height == pytest.approx(squareform(costs, checks=False).min())
+        assert height == pytest.approx(costs[list(clusters).index(a), list(clusters).index(b)])
+        clusters[new] = clusters.pop(a) + clusters.pop(b)
+
+
+def test_mahalanobis_distances_ignore_units():
+    X, model = R(0).normal(size=(60, 3)), SingleLinkage(metric="mahalanobis")
+    expected = hierarchy.single(pdist(X, "mahalanobis"))[:, 2]
+    assert_allclose(model.fit(X * [1e-6, 1, 1e6]).distances_, expected)
+
+
+def test_predict_agrees_with_labels_where_a_row_is_not_nearest_to_itself():
+    X = np.unique(R(0).integers(0, 2, (60, 6)), axis=0)[::-1]
+    model = AgglomerativeClustering(4, metric="russellrao", linkage="average").fit(X)
+    assert_array_equal(model.predict(X), model.labels_)

@@ -103,3 +103,20 @@ def test_missing_values_maximize_the_likelihood_of_the_known_ones():
 def test_a_heywood_case_is_named():
     with pytest.warns(UserWarning, match="Heywood.*petal length"):
         FactorAnalysis(1).fit(load_iris(as_frame=True).data)
+
+
+def test_ica_finds_all_sources_whatever_the_units():
+    sources = R(0).laplace(size=(5000, 3))
+    X = sources @ R(1).normal(size=(3, 3)) * [1e-7, 1, 1e7]
+    model = ICA(random_state=0).fit(X)
+    found = model.transform(X)
+    assert np.abs(np.corrcoef(sources.T, found.T)[:3, 3:]).max(axis=1).min() > 0.99
+    assert_allclose(model.inverse_transform(found), X, rtol=1e-6)
+
+
+def test_constant_columns_do_not_slow_factors_of_incomplete_data():
+    X = np.where(R(0).random((178, 13)) < 0.1, np.nan, load_wine().data)
+    plain = FactorAnalysis(2).fit(X)
+    padded = FactorAnalysis(2, max_iter=100).fit(np.column_stack([X, np.ones((178, 3))]))
+    assert_allclose(padded.uniquenesses_[:13], plain.uniquenesses_, atol=1e-4)
+    assert_allclose(plain.get_precision() @ plain.get_covariance(), np.eye(13), atol=1e-8)

@@ -134,3 +134,15 @@ def test_preimages_at_any_origin():
 def test_quadratic_memory_is_refused_at_once():
     with pytest.raises(MemoryError, match="nystroem"):
         KernelPCA(2, eigen_solver="dense").fit(np.zeros((1_000_000, 1)))
+
+
+def test_subtracting_the_mean_of_each_row_in_float32_lowers_the_rank():
+    X = (R(0).normal(size=(2000, 64)) + 2 * R(1).normal(size=(2000, 1))).astype("float32")
+    X -= X.mean(axis=1, keepdims=True)
+    assert PCA().fit(X).n_components_ == PCA().partial_fit(X).n_components_ == 63
+
+
+@pytest.mark.parametrize("k", [2, 5])
+def test_precision(k):
+    X = R(0).normal(size=(50, 5))
+    assert_allclose(PCA(k).fit(X).get_precision(), decomposition.PCA(k).fit(X).get_precision())

@@ -192,3 +192,30 @@ def test_many_categories_need_no_joint_table():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("draw", ["random", "exponential", "lognormal"])
+def test_uneven_weights_invent_no_information(draw):
+    (x, y, z), weights = R(0).normal(size=(3, 5000)), getattr(R(1), draw)(size=5000)
+    assert mutual_information(x, y, sample_weight=weights) < 0.06
+    assert conditional_mutual_information(x, y, z, sample_weight=weights) < 0.06
+    assert entropy(x, sample_weight=weights, **NATS) == approx(NORMAL_ENTROPY, abs=0.05)
+
+
+def test_a_rounded_measurement_stays_continuous_with_many_rows():
+    x = R(0).normal(size=20_000).round(1)
+    assert entropy(x, **NATS) == approx(NORMAL_ENTROPY, abs=0.05)
+
+
+def test_divergence_reads_rounded_shares_and_named_outcomes():
+    p, q = [0.33, 0.33, 0.33], [0.17, 0.17, 0.67]
+    assert kl_divergence(p, q, **NATS) == approx(stats.entropy(p, q))
+    p, q = (pd.Series(list(text)).value_counts(normalize=True) for text in ["aaab", "abbcc"])
+    assert kl_divergence(p, q, **NATS) == approx(stats.entropy([3, 1, 0], [1, 2, 2]))
+
+
+@pytest.mark.parametrize(
+    "holder", [list, pl.Series, lambda values: pd.Series(values, dtype="Int64")]
+)
+def test_long_integers_with_a_gap_stay_distinct(holder):
+    assert entropy(holder([2**60, 2**60 + 1, 2**60 + 2, None])) == approx(2)

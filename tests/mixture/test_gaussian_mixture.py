@@ -136,3 +136,9 @@ def test_rarely_used_columns_do_not_rule_the_start():
     X, y = load_digits(n_class=5, return_X_y=True)
     model = GaussianMixture(5, covariance_type="tied", random_state=0).fit(X)
     assert adjusted_rand_score(y, model.labels_) > 0.75
+
+
+def test_the_choice_of_a_size_crosses_a_plateau():
+    # Six stripes fit this grid better than the next twenty sizes do.
+    X = np.repeat(np.argwhere(np.ones((6, 6))), 50, axis=0) + R(0).normal(0, 0.1, (1800, 2))
+    assert GaussianMixture(random_state=0).fit(X).n_components_ == 36

@@ -47,7 +47,8 @@ def test_the_density_is_scipys():
         + stats.poisson(X["count"].mean()).logpmf(X["count"])
         + stats.expon(scale=X["wait"].mean()).logpdf(X["wait"])
     )
-    assert_allclose(model.score_samples(X.assign(colour="unseen")), expected)
+    assert_allclose(model.score_samples(X.assign(colour=None)), expected)
+    assert_allclose(model.score_samples(X.assign(colour="unseen")), expected + np.log(1e-10))
     colour = stats.entropy(X["colour"].value_counts())
     assert model.aic(X) == pytest.approx(2 * 6 - 2 * expected.sum() + 400 * colour)
 
@@ -73,3 +74,8 @@ def test_gaussian_columns_are_a_diagonal_mixture():
 def test_bad_input_is_named(families, message):
     with pytest.raises(ValueError, match=message):
         MixtureModel(2, families=families).fit(table(50))
+
+
+def test_infinity_is_no_label():
+    with pytest.raises(ValueError, match="infinity"):
+        MixtureModel(1).fit([[0.0], [1.0], [np.inf]] * 10)

@@ -104,3 +104,9 @@ def test_denoising_beats_every_truncation_of_pca(noise):
     }[noise]
     best = min(pca_error(train, test, k, noisy) for k in range(2, 60, 3))
     assert np.mean((model.denoise(noisy) - test) ** 2) < 0.9 * best
+
+
+def test_one_row_cannot_set_the_scaling():
+    with pytest.raises(ValueError, match="minimum of 2"):
+        Autoencoder().partial_fit(DIGITS[:1])
+    assert Autoencoder().partial_fit(DIGITS).partial_fit(DIGITS[:1]).n_iter_ == 2

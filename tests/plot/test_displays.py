@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import mixture
 from sklearn.exceptions import NotFittedError
 from sklearn.naive_bayes import GaussianNB
 
@@ -90,3 +91,11 @@ def test_errors_name_the_cause(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match=r"skunsup\[plot\]"):
         plot.ExplainedVarianceDisplay.from_estimator(PCA().fit(X))
+
+
+def test_wrong_arguments_are_named():
+    with pytest.raises(ValueError, match="y has 5 values"):
+        plot.EmbeddingDisplay.from_estimator(PCA(2).fit(X), X, Y[:5])
+    foreign = mixture.GaussianMixture(covariance_type="diag").fit(X)
+    with pytest.raises(TypeError, match="skunsup's GaussianMixture"):
+        plot.MixtureDisplay.from_estimator(foreign, X)
