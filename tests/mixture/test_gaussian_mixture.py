@@ -139,6 +139,6 @@ def test_rarely_used_columns_do_not_rule_the_start():
 
 
 def test_the_choice_of_a_size_crosses_a_plateau():
-    # Six stripes fit this grid better than the next twenty sizes do.
+    # About thirteen long components fit this grid better than the next dozen sizes do.
     X = np.repeat(np.argwhere(np.ones((6, 6))), 50, axis=0) + R(0).normal(0, 0.1, (1800, 2))
     assert GaussianMixture(random_state=0).fit(X).n_components_ == 36

@@ -1,0 +1,117 @@
+"""Programs and files made with an earlier release keep working.
+
+Running this file stores the current version in a folder of its own. Do that once for each release,
+with the lowest supported dependencies so that all can read it, and never edit an older folder.
+"""
+
+import inspect
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator
+
+import skunsup
+from skunsup.decomposition import LinearDiscriminantAnalysis
+from skunsup.feature_selection import FilterSelector, ForwardSelector
+from skunsup.feature_selection._scoring.fast import FastScorer
+from skunsup.optimize import problems
+
+HERE = Path(__file__).parent
+PACKAGES = [*(getattr(skunsup, name) for name in skunsup.__all__), problems]
+PUBLIC = {f"{p.__name__}.{name}": getattr(p, name) for p in PACKAGES for name in p.__all__}
+Y = np.arange(40) % 2
+# From integers, since a checkpoint needs the same bits from every NumPy.
+X = (np.arange(160) ** 3 % 101).reshape(40, 4) + 60.0 * Y[:, None]
+ARGUMENTS = {
+    "estimator": LinearDiscriminantAnalysis(),
+    "selector": FilterSelector(),
+    "param_space": {"shrinkage": [0.1, 0.9]},
+    "hidden_layer_sizes": (4,),
+    "n_components": 1,
+    "perplexity": 5,
+    "random_state": 0,
+}
+each_release = pytest.mark.parametrize(
+    "release", sorted(HERE.glob("v*")), ids=lambda path: path.name
+)
+
+
+def signatures():
+    members = dict(PUBLIC)
+    for name, owner in PUBLIC.items():
+        for method, member in inspect.getmembers(owner, callable) if inspect.isclass(owner) else []:
+            is_own = str(getattr(member, "__module__", None)).startswith("skunsup")
+            if is_own and not method.startswith("_") and not method.endswith("_request"):
+                members[f"{name}.{method}"] = member
+    return {
+        name: [describe(parameter) for parameter in inspect.signature(member).parameters.values()]
+        for name, member in members.items()
+        if callable(member)
+    }
+
+
+def describe(parameter):
+    text = str(parameter.replace(annotation=parameter.empty))
+    return f"keyword {text}" if parameter.kind is parameter.KEYWORD_ONLY else text
+
+
+def accepts_all_calls(new, old):
+    positional = [parameter for parameter in old if not parameter.startswith(("keyword ", "**"))]
+    are_added_optional = all("=" in p or "*" in p for p in set(new) - set(old))
+    return set(old) <= set(new) and new[: len(positional)] == positional and are_added_optional
+
+
+def answers(estimator):
+    names = [name for name in ("transform", "predict", "score_samples") if hasattr(estimator, name)]
+    return {name: getattr(estimator, name)(X[:5]) for name in names}
+
+
+def checkpointed(path):
+    return ForwardSelector(LinearDiscriminantAnalysis(), checkpoint=path).fit(X, Y)
+
+
+def test_a_changed_signature_is_noticed():
+    old = ["a", "b=1", "keyword c=2"]
+    assert accepts_all_calls(["a", "b=1", "keyword d=3", "keyword c=2"], old)
+    for new in [old[:2], ["a", "b=0", old[2]], ["a", "e=0", *old[1:]], [*old, "keyword d"]]:
+        assert not accepts_all_calls(new, old)
+
+
+@each_release
+def test_signatures(release):
+    now, then = signatures(), json.loads((release / "signatures.json").read_text())
+    assert [n for n in then if n not in now or not accepts_all_calls(now[n], then[n])] == []
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("v*/*.pickle")), ids=lambda path: path.stem)
+def test_pickles_answer_as_they_did(path):
+    estimator, expected = pickle.loads(path.read_bytes())
+    for name, answer in expected.items():
+        np.testing.assert_allclose(answers(estimator)[name], answer, rtol=1e-6, atol=1e-9)
+
+
+@each_release
+def test_a_checkpoint_spares_all_the_scoring(release, tmp_path, monkeypatch):
+    expected = checkpointed(None).cv_results_["mean_test_score"]
+    monkeypatch.delattr(FastScorer, "_score_fold")
+    resumed = checkpointed(shutil.copy(release / "checkpoint.db", tmp_path))
+    np.testing.assert_allclose(resumed.cv_results_["mean_test_score"], expected)
+
+
+if __name__ == "__main__":
+    folder = HERE / f"v{skunsup.__version__}"
+    folder.mkdir()
+    lines = [f"{json.dumps(name)}: {json.dumps(own)}" for name, own in sorted(signatures().items())]
+    (folder / "signatures.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    checkpointed(folder / "checkpoint.db")
+    for kind in PUBLIC.values():
+        if inspect.isclass(kind) and issubclass(kind, BaseEstimator) and hasattr(kind, "fit"):
+            names = inspect.signature(kind).parameters.keys() & ARGUMENTS.keys()
+            fitted = kind(**{name: ARGUMENTS[name] for name in names}).fit(X, Y)
+            (folder / f"{kind.__name__}.pickle").write_bytes(
+                pickle.dumps((fitted, answers(fitted)))
+            )
