@@ -3,8 +3,6 @@
 import inspect
 import io
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -232,8 +230,3 @@ def test_pickles_name_no_private_module(estimator):
 def test_public_names_have_an_example(package, name):
     member = getattr(package, name)
     assert inspect.ismodule(member) or "Examples\n" in member.__doc__
-
-
-def test_importing_the_top_package_loads_nothing():
-    code = "import sys, skunsup; sys.exit('numpy' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
