@@ -46,6 +46,16 @@ ARGUMENTS = {
 NEEDS_UNITS = {"RandomProjection": "It does not centre, so that sparse input stays sparse."}
 # Estimators whose output is in the units of the data.
 KEEPS_UNITS = {"PCA", "KernelPCA"}
+# Estimators that divide by each column's spread.
+RESCALES = {
+    "AutoEncoder",
+    "FactorAnalysis",
+    "GaussianMixture",
+    "ICA",
+    "LinearDiscriminantAnalysis",
+    "MixtureModel",
+    "PLS",
+}
 # Where an estimator needs other arguments than those above.
 OWN_ARGUMENTS = {"RandomProjection": {"n_components": 2}, "ICA": {"n_components": 2}}
 
@@ -175,6 +185,39 @@ def test_degenerate_data_gives_finite_answers(estimator, fault):
         "wide": (np.column_stack([X, np.random.default_rng(1).normal(size=(24, 40))]), y),
     }[fault]
     assert np.isfinite(outcome(estimator, X, y)).all()
+
+
+@each([e for e in ESTIMATORS if type(e).__name__ in RESCALES])
+def test_a_column_that_varies_by_rounding_is_a_constant(estimator):
+    X, y = data()
+    totals = np.random.default_rng(0).dirichlet([1, 1, 1], len(X)).sum(axis=1)
+    assert np.ptp(totals) > 0
+    found, expected = (outcome(estimator, np.c_[X, last], y) for last in (totals, totals.round()))
+    if is_clusterer(estimator):
+        found, expected = (labels == labels[:, None] for labels in (found, expected))
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+# A search hands its data to the estimator as it is.
+@each([e for e in ESTIMATORS if not hasattr(e, "param_space")])
+def test_a_masked_value_is_a_missing_one(estimator):
+    def answer(X):
+        try:
+            return outcome(estimator, X, y)
+        except ValueError as error:
+            return "NaN" in str(error)
+
+    X, y = data()
+    X[::9, 0] = -999
+    masked = np.ma.masked_equal(X, -999)
+    np.testing.assert_array_equal(answer(masked), answer(masked.filled(np.nan)))
+
+
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame])
+def test_dates_are_not_taken_for_numbers(form):
+    days = np.array([["2020-01-01"], ["NaT"], ["2021-01-01"]], "datetime64[ns]")
+    with pytest.raises(ValueError, match=r"dates|not numeric"):
+        skunsup.decomposition.PCA().fit(form(days))
 
 
 @each(ESTIMATORS)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from skunsup._core.jit import kernel
 from skunsup._core.memory import require_memory
-from skunsup._core.numeric import sample_of, writable
+from skunsup._core.numeric import resolution, sample_of, writable
 from skunsup._core.rows import chunks, slices
 from skunsup._core.threads import thread_map
 
@@ -23,18 +23,26 @@ class Centred:
     totals : ndarray of shape (n_groups,)
         The weight of each group.
     squares : ndarray of shape (n_features,)
-        The weighted sum of each column's squared deviations, before scaling.
+        The weighted sum of each column's squared deviations, before scaling. A column that
+        varies only by rounding counts as constant, or scaling would make a variable of it.
     """
 
     def __init__(self, X: Any, weights: np.ndarray, groups: np.ndarray) -> None:
         self.X, self.weights, self.groups = X, weights, groups
         self.shape, self.scales = X.shape, np.ones(X.shape[1])
+        self._varies = np.ones(X.shape[1])
         self.totals, self._roots = np.bincount(groups, weights), np.sqrt(weights)
         self.means, self.squares = self._moments()
+        rounding = self.totals @ (resolution(X.dtype) * self.means) ** 2
+        if (is_rounding := (self.squares > 0) & (self.squares <= rounding)).any():
+            self._make_constant(is_rounding)
 
     def standardize(self, scales: np.ndarray) -> None:
         """Divide the columns by `scales`, or by one where that is zero; before any product."""
         self.scales = np.where(scales > 0, scales, 1.0)
+
+    def _make_constant(self, columns: np.ndarray) -> None:
+        self.squares[columns] = self._varies[columns] = 0
 
     def _moments(self) -> tuple[np.ndarray, np.ndarray]:
         # Measured from a row of each group, a constant is exactly zero and an offset does no harm.
@@ -54,7 +62,8 @@ class Centred:
     def block(self, rows: slice, dtype: Any = float) -> np.ndarray:
         X = writable(self.X[rows])
         out = np.empty(X.shape, dtype)
-        _centre(X, self._roots[rows], self.groups[rows], self.means, 1 / self.scales, out)
+        factors = self._varies / self.scales
+        _centre(X, self._roots[rows], self.groups[rows], self.means, factors, out)
         return out
 
     @functools.cached_property
@@ -117,6 +126,10 @@ class SparseCentred(Centred):
         self._offsets = (self._members.T @ X).toarray() / self.totals[:, None]
         squares = np.bincount(X.indices, X.data**2, width) - self.totals @ self._offsets**2
         return shifts + self._offsets, np.maximum(squares, 0)
+
+    def _make_constant(self, columns: np.ndarray) -> None:
+        self.squares[columns] = self._offsets[:, columns] = 0
+        self._weighted.data[columns[self._weighted.indices]] = 0
 
     def block(self, rows: slice, dtype: Any = float) -> np.ndarray:
         return (self._weighted[rows].toarray() - self._members[rows] @ self._offsets) / self.scales

@@ -1,5 +1,6 @@
 """Columns that hold anything: numbers, dates, text or other labels, with values missing."""
 
+from datetime import UTC, date, datetime, time, timedelta
 from numbers import Integral, Number
 from typing import Any, NamedTuple
 
@@ -8,6 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from skunsup._core import tables
+from skunsup._core.memory import require_memory
+
+# Beyond this, floats merge neighbouring integers.
+_LARGEST_EXACT = 2**53
 
 
 class Column(NamedTuple):
@@ -17,9 +22,13 @@ class Column(NamedTuple):
     is_label: bool
 
     def as_floats(self) -> np.ndarray:
-        """The numbers, or the labels' codes, with NaN where a value is missing."""
+        """The numbers, seconds for times, or the labels' codes; NaN where a value is missing."""
         if self.is_label:
             floats = factorize(self.values)[1].astype(float)
+        elif self.values.dtype.kind in "mM":
+            floats = (self.values - self.values.dtype.type(0, "s")) / np.timedelta64(1, "s")
+        elif self.values.dtype == object:
+            floats = np.array([_seconds(v) if _is_time(v) else v for v in self.values], float)
         else:
             floats = self.values.astype(float)
         floats[is_missing(self.values)] = np.nan
@@ -33,7 +42,10 @@ def columns_of(X: Any, name: str = "X") -> list[Column]:
         return [_from_series(wrapped)]
     if isinstance(wrapped, nw.DataFrame):
         return [_from_series(wrapped.get_column(column)) for column in wrapped.columns]
-    array = X.toarray() if sparse.issparse(X) else np.asarray(X)
+    if sparse.issparse(X):
+        purpose = "Reading each cell of this sparse matrix"
+        require_memory(24 * np.prod(X.shape, dtype=float), purpose, "Pass fewer rows or columns.")
+    array = X.toarray() if sparse.issparse(X) else np.asarray(tables.unmasked(X))
     if array.dtype.kind in "US" and not isinstance(X, np.ndarray):
         array = np.array(X, dtype=object)  # NumPy turns the numbers of a mixed list into text.
     if array.ndim not in (1, 2):
@@ -44,11 +56,12 @@ def columns_of(X: Any, name: str = "X") -> list[Column]:
 def as_matrix(X: Any) -> tuple[Any, np.ndarray]:
     """A table as numbers, with codes for labels and NaN for gaps; and which columns are labels."""
     X = tables.as_table(X)
-    if not tables.is_frame(X) and X.dtype.kind in "biuf":
+    is_plain = not tables.is_frame(X) and X.dtype.kind in "biuf"
+    if is_plain and (sparse.issparse(X) or not _has_long_integers(X)):
         matrix, is_label = X, np.zeros(X.shape[1], dtype=bool)
     else:
         columns = columns_of(X)
-        matrix = np.array([column.as_floats() for column in columns]).T
+        matrix = np.array([_distinct_floats(column) for column in columns]).T
         is_label = np.array([column.is_label for column in columns])
     if sparse.issparse(matrix):
         matrix = sparse.csc_array(matrix, dtype=float, copy=True)
@@ -80,6 +93,10 @@ def factorize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def positions_in(categories: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Each value's position in the result of `factorize`, or -1."""
     kinds = {categories.dtype.kind, values.dtype.kind}
+    if kinds == {"f"} and categories.dtype != values.dtype:
+        # A float32 copy of 0.1 is still that label.
+        narrow = min(categories.dtype, values.dtype)
+        categories, values = categories.astype(narrow), values.astype(narrow)
     if kinds <= set("biuf") or kinds in ({"M"}, {"m"}):
         found = np.minimum(np.searchsorted(categories, values), len(categories) - 1)
         both_missing = is_missing(categories)[found] & is_missing(values)
@@ -114,6 +131,22 @@ def refuse_empty_columns(estimator: Any, is_missing: np.ndarray) -> None:
         raise ValueError(f"The columns [{names}] hold only NaN. Drop them.")
 
 
+def _has_long_integers(values: np.ndarray) -> bool:
+    if values.dtype == object:
+        return any(isinstance(v, Integral) and abs(int(v)) > _LARGEST_EXACT for v in values)
+    return values.dtype.kind in "iu" and max(values.max(), -int(values.min())) > _LARGEST_EXACT
+
+
+def _distinct_floats(column: Column) -> np.ndarray:
+    """Long integers, such as identifiers, count from their least, and are nudged apart."""
+    if column.is_label or not _has_long_integers(column.values):
+        return column.as_floats()
+    distinct, codes = factorize(column.values)
+    known = distinct[~is_missing(distinct)].astype(object)
+    bits, steps = (known - known[0]).astype(float).view(np.int64), np.arange(len(known))
+    return np.append((np.maximum.accumulate(bits - steps) + steps).view(float), np.nan)[codes]
+
+
 def _from_series(series: Any) -> Column:
     has_gaps_in_integers = series.dtype.is_integer() and series.null_count()
     values = np.array(series.to_list(), object) if has_gaps_in_integers else series.to_numpy()
@@ -134,13 +167,11 @@ def _from_array(values: np.ndarray) -> Column:
     if absent := set(filter(_is_absent, distinct)):
         objects = [None if value in absent else value for value in objects]
     if not all(isinstance(value, Number | np.bool_) for value in distinct - absent):
-        return Column(np.fromiter(objects, dtype=object, count=len(objects)), True)
+        is_label = not all(map(_is_time, distinct - absent))
+        return Column(np.fromiter(objects, dtype=object, count=len(objects)), is_label)
     is_whole = all(isinstance(value, Integral) for value in distinct)
     numbers = np.array(objects, dtype=None if is_whole else float)
-    # Floats would merge long integers, such as identifiers.
-    is_exact = numbers.dtype != float or not any(
-        isinstance(value, Integral) and abs(int(value)) > 2**53 for value in distinct
-    )
+    is_exact = numbers.dtype != float or not _has_long_integers(np.fromiter(distinct, object))
     return Column(numbers if is_exact else np.array(objects, dtype=object), False)
 
 
@@ -150,7 +181,24 @@ def _is_absent(value: Any) -> bool:
     return value is None or not isinstance(differs, bool | np.bool_) or bool(differs)
 
 
+def _is_time(value: Any) -> bool:
+    # A period of pandas counts by its start.
+    return isinstance(getattr(value, "start_time", value), date | timedelta)
+
+
+def _seconds(value: Any) -> float:
+    value = getattr(value, "start_time", value)
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
 def _sort_key(value: Any) -> tuple:
     if isinstance(value, Number):
         return 0, value
-    return (1, value) if isinstance(value, str) else (2 + (value is None), repr(value))
+    if isinstance(value, str):
+        return 1, value
+    return (
+        (2, _seconds(value), repr(value)) if _is_time(value) else (3 + (value is None), repr(value))
+    )

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skunsup._core import tables
 
 # Sums of squares of such numbers stay within float64.
-_LARGEST, _SMALLEST = 1e140, 1e-140
+LARGEST, _SMALLEST = 1e140, 1e-140
 
 
 def fit_input(estimator: Any, X: Any, *, reset: bool = True, **checks: Any) -> Any:
@@ -53,7 +53,7 @@ def _check_values(values: np.ndarray, estimator: Any, tags: Any, is_fit: bool) -
     flat = values.ravel()
     with np.errstate(all="ignore"):
         if (
-            _SMALLEST**2 * len(flat) < float(np.einsum("i,i", flat, flat)) < _LARGEST**2
+            _SMALLEST**2 * len(flat) < float(np.einsum("i,i", flat, flat)) < LARGEST**2
             or len(flat) == 0
         ):
             return
@@ -61,9 +61,14 @@ def _check_values(values: np.ndarray, estimator: Any, tags: Any, is_fit: bool) -
     if largest == np.inf or (not tags.allow_nan and np.isnan(flat).any()):
         finite = "allow-nan" if tags.allow_nan else True
         tables.as_numbers(flat[None], estimator=estimator, ensure_all_finite=finite)
-    if largest > _LARGEST or (is_fit and 0 < largest < _SMALLEST):
+    if largest > LARGEST or (is_fit and 0 < largest < _SMALLEST):
         fault = "overflow" if largest > 1 else "underflow"
         raise ValueError(f"X has values of size {largest:.1e}, whose squares {fault}. Rescale it.")
+
+
+def resolution(dtype: Any) -> float:
+    """The spread, as a share of a value, that a few roundings can give it."""
+    return 2 * float(np.finfo(dtype).eps)
 
 
 def sample_of(X: Any, size: int = 256) -> Any:

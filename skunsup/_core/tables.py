@@ -20,9 +20,18 @@ def as_table(X: Any) -> Any:
         if 0 in X.shape:
             raise ValueError(f"X needs at least one row and one column; got the shape {X.shape}.")
         return X
-    table = check_array(X, dtype=None, accept_sparse=["csr", "csc"], ensure_all_finite=False)
+    table = check_array(
+        unmasked(X), dtype=None, accept_sparse=["csr", "csc"], ensure_all_finite=False
+    )
     # NumPy turns the numbers of a mixed list into text.
     return np.array(X, dtype=object) if isinstance(X, list) and table.dtype.kind == "U" else table
+
+
+def unmasked(X: Any) -> Any:
+    """`X` with a missing value wherever a mask hides one."""
+    if not np.ma.is_masked(X):
+        return X
+    return np.where(X.mask, np.nan if X.dtype.kind in "biuf" else None, X.data)
 
 
 def column_names(X: Any) -> list | None:
@@ -56,7 +65,10 @@ def non_numeric_columns(frame: Any) -> dict[Any, bool]:
 def as_numbers(X: Any, **checks: Any) -> Any:
     """`X` as a numeric array or sparse matrix; a refusal names the columns at fault."""
     try:
-        numbers = check_array(X, input_name="X", **checks)
+        if _holds_times(X):
+            # They would pass in whatever unit they have, and a missing one as -9e18.
+            raise ValueError("X holds dates or durations. Convert them to numbers first.")
+        numbers = check_array(unmasked(X), input_name="X", **checks)
         # Periods, intervals and zoned dates pass as objects.
         return numbers.astype(float) if numbers.dtype == object else numbers
     except (TypeError, ValueError) as error:
@@ -66,6 +78,12 @@ def as_numbers(X: Any, **checks: Any) -> Any:
                 "that does as the estimator."
             ) from error
         raise
+
+
+def _holds_times(X: Any) -> bool:
+    if is_frame(X):
+        return any(t.is_temporal() for t in nw.from_native(X, eager_only=True).schema.values())
+    return isinstance(X, np.ndarray) and X.dtype.kind in "mM"
 
 
 def frame_library(frame: Any) -> str:

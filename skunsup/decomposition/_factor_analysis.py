@@ -33,7 +33,8 @@ class FactorAnalysis(NumericTransformer):
     Parameters
     ----------
     n_components : int or None, default=None
-        None takes as many as the correlation matrix has eigenvalues above one.
+        None takes as many as the correlation matrix has eigenvalues above one. With as many
+        columns as rows nearly all are, so it counts those above the largest that noise gives.
     rotation : {"varimax", "quartimax", "promax", "oblimin"} or None, default=None
         Applied to the standardized loadings. The last two let the factors correlate.
     tol : float, default=1e-6
@@ -109,13 +110,13 @@ class FactorAnalysis(NumericTransformer):
 
         self._keep(fit.factors, table.means[0], table.scales)
         self.loglike_ = [float(len(X) * v - n_known @ np.log(table.scales)) for v in fit.history]
-        self.n_iter_, self.converged_ = len(fit.history), bool(fit.converged)
+        self.n_iter_, self.converged_ = min(len(fit.history), self.max_iter), bool(fit.converged)
         if len(heywood := np.flatnonzero(varies & (self.uniquenesses_ < _HEYWOOD))):
             names = ", ".join(column_label(self, at) for at in heywood[:10])
             message = f"Heywood case: no noise is left in column {names}. Try fewer factors."
             warnings.warn(message, stacklevel=2)
         if not fit.converged:
-            message = f"Factor analysis did not converge in {self.n_iter_ - 1} iterations."
+            message = f"Factor analysis did not converge in {self.n_iter_} iterations."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
@@ -184,4 +185,7 @@ def _filled(X: np.ndarray, is_missing: np.ndarray) -> np.ndarray:
 
 
 def _kaiser_count(eigenpairs: Any, shape: tuple[int, int]) -> int:
-    return max(int(np.count_nonzero(eigenpairs(np.ones(shape[1]), min(shape))[0] > 1 + 1e-9)), 1)
+    n, width = shape
+    # The upper edge of Marchenko and Pastur's distribution.
+    least = (1 + np.sqrt(width / n)) ** 2 if width >= n - 1 else 1 + 1e-9
+    return max(int(np.count_nonzero(eigenpairs(np.ones(width), min(shape))[0] > least)), 1)

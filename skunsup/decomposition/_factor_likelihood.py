@@ -120,8 +120,11 @@ def posterior(Z: np.ndarray, factors: Factors) -> Posterior:
     is_known = ~np.isnan(Z)
     deviations, is_whole = np.where(is_known, Z - offsets, 0), is_known.all(axis=1)
     # Whole rows share the first system, and each of the others has its own.
-    precisions = np.vstack([1 / uniquenesses, is_known[~is_whole] / uniquenesses])
-    systems = np.eye(k) + (precisions @ _outer_rows(loadings)).reshape(-1, k, k)
+    precisions = is_known[~is_whole] / uniquenesses
+    systems = np.tile(np.eye(k), (1 + len(precisions), 1, 1))
+    systems[0] += loadings.T / uniquenesses @ loadings
+    for part in slices(len(loadings) if len(precisions) else 0, 2**22 // k**2 + 1):
+        systems[1:] += (precisions[:, part] @ _outer_rows(loadings[part])).reshape(-1, k, k)
     own = np.where(is_whole, 0, np.cumsum(~is_whole))
     covariances = np.linalg.inv(systems)[own]
     means = np.einsum("nij,nj->ni", covariances, deviations @ (loadings / uniquenesses[:, None]))

@@ -10,7 +10,8 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from skunsup._core.centred import Centred, centred, project
-from skunsup._core.numeric import fit_input, new_input, required_target
+from skunsup._core.columns import columns_of, is_missing
+from skunsup._core.numeric import fit_input, new_input, required_target, resolution
 from skunsup._core.params import check_choice, check_integer, check_number
 from skunsup._core.rows import checked_weights, slices
 from skunsup._core.transformers import NumericTransformer
@@ -78,6 +79,8 @@ class LinearDiscriminantAnalysis(ClassifierMixin, NumericTransformer):
         check_integer("n_components", self.n_components, 1, or_else=[None])
         X, y = fit_input(self, X), column_or_1d(required_target(self, y), warn=True)
         check_consistent_length(X, y)
+        if y.dtype == object and is_missing(columns_of(y, "y")[0].values).any():
+            raise ValueError("Input y contains NaN. Drop those rows first.")
         check_classification_targets(y)
         weights = checked_weights(sample_weight, len(y))
         classes = np.unique(y[weights > 0])
@@ -93,6 +96,8 @@ class LinearDiscriminantAnalysis(ClassifierMixin, NumericTransformer):
 
         centre = table.means[0] + priors @ (table.means - table.means[0])
         contrasts = table.means - centre
+        is_level = np.abs(contrasts).max(axis=0) <= resolution(X.dtype) * np.abs(centre)
+        contrasts[:, is_level & (table.squares == 0)] = 0
         within = np.sqrt(table.squares / table.totals.sum())
         table.standardize(np.maximum(within, 1e-4 * np.abs(contrasts).max(axis=0)))
         whiten, self.shrinkage_ = _whitener(table, self.shrinkage)

@@ -4,6 +4,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from skunsup._core.centred import centred, project
 from skunsup._core.memory import require_memory
@@ -167,12 +168,14 @@ class PCA(NumericTransformer):
 
     def get_covariance(self) -> np.ndarray:
         """Give the covariance matrix of the probabilistic model."""
+        check_is_fitted(self)
         excess = np.maximum(self.explained_variance_ - self.noise_variance_, 0)
         noise = self.noise_variance_ * np.eye(self.n_features_in_)
         return self.components_.T * excess @ self.components_ + noise
 
     def get_precision(self) -> np.ndarray:
         """Give the inverse of `get_covariance`, within the subspace that has variance."""
+        check_is_fitted(self)
         variances = np.maximum(self.explained_variance_, self.noise_variance_)
         inverses = 1 / np.where(variances > 0, variances, np.inf)
         rest = 1 / (self.noise_variance_ or np.inf)
@@ -210,6 +213,8 @@ class PCA(NumericTransformer):
         self.singular_values_, self.explained_variance_ = np.sqrt(squares), squares / divisor
         self.explained_variance_ratio_ = squares / (total or 1.0)
         is_complete = len(found.squares) >= min(self.n_samples_, self.n_features_in_)
+        # After `fit`, `partial_fit` lacks the axes that were not kept.
+        is_complete &= found.squares.sum() >= (1 - 1e-5) * total
         rest = found.squares[k:].sum() if is_complete else max(total - squares.sum(), 0)
         self.noise_variance_ = float(rest / divisor / max(self.n_features_in_ - k, 1))
 

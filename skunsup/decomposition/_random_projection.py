@@ -119,6 +119,9 @@ class RandomProjection(NumericTransformer):
         return min(wanted, width)
 
     def _project(self, X: Any) -> Any:
+        if not (sparse.issparse(X) or sparse.issparse(self.components_)) and len(X) < 16:
+            # Converting the directions would cost more than the product.
+            return (X @ self.components_.T).astype(X.dtype)
         basis = self.components_.T.astype(X.dtype, copy=False)
         if sparse.issparse(basis):
             if sparse.issparse(X):

@@ -103,7 +103,8 @@ class TSNE(NumericTransformer):
         X, rng = fit_input(self, X, ensure_min_samples=2), as_generator(self.random_state)
         rows, positions = self._distinct(X)
         n, self.perplexity_ = len(self._firsts), max(float(self.perplexity), 1.0)
-        if 1 < n <= self.perplexity:
+        # At n - 1, every row is an equal neighbour of every other.
+        if n > 1 and self.perplexity >= max(n - 1, 2):
             self.perplexity_ = max((n - 1) / 3, 1.0)
             message = (
                 f"X has {n} distinct rows, so the perplexity is lowered to {self.perplexity_:.3g}."
@@ -177,6 +178,8 @@ class TSNE(NumericTransformer):
             given = check_array(self.init, dtype=float, order="C", input_name="init")
             if given.shape != (wanted := (n_samples, self.n_components)):
                 raise ValueError(f"init must have the shape {wanted}; got {given.shape}.")
+            if len(self._firsts) > 1 and not np.ptp(given, axis=0).any():
+                raise ValueError("init puts every row at one point, from which none can move.")
             return given[self._firsts]
         Y = rng.normal(size=(rows.shape[0], self.n_components))
         if len(Y) == 1:

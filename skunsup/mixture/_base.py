@@ -36,7 +36,7 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the mixture to the rows of X, in which NaN is a missing value."""
         self._check_parameters()
-        X = self._read(X, reset=True)
+        X = self._read(X, reset=True, sample_weight=sample_weight)
         if not isinstance(self.n_components, str) and len(X) < self.n_components:
             raise ValueError(f"n_samples={len(X)} should be >= n_components={self.n_components}.")
         rows, weights, _ = canonical_rows(X, checked_weights(sample_weight, len(X)))
@@ -79,17 +79,16 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Give the mean log-density of the rows."""
-        total, n = self._log_likelihood(X, sample_weight)
-        return total / n
+        return self._log_likelihood(X, sample_weight)[0]
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """Give the Bayesian information criterion on X; lower is better."""
-        total, n = self._log_likelihood(X, sample_weight)
-        return float(self._n_free * np.log(n) - 2 * total)
+        return _bic(*self._log_likelihood(X, sample_weight), self._n_free)
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Give Akaike's information criterion on X; lower is better."""
-        return -2 * self._log_likelihood(X, sample_weight)[0] + 2 * self._n_free
+        mean, n = self._log_likelihood(X, sample_weight)
+        return 2 * (self._n_free - n * mean)
 
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Draw rows; give them and their components."""
@@ -100,7 +99,7 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC):
         return self._draw(labels, rng), labels
 
     @abstractmethod
-    def _read(self, X: Any, reset: bool) -> np.ndarray: ...
+    def _read(self, X: Any, reset: bool, sample_weight: Any = None) -> np.ndarray: ...
 
     @abstractmethod
     def _components(self, X: np.ndarray, weights: np.ndarray, mapper: Callable) -> Components: ...
@@ -124,18 +123,17 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC):
             return posterior(self._log_densities(X) + np.log(self.weights_)[:, None])
 
     def _log_likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
+        """Its mean, and the number of observations."""
         values = self._posterior(self._read_new(X))[0]
         weights = checked_weights(sample_weight, len(values))
-        return float(weights @ values), float(weights.sum())
+        return float(weights @ values / weights.sum()), n_observations(weights)
 
     def _best_size(self, components: Components, rng: np.random.Generator, tick: Callable) -> Fit:
-        # Weights that sum to less than the rows are shares, and not counts.
-        n, fits, bics = max(components.weights.sum(), len(components.X)), [], []
+        n, fits, bics = n_observations(components.weights), [], []
         for k in range(1, min(self.max_components, len(components.X)) + 1):
             # A twentieth of a nat decides nothing, and a component too many converges slowly.
             fit = self._best_start(components, k, max(self.tol, 0.05 / n, 1e-5), rng, tick)
-            value = _merit(components, fit)
-            bics.append((components.n_parameters(k) + k - 1) * np.log(n) - 2 * n * value)
+            bics.append(_bic(_merit(components, fit), n, components.n_parameters(k) + k - 1))
             fits.append(fit)
             # Long components that cover several clusters each make a plateau before the best size.
             if k >= 2 * (1 + np.argmin(bics)) + _PATIENCE:
@@ -182,6 +180,15 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def n_observations(weights: np.ndarray) -> float:
+    """Weights that sum to less than their rows are shares, and not counts."""
+    return float(max(weights.sum(), np.count_nonzero(weights)))
+
+
+def _bic(mean_log_likelihood: float, n: float, n_free: int) -> float:
+    return float(n_free * np.log(n) - 2 * n * mean_log_likelihood)
 
 
 def _merit(components: Components, fit: Fit) -> float:

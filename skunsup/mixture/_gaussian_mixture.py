@@ -113,7 +113,7 @@ class GaussianMixture(BaseMixture):
         if self.n_components == "auto" and any(start is not None for start in given):
             raise ValueError("A given start needs a number as n_components.")
 
-    def _read(self, X: Any, reset: bool) -> np.ndarray:
+    def _read(self, X: Any, reset: bool, sample_weight: Any = None) -> np.ndarray:
         return fit_input(self, X, reset=reset)
 
     def _components(self, X: np.ndarray, weights: np.ndarray, mapper: Callable) -> Gaussians:

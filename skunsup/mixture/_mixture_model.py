@@ -1,6 +1,7 @@
 """The mixture estimator for tables of mixed types."""
 
 import copy
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -19,9 +20,10 @@ from skunsup._core.columns import (
     positions_in,
     side_by_side,
 )
+from skunsup._core.numeric import LARGEST
 from skunsup._core.params import Seed, check_choice
-from skunsup._core.rows import slices
-from skunsup.mixture._base import BaseMixture
+from skunsup._core.rows import checked_weights, slices
+from skunsup.mixture._base import BaseMixture, n_observations
 from skunsup.mixture._em import Parameters
 from skunsup.mixture._families import Bernoulli, Categorical, Exponential, Family, Gaussian, Poisson
 from skunsup.mixture._products import Products, log_densities
@@ -39,7 +41,8 @@ class MixtureModel(BaseMixture):
     """Cluster a table of mixed types, with the columns independent within each component.
 
     A missing value is left out of its row's likelihood. A label that `fit` never saw is very
-    improbable, and equally so in all components.
+    improbable, and equally so in all components. Dates count, and are sampled, as seconds
+    since 1970.
 
     Parameters
     ----------
@@ -94,22 +97,33 @@ class MixtureModel(BaseMixture):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _read(self, X: Any, reset: bool) -> np.ndarray:
+    def _read(self, X: Any, reset: bool, sample_weight: Any = None) -> np.ndarray:
         if sparse.issparse(X):
             raise TypeError("Sparse data was passed, but a mixture needs dense data: X.toarray().")
         table = tables.as_table(X)
         validate_data(self, table, reset=reset, skip_check_array=True)
         columns = columns_of(table)
         if reset:
-            self.families_ = list(map(_family_for, self._wanted_families(), columns))
-            self.categories_ = [
-                factorize(c.values[~is_missing(c.values)])[0]
-                if isinstance(f, Categorical)
-                else None
-                for f, c in zip(self.families_, columns, strict=True)
-            ]
+            self._choose_families(columns, checked_weights(sample_weight, table.shape[0]))
         dtype = "float32" if all(c.values.dtype == "float32" for c in columns) else float
         return np.array([self._numbers(at, c) for at, c in enumerate(columns)], dtype=dtype).T
+
+    def _choose_families(self, columns: list[Column], weights: np.ndarray) -> None:
+        self.families_: list[Family] = []
+        self.categories_: list[np.ndarray | None] = []
+        for at, (wanted, column) in enumerate(zip(self._wanted_families(), columns, strict=True)):
+            is_known = (weights > 0) & ~is_missing(column.values)
+            distinct, n = factorize(column.values[is_known])[0], n_observations(weights[is_known])
+            # A Gaussian would collapse onto one of so few values.
+            family = _family_for(wanted, column.is_label or len(distinct) <= min(5, n / 4))
+            self.families_.append(family)
+            self.categories_.append(distinct if isinstance(family, Categorical) else None)
+            if wanted == "auto" and column.is_label and len(distinct) > max(20, 0.9 * n):
+                message = (
+                    f"Column {column_label(self, at)} has a label for nearly every row, which "
+                    "hides the components. Drop it."
+                )
+                warnings.warn(message, stacklevel=4)
 
     def _wanted_families(self) -> list:
         n, given = self.n_features_in_, self.families
@@ -136,7 +150,7 @@ class MixtureModel(BaseMixture):
             raise ValueError(f"{where}, but holds labels. Make its family 'categorical'.")
         numbers = Column(column.values, False).as_floats()
         known = numbers[~np.isnan(numbers)]
-        if (np.abs(known) > 1e140).any():
+        if (np.abs(known) > LARGEST).any():
             raise ValueError(f"{where}, but holds infinity or values whose squares overflow.")
         if len(outside := known[~family.allows(known)]):
             raise ValueError(f"{where}, which takes {family.support}; it holds {outside[0]}.")
@@ -169,12 +183,8 @@ class MixtureModel(BaseMixture):
         return tags
 
 
-def _family_for(wanted: Any, column: Column) -> Family:
+def _family_for(wanted: Any, is_discrete: bool) -> Family:
     if isinstance(wanted, Family):
         return copy.deepcopy(wanted)
     check_choice("A family that is no Family", wanted, ["auto", *_BY_NAME])
-    if wanted == "auto" and not column.is_label:
-        known = column.values[~is_missing(column.values)]
-        # A Gaussian would collapse onto one of so few values.
-        return Categorical() if len(np.unique(known)) <= min(5, len(known) / 4) else Gaussian()
-    return _BY_NAME.get(wanted, Categorical)()
+    return _BY_NAME.get(wanted, Categorical if is_discrete else Gaussian)()

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skunsup._core.numeric import resolution
+
 _SAMPLE = 4096
 
 
@@ -27,6 +29,10 @@ def scale_of(values: np.ndarray, weights: np.ndarray) -> Scale:
     others = some[values[some] != centre]
     if not len(others):
         return Scale(centre, 1.0, 1.0)
+    rounding = 4 * resolution(values.dtype) * abs(centre)
+    if gaps.sum() <= rounding and np.nanmax(values) - np.nanmin(values) <= rounding:
+        # Constant but for its last bits, which must look like nothing.
+        return Scale(centre, abs(centre), abs(centre))
     # Where most values are equal, the others must not look far out, or they would rule a start.
     reach = _deciles(np.abs(values[others].astype(float) - centre), weights[others])[-1] / 2
     if gaps.any():

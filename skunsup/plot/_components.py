@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skunsup._core.columns import columns_of, factorize
+from skunsup._core.columns import columns_of, factorize, is_missing
 from skunsup._core.numeric import dense
 from skunsup.plot._display import (
     AS_TEXT,
@@ -19,6 +19,7 @@ from skunsup.plot._display import (
     whole_ticks,
 )
 
+_MISSING = "lightgrey"
 _MAX_CLASSES = 10
 
 
@@ -120,13 +121,22 @@ class EmbeddingDisplay(Display):
             raise ValueError("This plot needs two components; the transformer gives one.")
         if y is not None and len(y) != len(points):
             raise ValueError(f"y has {len(y)} values for the {len(points)} rows of X.")
-        return cls(points, y, model.get_feature_names_out()[:2]).plot(ax)
+        if y is not None and len(columns_of(y, "y")) != 1:
+            raise ValueError(f"y must be one column; got the shape {np.shape(y)}.")
+        try:
+            names = model.get_feature_names_out()[:2]
+        except AttributeError:
+            names = ("", "")  # Some step, such as a FunctionTransformer, names no outputs.
+        return cls(points, y, names).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         style = {"s": np.clip(8_000 / len(self.points), 1, 20), "linewidth": 0}
         colours = columns_of(np.zeros(len(self.points)) if self.y is None else self.y, "y")[0]
         classes, codes = factorize(colours.values)
-        if len(classes) > _MAX_CLASSES:
+        is_known = ~is_missing(colours.values)
+        if len(classes) - (not is_known.all()) > _MAX_CLASSES:
+            if not is_known.all():
+                ax.scatter(*self.points[~is_known].T, color=_MISSING, **style)
             dots = ax.scatter(*self.points.T, c=colours.as_floats(), **style)
             if not colours.is_label:
                 ax.figure.colorbar(dots, ax=ax)
@@ -134,6 +144,8 @@ class EmbeddingDisplay(Display):
             dots = [
                 ax.scatter(*self.points[codes == code].T, **style) for code in range(len(classes))
             ]
+            if not is_known.all():
+                dots[-1].set_color(_MISSING)
             if self.y is not None:
                 place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
                 legend = ax.legend(

@@ -120,3 +120,9 @@ def test_constant_columns_do_not_slow_factors_of_incomplete_data():
     padded = FactorAnalysis(2, max_iter=100).fit(np.column_stack([X, np.ones((178, 3))]))
     assert_allclose(padded.uniquenesses_[:13], plain.uniquenesses_, atol=1e-4)
     assert_allclose(plain.get_precision() @ plain.get_covariance(), np.eye(13), atol=1e-8)
+
+
+def test_the_default_counts_the_factors_of_wide_data():
+    rng = R(0)
+    X = rng.normal(size=(60, 3)) @ rng.normal(size=(3, 400)) + rng.normal(size=(60, 400))
+    assert FactorAnalysis().fit(X).components_.shape == (3, 400)

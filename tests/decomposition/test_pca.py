@@ -146,3 +146,9 @@ def test_subtracting_the_mean_of_each_row_in_float32_lowers_the_rank():
 def test_precision(k):
     X = R(0).normal(size=(50, 5))
     assert_allclose(PCA(k).fit(X).get_precision(), decomposition.PCA(k).fit(X).get_precision())
+
+
+def test_partial_fit_after_fit_keeps_the_noise():
+    X = table(400, 10)
+    model = PCA(2).fit(X[:390]).partial_fit(X[390:])
+    assert_allclose(model.noise_variance_, decomposition.PCA(2).fit(X).noise_variance_, rtol=0.01)

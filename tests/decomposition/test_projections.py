@@ -99,3 +99,8 @@ def test_pls_stops_at_the_rank():
     A, y = R(0).normal(size=(20, 2)), R(1).normal(size=20)
     model = PLS(3).fit(np.c_[A, A], y)
     assert (model.n_components_, round(model.score(np.c_[A, A], y), 3)) == (2, 0.126)
+
+
+def test_lda_names_a_missing_label():
+    with pytest.raises(ValueError, match="y contains NaN"):
+        LDA().fit(R(0).normal(size=(5, 2)), np.array(["a", "b", None, "a", "b"]))

@@ -98,3 +98,15 @@ def test_a_far_outlier_does_no_harm(distance):
     Y = TSNE(random_state=0).fit_transform(X)
     assert np.abs(Y).max() < 100
     assert KNeighborsClassifier().fit(Y[1:], y[1:]).score(Y[1:], y[1:]) > 0.99
+
+
+def test_one_row_more_than_the_perplexity_keeps_the_clusters():
+    X, y = make_blobs(31, 5, centers=2, random_state=0)
+    with pytest.warns(UserWarning, match="perplexity is lowered"):
+        Y = TSNE(random_state=0).fit_transform(X)
+    assert KNeighborsClassifier(5).fit(Y, y).score(Y, y) == 1
+
+
+def test_a_start_at_one_point_is_refused():
+    with pytest.raises(ValueError, match="one point"):
+        TSNE(init=np.zeros((50, 2))).fit(R(0).normal(size=(50, 3)))

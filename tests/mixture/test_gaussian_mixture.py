@@ -142,3 +142,9 @@ def test_the_choice_of_a_size_crosses_a_plateau():
     # About thirteen long components fit this grid better than the next dozen sizes do.
     X = np.repeat(np.argwhere(np.ones((6, 6))), 50, axis=0) + R(0).normal(0, 0.1, (1800, 2))
     assert GaussianMixture(random_state=0).fit(X).n_components_ == 36
+
+
+def test_shares_as_weights_give_the_criteria_of_the_rows():
+    X = blobs()[0]
+    model, shares = GaussianMixture(3, random_state=0).fit(X), np.full(len(X), 1 / len(X))
+    assert_allclose([model.bic(X, shares), model.aic(X, shares)], [model.bic(X), model.aic(X)])

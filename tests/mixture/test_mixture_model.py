@@ -79,3 +79,27 @@ def test_bad_input_is_named(families, message):
 def test_infinity_is_no_label():
     with pytest.raises(ValueError, match="infinity"):
         MixtureModel(1).fit([[0.0], [1.0], [np.inf]] * 10)
+
+
+def test_the_unit_of_a_date_does_not_matter():
+    days = pd.DataFrame({"day": pd.Timestamp("2020") + pd.to_timedelta(np.r_[:40, 400:440], "D")})
+    model = MixtureModel(2, random_state=0).fit(days.astype("datetime64[s]"))
+    assert model.predict(days.astype("datetime64[ns]")).tolist() == model.labels_.tolist()
+    assert np.bincount(model.labels_).tolist() == [40, 40]
+
+
+def test_weights_choose_the_families_that_repeats_would():
+    X, counts = np.array([[1.0], [2], [3], [4.5]]), [9, 9, 9, 0]
+    weighted = MixtureModel(1).fit(X, sample_weight=counts)
+    assert weighted.categories_[0].tolist() == [1, 2, 3]
+    assert_allclose(weighted.parameters_, MixtureModel(1).fit(X.repeat(counts, 0)).parameters_)
+
+
+def test_a_float32_copy_has_the_same_labels():
+    X = np.tile([[0.1], [0.7]], (20, 1))
+    assert MixtureModel(1).fit(X).score(X.astype("float32")) == pytest.approx(np.log(0.5))
+
+
+def test_identifiers_are_pointed_out():
+    with pytest.warns(UserWarning, match="'row' has a label for nearly every row"):
+        MixtureModel(1).fit(table(60).assign(row=np.arange(60).astype(str)))

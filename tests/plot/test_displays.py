@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 from sklearn import mixture
 from sklearn.exceptions import NotFittedError
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from skunsup import plot
 from skunsup.cluster import AgglomerativeClustering, KMeans
@@ -99,3 +101,12 @@ def test_wrong_arguments_are_named():
     foreign = mixture.GaussianMixture(covariance_type="diag").fit(X)
     with pytest.raises(TypeError, match="skunsup's GaussianMixture"):
         plot.MixtureDisplay.from_estimator(foreign, X)
+
+
+def test_an_embedding_draws_rows_without_a_target_and_steps_without_names():
+    model = make_pipeline(FunctionTransformer(np.tanh), PCA(2)).fit(X)
+    y = np.where(np.arange(60) < 5, np.nan, np.arange(60))
+    missing = plot.EmbeddingDisplay.from_estimator(model, X, y).ax_.collections[0]
+    assert_allclose(missing.get_offsets(), model.transform(X)[:5])
+    with pytest.raises(ValueError, match="one column"):
+        plot.EmbeddingDisplay.from_estimator(model, X, np.c_[y, y])
