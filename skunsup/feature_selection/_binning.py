@@ -32,7 +32,7 @@ class Target(NamedTuple):
 
 def read_table(X: Any, discrete_features: Any) -> Table:
     matrix, is_label = as_matrix(X)
-    return Table(matrix, discrete_mask(discrete_features, is_label, auto=False))
+    return Table(matrix, discrete_mask(discrete_features, X, is_label, auto=False))
 
 
 def checked_target(y: Any, n_rows: int, discrete_target: Any) -> Target:

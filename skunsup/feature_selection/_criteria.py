@@ -3,17 +3,17 @@
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
 from skunsup._core.columns import dense_columns
 from skunsup._core.memory import require_memory
 from skunsup.feature_selection._binning import Table, Target
+from skunsup.feature_selection._significance import are_significant
 from skunsup.information._levels import Coarsening, Levels
 from skunsup.information._variables import joint_codes
 
 _BITS = 1 / np.log(2)
-_SIGNIFICANCE = 0.05
 # A column is explained when less than this share of it is left.
 _UNEXPLAINED = 0.05
 # Pruning takes time by the square of this.
@@ -42,8 +42,12 @@ class Criterion:
     def keep(self, column: int) -> None:
         """Take note that `column` is kept."""
 
-    def is_worthwhile(self, column: int, n_kept: int) -> bool:
+    def is_worthwhile(self, column: int) -> bool:
         return bool(self.scores[column] > 0)
+
+    def significant(self) -> np.ndarray | None:
+        """The columns that pass a test, if an automatic size is to count those."""
+        return None
 
     def tie_breakers(self) -> np.ndarray:
         return np.zeros(len(self.scores))
@@ -102,7 +106,7 @@ class Independence(Criterion):
             self._rank += 1
         self.scores = np.minimum(self.scores, np.minimum(left, self._residuals)).clip(0).round(9)
 
-    def is_worthwhile(self, column: int, n_kept: int) -> bool:
+    def is_worthwhile(self, column: int) -> bool:
         return bool(self.scores[column] >= _UNEXPLAINED)
 
 
@@ -115,23 +119,18 @@ class InformationGain(Criterion):
         self._gains = _BITS * self._levels.information(self._y)
         return self._gains
 
-    def is_worthwhile(self, column: int, n_kept: int) -> bool:
-        return n_kept < self._n_significant
+    def is_worthwhile(self, column: int) -> bool:
+        return True
+
+    def significant(self) -> np.ndarray | None:
+        return self._is_significant
 
     def tie_breakers(self) -> np.ndarray:
         return self._gains
 
     @cached_property
-    def _n_significant(self) -> int:
-        return int(self._is_significant.sum())
-
-    @cached_property
     def _is_significant(self) -> np.ndarray:
-        """By G-tests, with Benjamini and Hochberg's control of false discoveries."""
-        freedom = (self._levels.n_levels() - 1) * (len(np.unique(self._y)) - 1)
-        statistics = 2 * self._levels.n_rows * self._gains / _BITS
-        p_values = stats.chi2.sf(statistics, np.maximum(freedom, 1))
-        return stats.false_discovery_control(p_values) <= _SIGNIFICANCE
+        return are_significant(self._levels, self._y, self._gains / _BITS)
 
 
 class Tree(InformationGain):
@@ -162,8 +161,11 @@ class Tree(InformationGain):
         axis = np.linalg.svd(leanings * np.sqrt(sizes), full_matrices=False)[2][0]
         return (leanings @ axis)[codes]
 
-    def is_worthwhile(self, column: int, n_kept: int) -> bool:
+    def is_worthwhile(self, column: int) -> bool:
         return bool(self.scores[column] > 0)
+
+    def significant(self) -> None:
+        return None
 
 
 class _Stepwise(InformationGain):

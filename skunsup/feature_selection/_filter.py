@@ -35,14 +35,14 @@ class FilterSelector(BaseSelector):
         - "independence": the share of it that no kept column explains, nor a linear mix of
           them. It needs no y.
     n_features_to_select : int, float, (min, max) or "auto", default="auto"
-        "auto" keeps as many columns as have a significant gain; or those that the tree uses,
-        that vary, or of which 5% is unexplained. It keeps at least one. A range bounds that
-        number.
+        "auto" keeps the columns that have a significant gain ("mrmr", "jmi" and "cmim" keep
+        as many); or those that the tree uses, that vary, or of which 5% is unexplained. It
+        keeps at least one. A range bounds that number.
     fixed_features : list of names or positions, optional
         Kept first, so that later scores allow for them. They count towards the size.
     feature_groups : list of lists, optional
         Columns that go together and count as one. A group scores as its best column.
-    discrete_features : "auto", bool, mask or positions, default="auto"
+    discrete_features : "auto", bool, mask, names or positions, default="auto"
         Columns whose numbers are labels with no order, as text and categories always are.
     discrete_target : "auto" or bool, default="auto"
         With "auto", y holds classes if it is text, or whole numbers with at most twice the
@@ -111,9 +111,14 @@ class FilterSelector(BaseSelector):
                 criterion.keep(column)
 
         keep(np.flatnonzero(items.of_column < 0))
-        ranking = itertools.islice(_best_first(criterion, items.of_column), sizes.max_size)
+        significant = criterion.significant() if sizes.min_size < sizes.max_size else None
+        most, is_favoured = sizes.max_size, np.zeros(width, dtype=bool)
+        if significant is not None:
+            is_favoured = significant & (items.of_column >= 0)
+            most = min(max(len(np.unique(items.of_column[is_favoured])), sizes.min_size), most)
+        ranking = itertools.islice(_best_first(criterion, items.of_column, is_favoured), most)
         for size, columns in enumerate(ranking):
-            if size >= sizes.min_size and not criterion.is_worthwhile(columns[0], len(scores)):
+            if size >= sizes.min_size and not criterion.is_worthwhile(columns[0]):
                 break
             keep(columns)
 
@@ -130,12 +135,18 @@ class FilterSelector(BaseSelector):
         return tags
 
 
-def _best_first(criterion: Criterion, item_of_column: np.ndarray) -> Iterator[np.ndarray]:
-    """The columns of each free item in turn, its best one first."""
+def _best_first(
+    criterion: Criterion, item_of_column: np.ndarray, is_favoured: np.ndarray
+) -> Iterator[np.ndarray]:
+    """The columns of each free item in turn, its best one first.
+
+    Favoured columns lead the first ranking. Later ones may find partners among the others.
+    """
     is_free, seconds = item_of_column >= 0, criterion.tie_breakers()
     is_alone = np.bincount(item_of_column + 1)[item_of_column + 1] == 1
     while is_free.any():
-        candidates, scores = np.flatnonzero(is_free), criterion.scores
+        candidates = np.flatnonzero(is_favoured if is_favoured.any() else is_free)
+        scores, is_favoured = criterion.scores, np.zeros_like(is_favoured)
         if criterion.is_stepwise:
             candidates = candidates[scores[candidates] == scores[candidates].max()]
         ranked = candidates[np.lexsort([-seconds[candidates], -scores[candidates]])]

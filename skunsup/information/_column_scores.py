@@ -8,6 +8,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from skunsup._core.columns import Column, as_matrix, columns_of, dense_columns, is_missing
 from skunsup._core.params import check_integer
+from skunsup._core.tables import column_names
 from skunsup._core.threads import thread_map
 from skunsup.information._kraskov import label_axis, pair_information, standardized
 from skunsup.information._levels import Coarsening, Levels
@@ -36,7 +37,7 @@ def mutual_info_classif(
         A missing value is a value of its own.
     y : array-like of shape (n_samples,)
         The labels.
-    discrete_features : "auto", bool, mask or positions, default="auto"
+    discrete_features : "auto", bool, mask, names or positions, default="auto"
         With "auto", the columns of a sparse X are discrete and others are continuous. Text
         and categories are always discrete.
     n_neighbors : int, default=3
@@ -112,25 +113,28 @@ def read_target(y: Any, n_rows: int) -> Column:
     return columns[0]
 
 
-def discrete_mask(discrete_features: Any, is_label: np.ndarray, auto: bool) -> np.ndarray:
+def discrete_mask(discrete_features: Any, X: Any, is_label: np.ndarray, auto: bool) -> np.ndarray:
     """Which columns are discrete; `auto` is the answer for numbers under "auto"."""
     is_auto = isinstance(discrete_features, str) and discrete_features == "auto"
     given, n = np.asarray(auto if is_auto else discrete_features), len(is_label)
     if given.dtype == bool and given.shape in [(), (n,)]:
         return is_label | given
+    names = column_names(X) or []
+    if given.ndim == 1 and given.dtype.kind in "UO" and (wanted := set(given)) <= set(names):
+        return is_label | [name in wanted for name in names]
     is_whole = given.dtype.kind in "iu" or given.size == 0
     if given.ndim == 1 and is_whole and ((-n <= given) & (given < n)).all():
         return is_label | np.isin(np.arange(n), given % n)
     raise ValueError(
-        f"discrete_features must be 'auto', True, False, a mask of the {n} columns or their "
-        f"positions; got {discrete_features!r}."
+        f"discrete_features must be 'auto', True, False, a mask of the {n} columns, or their "
+        f"names or positions; got {discrete_features!r}."
     )
 
 
 def _scores(X: Any, y: Any, has_classes: bool, discrete_features: Any, k: int) -> np.ndarray:
     check_integer("n_neighbors", k, 1)
     matrix, is_label = as_matrix(X)
-    is_discrete = discrete_mask(discrete_features, is_label, sparse.issparse(matrix))
+    is_discrete = discrete_mask(discrete_features, X, is_label, sparse.issparse(matrix))
     target, ones = read_target(y, matrix.shape[0]), np.ones(matrix.shape[0])
     scores, pending = np.zeros(len(is_label)), np.arange(len(is_label))
     if has_classes:

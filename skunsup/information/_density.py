@@ -6,7 +6,7 @@ from scipy.special import digamma
 
 from skunsup._core.rows import distinct_rows
 from skunsup.information._balls import cube_sums
-from skunsup.information._variables import Variable
+from skunsup.information._variables import Variable, row_counts
 
 
 def log_densities(
@@ -20,12 +20,14 @@ def log_densities(
         return logs
     points, centres = ((v.numbers - sample.numbers[0]) / scales for v in (sample, at))
     given = np.full(len(logs), np.nan)
+    # A row is no evidence for the density at itself.
+    selves = weights / row_counts(weights) if at is sample else np.zeros(len(logs))
     for own, asked in zip(_rows_by_code(sample, n_codes), _rows_by_code(at, n_codes), strict=True):
         if len(own) > 1 and len(asked):
-            given[asked] = _log_density(points[own], weights[own], centres[asked], k)
+            given[asked] = _log_density(points[own], weights[own], centres[asked], selves[asked], k)
     # A label seen at one point only borrows the density of all the labels.
     if (rare := np.isnan(given)).any():
-        given[rare] = _log_density(points, weights, centres[rare], k)
+        given[rare] = _log_density(points, weights, centres[rare], selves[rare], k)
     if np.isnan(given).any():
         raise ValueError("A density needs two distinct rows. Pass discrete=True for a constant.")
     return logs + given - np.log(scales).sum()
@@ -49,7 +51,7 @@ def _rows_by_code(variable: Variable, n_codes: int) -> list[np.ndarray]:
 
 
 def _log_density(
-    points: np.ndarray, weights: np.ndarray, centres: np.ndarray, k: int
+    points: np.ndarray, weights: np.ndarray, centres: np.ndarray, selves: np.ndarray, k: int
 ) -> np.ndarray:
     """Equal points count as one heavier point, and none is its own neighbour."""
     firsts, inverse = distinct_rows(points)
@@ -65,6 +67,7 @@ def _log_density(
     mean_weights = (outer - is_member * weights[neighbours[:, 0]] / 2) / (closed - is_member / 2)
     scattered = digamma(k) - digamma(n + 1 - is_member) + np.log(mean_weights * n)
     # On a grid, the surface of a cube runs through the middle of a layer of cells.
-    gridded = width * np.log((inner ** (1 / width) + outer ** (1 / width)) / 2)
+    sides = (np.array([inner, outer]) - selves).clip(0) ** (1 / width)
+    gridded = width * np.log(sides.mean(axis=0))
     masses = np.where(closed > inside + 1, gridded, scattered) - np.log(weights.sum())
     return masses - width * np.log(2 * radii)

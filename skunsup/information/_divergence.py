@@ -34,8 +34,9 @@ def kl_divergence(
         The base of the logarithm.
     kind : {"auto", "samples", "distributions"}, default="auto"
         With "auto" they are distributions if they have one shape, neither has a negative
-        number, each sums to one within 0.025, and some number is not whole. With
-        "distributions", counts are accepted too. In pandas, the index names the outcomes.
+        number, each sums to one within 0.025, and some number is not whole. It refuses
+        what only resembles that. With "distributions", counts are accepted too. In pandas, the
+        index names the outcomes.
     p_weight, q_weight : array-like, optional
         A weight for each row of a sample.
     discrete, n_neighbors
@@ -61,12 +62,17 @@ def kl_divergence(
         raise ValueError("p and q need the same number of columns, and at least one row each.")
     if len({tuple(names) for table in (p, q) if (names := column_names(table))}) > 1:
         raise ValueError("p and q must have the same columns, in the same order.")
-    tables = None if kind == "samples" else _as_probabilities(p, q)
+    tables = None if kind == "samples" else _as_probabilities(p, q, first + second)
     is_weighted = p_weight is not None or q_weight is not None
-    if kind == "auto" and tables is not None and not is_weighted:
+    if kind == "auto" and not is_weighted:
         # Shares are often written with two digits.
-        is_normalized = np.allclose(tables.sum(axis=1), 1, atol=0.025)
-        kind = "distributions" if is_normalized and (tables % 1).any() else "samples"
+        if tables is not None and np.allclose(tables.sum(1), 1, atol=0.025) and (tables % 1).any():
+            kind = "distributions"
+        elif _resembles_distribution(p, first) and _resembles_distribution(q, second):
+            raise ValueError(
+                "p and q may be samples or distributions. Pass kind='samples'; or pass "
+                "kind='distributions', with one count or share for each outcome in both."
+            )
     if kind != "distributions":
         nats = _between_samples(first, second, p_weight, q_weight, discrete, n_neighbors)
     elif tables is None or is_weighted:
@@ -79,8 +85,18 @@ def kl_divergence(
     return max(float(nats), 0.0) / nats_per_unit(base)
 
 
-def _as_probabilities(p: Any, q: Any) -> np.ndarray | None:
-    columns = columns_of(p) + columns_of(q)
+def _resembles_distribution(table: Any, columns: list[Column]) -> bool:
+    """Whether it ends in a column as `value_counts` names it, or in shares that nearly sum to 1."""
+    if columns[-1].is_label:
+        return False
+    name = (column_names(table) or [getattr(table, "name", None)])[-1]
+    values = columns[-1].as_floats()
+    return name in ("count", "proportion") or (
+        values.min() >= 0 and 0.8 < values.sum() < 1.2 and bool((values % 1).any())
+    )
+
+
+def _as_probabilities(p: Any, q: Any, columns: list[Column]) -> np.ndarray | None:
     if any(column.is_label for column in columns):
         return None
     values = [column.as_floats() for column in columns]
@@ -107,12 +123,11 @@ def _between_samples(
     columns = [_stacked(upper, lower) for upper, lower in zip(p, q, strict=True)]
     both = variable_of(columns, discrete_flags(columns, discrete, weights))
     scales, rows = spreads(both, weights), np.flatnonzero(weights)
-    at = both.take(rows[rows < n])
-    own, other = (
-        log_densities(both.take(part), weights[part], at, scales, k)
-        for part in (rows[rows < n], rows[rows >= n])
-    )
-    return np.average(own - other, weights=weights[rows[rows < n]])
+    of_p, of_q = rows[rows < n], rows[rows >= n]
+    at = both.take(of_p)
+    own = log_densities(at, weights[of_p], at, scales, k)
+    other = log_densities(both.take(of_q), weights[of_q], at, scales, k)
+    return np.average(own - other, weights=weights[of_p])
 
 
 def _stacked(upper: Column, lower: Column) -> Column:

@@ -152,6 +152,12 @@ def _mean_log_ratio(
         else:
             rank = min(k, closed - 1)
             share = (rank - inside + 1) / (closed - inside + 1)
+            on_x = along_x[row, CLOSED_COUNT] - along_x[row, OPEN_COUNT]
+            on_y = along_y[row, CLOSED_COUNT] - along_y[row, OPEN_COUNT]
+            on_one = on_x + on_y
+            if min(on_x, on_y) == 0 and on_one > 1:
+                # The joint surface lies within that one, and its own ties are broken already.
+                share = (rank - inside + share * (on_one - closed + inside)) / (on_one - 1)
             expected = share * expected + (1 - share) * x_inner * y_inner / z_inner
             observed = _exp_digamma(rank) * (joint[row, OPEN_WEIGHT] - half[1]) / (inside - half[0])
         total += weights[row] * np.log(observed / expected)

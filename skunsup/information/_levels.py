@@ -54,11 +54,15 @@ class Levels:
         levels[self._rows[own]] = self._levels[own]
         return levels - levels.min()
 
-    def n_levels(self) -> np.ndarray:
+    def level_counts(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each level that occurs in any column: that column, and its number of rows."""
         sizes = np.diff(self._starts)
         is_first = np.diff(self._levels, prepend=0) != 0
         is_first[self._starts[:-1][sizes > 0]] = True
-        return np.diff(np.append(0, is_first.cumsum())[self._starts]) + (sizes < self.n_rows)
+        firsts, with_zeros = np.flatnonzero(is_first), np.flatnonzero(sizes < self.n_rows)
+        columns = np.searchsorted(self._starts, firsts, side="right") - 1
+        counts = np.diff(firsts, append=len(is_first))
+        return np.append(columns, with_zeros), np.append(counts, self.n_rows - sizes[with_zeros])
 
     def as_sparse(self) -> Any:
         arrays = self._levels.astype("float32"), self._rows.copy(), self._starts
@@ -147,18 +151,27 @@ def _runs(values: np.ndarray, order: np.ndarray, n_last: int) -> tuple:
 def _bin(
     distinct: np.ndarray, counts: np.ndarray, n_bins: int, equal_width: bool, levels: np.ndarray
 ) -> None:
-    low, high, total, below = np.inf, -np.inf, 0, 0
+    low, high, total, below = np.inf, -np.inf, 0, 0.0
     for run in range(len(counts)):
         if counts[run] and distinct[run] < np.inf:
             low, high, total = min(low, distinct[run]), distinct[run], total + counts[run]
+    # A value that would fill over two bins leaves the other rows the bins that suit their number.
+    most, n_common, n_others = 2 * total / n_bins, 0, total
     for run in range(len(counts)):
+        if counts[run] > most and distinct[run] < np.inf:
+            n_common, n_others = n_common + 1, n_others - counts[run]
+    others_share = min((n_others / total) ** (1 / 3), 1 - 2 * n_common / n_bins)
+    other_width = others_share * total / max(n_others, 1)
+    common_width = (1 - others_share) * total / max(n_common, 1)
+    for run in range(len(counts)):
+        width = common_width if counts[run] > most else other_width * counts[run]
         # The middle rank keeps a very common value apart from those on either side.
-        share = (below + counts[run] / 2) / total
+        share = (below + width / 2) / total
         if equal_width:
             share = (distinct[run] - low) / (high - low)
         is_missing = distinct[run] == np.inf
         levels[run] = n_bins if is_missing else int(min(max(share * n_bins, 0), n_bins - 1))
-        below += counts[run]
+        below += width
 
 
 @kernel

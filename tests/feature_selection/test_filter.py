@@ -133,3 +133,59 @@ def test_the_tree_groups_labels_whatever_their_order():
 def test_too_many_independent_columns_are_refused_at_once():
     with pytest.raises(MemoryError, match="n_features_to_select"):
         FilterSelector("independence").fit(sparse.eye(10**6, format="csr"))
+
+
+def test_a_mostly_zero_column_keeps_what_its_other_values_tell():
+    rng = R(0)
+    amount = rng.lognormal(size=5000) * (rng.random(5000) < 0.07)
+    y = np.where(amount > 0, amount > 1, rng.random(5000) < 0.5)
+    gain = FilterSelector("information_gain").fit(amount[:, None], y).scores_[0]
+    assert gain == pytest.approx(0.07, abs=0.02)
+    masked = rng.lognormal(size=(5000, 4)) * (amount > 0)[:, None]
+    assert len(order("independence", masked)) == 4
+
+
+def test_fixed_columns_and_groups_take_no_significant_columns_place():
+    X = R(0).normal(size=(1000, 8))
+    y = X[:, :3].sum(axis=1) > 0
+    assert set(order("information_gain", X, y, fixed_features=[5, 6, 7])) == {0, 1, 2, 5, 6, 7}
+    grouped = order("information_gain", X, y, feature_groups=[[0, 5, 6], [1, 7]])
+    assert set(grouped) == {0, 1, 2, 5, 6, 7}
+
+
+def test_many_labels_do_not_pass_for_significance():
+    rng = R(0)
+    y = rng.integers(26, size=1000)
+    flag = (y < 13) ^ (rng.random(1000) < 0.25)
+    X = np.c_[rng.integers(30, size=(1000, 200)), flag]
+    assert order("information_gain", X, y, discrete_features=True) == [200]
+
+
+def test_discrete_features_by_name():
+    X = pd.DataFrame({"size": R(0).normal(size=900), "zone": R(1).integers(40, size=900)})
+    scores = [
+        FilterSelector("information_gain", discrete_features=given).fit(X, X.zone % 2).scores_
+        for given in (["zone"], [1])
+    ]
+    assert_array_equal(*scores)
+    assert scores[0][1] == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda days: days,
+        lambda days: days.dt.tz_localize("UTC"),
+        lambda days: days.dt.date,
+        lambda days: days.dt.to_period("D"),
+        lambda days: days - days.min(),
+    ],
+)
+def test_times_of_any_kind_are_ordered_numbers(form):
+    steps = R(0).permutation(600)
+    days = pd.Series(pd.Timestamp("2020-01-01") + pd.to_timedelta(steps, "D"))
+    found, expected = (
+        FilterSelector("information_gain").fit(X, steps > 250).scores_
+        for X in (form(days).to_frame("day"), steps[:, None])
+    )
+    assert_allclose(found, expected)

@@ -74,3 +74,10 @@ def test_a_column_of_many_labels_replaces_a_noisy_copy_of_y():
     y = rng.integers(2, size=100)[district]
     X = pd.DataFrame({"district": district.astype(str), "noisy": y ^ (rng.random(2_000) < 0.2)})
     assert relevance(X, y) == "sw"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_thresholds_and_products_are_replaceable(seed):
+    a, b, noise = R(seed).normal(size=(3, 1000))
+    assert relevance(np.c_[a, a > 0.5], (a > 0.5) + noise / 3, seed) == "ww"
+    assert relevance(np.exp(np.c_[a, b, a + b]), a + b + noise / 3, seed) == "www"

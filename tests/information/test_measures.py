@@ -219,3 +219,34 @@ def test_divergence_reads_rounded_shares_and_named_outcomes():
 )
 def test_long_integers_with_a_gap_stay_distinct(holder):
     assert entropy(holder([2**60, 2**60 + 1, 2**60 + 2, None])) == approx(2)
+
+
+@pytest.mark.parametrize("x", [np.linspace(0, 1, 10_000), R(0).integers(3333, size=10_000) / 3333])
+def test_evenly_spaced_numbers_give_their_threshold(x):
+    assert mutual_info_classif(x[:, None], x > 0.5)[0] == approx(math.log(2), abs=0.02)
+
+
+@pytest.mark.parametrize("decimals", [1, 2, 3, 4])
+def test_rounded_samples_of_one_distribution_do_not_diverge(decimals):
+    p, q = R(0).normal(size=(2, 5000)).round(decimals)
+    assert kl_divergence(p, q, **NATS) < 0.04
+    assert kl_divergence(p, q + 1, **NATS) == approx(0.5, abs=0.08)
+
+
+@pytest.mark.parametrize(
+    ("p", "q"),
+    [
+        ([0.5, 0.3, 0.1], [0.2, 0.3, 0.4]),
+        ([0.5, 0.3, 0.2], [0.6, 0.4]),
+        (pd.Series(list("aab")).value_counts(), pd.Series(list("abb")).value_counts()),
+    ],
+)
+def test_what_may_be_a_distribution_is_not_read_as_a_sample(p, q):
+    with pytest.raises(ValueError, match="kind='samples'"):
+        kl_divergence(p, q)
+
+
+def test_long_identifiers_stay_distinct():
+    y = np.arange(200) % 2
+    gain = mutual_info_classif(2**60 + y[:, None], y, discrete_features=True)
+    assert gain[0] == approx(math.log(2))

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from skunsup._core.memory import require_memory
+from skunsup._core.rows import slices
 from skunsup.feature_selection._relevance.trees import Data, grow
 
 _N_TREES, _MAX_DEPTH, _MAX_SCOUTINGS = 32, 6, 4
@@ -56,9 +58,15 @@ def _shapes(data: Data) -> tuple[np.ndarray, np.ndarray]:
         for table in tables:
             centred = table - counts @ table / len(levels)
             spread = np.sqrt(counts @ centred**2 / len(levels))
-            shapes.append((centred / spread).astype("float32")[levels])
+            shapes.append((centred / spread).astype("float32"))
             owners.append(column)
-    return np.array(shapes).T, np.array(owners, dtype=int)
+    size = len(owners), len(data.slots)
+    # Each will have its square beside it.
+    require_memory(8 * math.prod(size), "RelevanceSelector", "Filter columns first.")
+    values = np.empty(size, "float32")
+    for at, (shape, column) in enumerate(zip(shapes, owners, strict=True)):
+        values[at] = shape[data.levels[column]]
+    return values.T, np.array(owners, dtype=int)
 
 
 def _contrasts(
@@ -99,10 +107,12 @@ def _statistics(
 
         def test(at: int, contrasts: np.ndarray = contrasts, sizes: np.ndarray = sizes) -> None:
             moved = contrasts[orders[at]].T
-            # The observed variance tames rare values; the floor of one tames rare classes.
-            scores = (moved @ shapes) ** 2 / np.maximum(moved**2 @ squares, 1)
-            np.maximum(statistics[at, 0], scores.max(axis=0), out=statistics[at, 0])
-            statistics[at, 1] += sizes @ scores
+            masses, (greatest, total) = moved**2, statistics[at]
+            for part in slices(shapes.shape[1], 2048):
+                # The observed variance tames rare values; the floor of one tames rare classes.
+                scores = (moved @ shapes[:, part]) ** 2 / np.maximum(masses @ squares[:, part], 1)
+                greatest[part] = np.maximum(greatest[part], scores.max(axis=0))
+                total[part] += sizes @ scores
 
         list(mapper(test, range(len(orders))))
     return statistics

@@ -47,8 +47,8 @@ class RelevanceSelector(BaseSelector):
     estimator : estimator, optional
         Serves only to measure `usefulness_`.
     alpha : float, default=0.05
-        The chance of keeping any irrelevant column, and also of calling any weak column
-        strong. From 0.001; the time grows as its inverse.
+        The chance of keeping any irrelevant column, and also of calling a column strong that
+        a forest can do without. From 0.001; the time grows as its inverse.
     scoring, cv, n_jobs
         For `usefulness_`, as in `WrapperSelector`.
     discrete_features, discrete_target
@@ -184,8 +184,8 @@ def _strength(
     p_values = strength.p_values_by_forest(own, rng, mapper)
     if len(numeric := np.flatnonzero(~own.is_label)) > 1:
         with np.errstate(invalid="ignore", divide="ignore"):
-            is_mix = strength.are_linear_mixes(dense_columns(table.matrix, columns[numeric]))
-        p_values[numeric[is_mix]] = 1.0
+            is_derived = strength.are_derived(dense_columns(table.matrix, columns[numeric]))
+        p_values[numeric[is_derived]] = 1.0
     # The trees saw only a column's commonest labels. With all of them it may replace others.
     y = target.binned(coarsening)
     for at in np.flatnonzero(own.is_label):

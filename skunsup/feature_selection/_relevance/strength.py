@@ -1,10 +1,12 @@
 """Which relevant columns tell something that all the other relevant columns do not."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import sparse, stats
 
+from skunsup._core.numeric import sample_of
 from skunsup.feature_selection._relevance.trees import Data, grow
 from skunsup.information._variables import entropy_of_codes, joint_codes
 
@@ -13,17 +15,21 @@ _N_PERMUTATIONS, _N_TREES, _MAX_ROWS = 100, 80, 5_000
 
 def has_full_cells(codes: np.ndarray) -> bool:
     """Whether rows that agree in all but one of these columns are common enough to compare."""
-    n_cells = (len(np.unique(_other_cells(codes, column))) for column in range(len(codes)))
-    return all(n <= codes.shape[1] / 2 for n in n_cells)
+    return all(len(np.unique(cells)) <= codes.shape[1] / 2 for cells in _other_cells(codes))
 
 
-def _other_cells(codes: np.ndarray, column: int) -> np.ndarray:
-    return joint_codes(np.zeros_like(codes[0]), *np.delete(codes, column, axis=0))
+def _other_cells(codes: np.ndarray) -> Iterator[np.ndarray]:
+    """For each column, one code for all those before it and after it."""
+    before = np.zeros_like(codes[0])
+    afters = list(itertools.accumulate(codes[:0:-1], joint_codes, initial=before))
+    for own in codes:
+        yield joint_codes(before, afters.pop())
+        before = joint_codes(before, own)
 
 
 def p_values_by_counting(codes: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Test each column given all the others."""
-    pairs = ((own, _other_cells(codes, column)) for column, own in enumerate(codes))
+    pairs = zip(codes, _other_cells(codes), strict=True)
     return np.array([p_value_by_counting(own, others, y, rng) for own, others in pairs])
 
 
@@ -80,8 +86,33 @@ def _errors(data: Data, pool: np.ndarray, seed: int) -> np.ndarray:
     return ((sums / votes[:, None] - targets) ** 2).sum(axis=1)
 
 
-def are_linear_mixes(columns: np.ndarray) -> np.ndarray:
-    """Which columns the others give exactly as a weighted sum, which trees cannot see."""
+def are_derived(columns: np.ndarray) -> np.ndarray:
+    """Which columns the others give exactly, in ways that trees only approximate.
+
+    Those are weighted sums, products of powers, and monotone functions such as thresholds.
+    """
+    derived, is_positive = _are_linear_mixes(columns), np.nanmin(columns, axis=1) > 0
+    if is_positive.sum() > 1:
+        derived[is_positive] |= _are_linear_mixes(np.log(columns[is_positive]))
+    for source, values in enumerate(columns):
+        order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+        # A few rows rule out nearly every column, which keeps this from being quadratic.
+        suspects = np.flatnonzero(_follow(columns[:, sample_of(order, 32)]))
+        suspects = suspects[suspects != source]
+        own, is_tie = columns[np.ix_(suspects, order)], np.diff(values[order]) == 0
+        is_function = _follow(own) & ~np.diff(own)[:, is_tie].any(axis=1)
+        # Where the source is missing, the other must be missing too.
+        rest = columns[np.ix_(suspects, np.flatnonzero(np.isnan(values)))]
+        derived[suspects[is_function & np.isnan(rest).all(axis=1)]] = True
+    return derived
+
+
+def _follow(columns: np.ndarray) -> np.ndarray:
+    steps = np.diff(columns)
+    return np.logical_or((steps >= 0).all(axis=1), (steps <= 0).all(axis=1))
+
+
+def _are_linear_mixes(columns: np.ndarray) -> np.ndarray:
     centred = columns - np.nanmean(columns, axis=1, keepdims=True)
     correlations = np.atleast_2d(np.corrcoef(np.nan_to_num(centred)))
     inflation = np.diag(np.linalg.inv(np.nan_to_num(correlations) + 1e-12 * np.eye(len(columns))))

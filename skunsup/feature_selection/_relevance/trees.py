@@ -54,10 +54,15 @@ def grow(
             own, draw = levels[column], rng.random()
             # Either a threshold at a random row's level, or the bits of a random set of labels.
             rule = int(draw * 2**53) if is_label[column] else own[bag[int(draw * size)]]
-            rule -= not is_label[column] and rng.random() < 0.5
-            gain = _gain(own, is_label[column], rule, bag, size, min_rows, slots, values, sums)
-            if gain > best:
-                best, best_rule = gain, (column, rule)
+            is_below = not is_label[column] and rng.random() < 0.5
+            # Half the cuts beside a flag's level split nothing; the other side of it does.
+            for side in range(2 - is_label[column]):
+                cut = rule - (side ^ is_below)
+                gain = _gain(own, is_label[column], cut, bag, size, min_rows, slots, values, sums)
+                if gain > best:
+                    best, best_rule = gain, (column, cut)
+                if gain >= 0:
+                    break
         if best_rule[0] < 0:
             for at in range(start, stop):
                 leaves[rows[at]] = node
