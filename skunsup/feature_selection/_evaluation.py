@@ -1,14 +1,16 @@
 """Nested cross-validation of a selector."""
 
+import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import Bunch
 
 from skunsup._core import tables
 from skunsup._core.jobs import stream
 from skunsup._core.params import check_jobs
+from skunsup._core.seeding import seeded
 from skunsup.feature_selection._scoring.refit import fit_and_score
 from skunsup.feature_selection._scoring.task import Task
 from skunsup.feature_selection._setup import make_task
@@ -27,7 +29,7 @@ class SelectionReport(Bunch):
     search_scores : ndarray of shape (n_splits,)
         The selector's own ``best_score_``; NaN if it has none.
     baseline_scores : ndarray of shape (n_splits,)
-        The held-out score of all columns.
+        The held-out score of all columns; NaN, with a warning, if they cannot be fitted.
     supports : ndarray of shape (n_splits, n_features)
         The columns chosen on each split.
     selection_frequency : ndarray of shape (n_features,)
@@ -62,6 +64,8 @@ class SelectionReport(Bunch):
             "Stability": f"{self.stability:.2f}",
             "Most often": ", ".join(listed) + ", ..." * (len(chosen) > _N_LISTED),
         }
+        if n_empty := np.count_nonzero(~self.supports.any(axis=1)):
+            lines["Held-out score"] = f"none, as {n_empty} of the splits chose no column"
         if np.isnan(self.search_scores).all():
             del lines["Search's own score"]
         return "\n".join(f"{label:<20}{text}" for label, text in lines.items())
@@ -90,8 +94,8 @@ def evaluate_selection(
     y : array-like of shape (n_samples,) or (n_samples, n_targets), or None
         The target.
     cv : int, splitter or iterable of splits, default=5
-        The outer splits, read as in `WrapperSelector`. Seeds that the splitter or the
-        estimator lack are fixed.
+        The outer splits, read as in `WrapperSelector`. Seeds that the splitter, the
+        selector or its estimator lack are fixed.
     n_jobs : int, optional
         Number of joblib workers that share the splits.
     params : dict, optional
@@ -123,9 +127,12 @@ def evaluate_selection(
         raise TypeError(f"{type(wrapper).__name__} has no estimator with which to score columns.")
     X, params, scoring = tables.as_table(X), params or {}, getattr(wrapper, "scoring", None)
     task = make_task(wrapper.estimator, X, y, cv, scoring, params, np.random.default_rng(0))
-    folds = ((clone(selector), X, params, task, fold) for fold in range(len(task.splits)))
-    outcomes = zip(*stream(_evaluate_fold, folds, n_jobs), strict=True)
+    folds = ((seeded(selector, 0), X, params, task, fold) for fold in range(len(task.splits)))
+    *outcomes, failures = zip(*stream(_evaluate_fold, folds, n_jobs), strict=True)
     supports, search_scores, test_scores, baseline_scores = map(np.array, outcomes)
+    if failure := max(failures):
+        message = f"The estimator cannot be fitted on all columns, so that score is NaN. {failure}"
+        warnings.warn(message, FitFailedWarning, stacklevel=2)
     return SelectionReport(
         test_scores=test_scores,
         search_scores=search_scores,
@@ -141,5 +148,8 @@ def _evaluate_fold(selector: Any, X: Any, params: dict, task: Task, fold: int) -
     selector = fitted_on(selector, X, task.y, params, task.splits[fold][0])
     support = selector.get_support()
     held_out = fit_and_score(task, fold, support) if support.any() else np.nan
-    baseline = fit_and_score(task, fold, np.ones_like(support))
-    return support, getattr(selector, "best_score_", np.nan), held_out, baseline
+    try:
+        baseline, failure = fit_and_score(task, fold, np.ones_like(support)), ""
+    except Exception as error:
+        baseline, failure = np.nan, f"{type(error).__name__}: {error}"
+    return support, getattr(selector, "best_score_", np.nan), held_out, baseline, failure

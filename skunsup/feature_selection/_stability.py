@@ -13,6 +13,7 @@ from sklearn.utils.validation import validate_data
 from tqdm.auto import tqdm
 
 from skunsup._core import tables
+from skunsup._core.columns import columns_of, factorize, is_missing
 from skunsup._core.jobs import stream
 from skunsup._core.params import (
     Seed,
@@ -158,10 +159,14 @@ class StabilitySelector(MetaEstimatorMixin, BaseSelector):
         self, n_samples: int, y: np.ndarray | None, groups: Any, rng: np.random.Generator
     ) -> Iterator[np.ndarray]:
         """Draw the fraction of each stratum's units, rounded up; a unit is a row or a group."""
-        units = (
-            np.arange(n_samples) if groups is None else np.unique(groups, return_inverse=True)[1]
-        )
+        units = np.arange(n_samples)
+        if groups is not None:
+            labels = columns_of(groups, "groups")[0].values
+            if is_missing(labels).any():
+                raise ValueError("groups has missing values. Give every row a group.")
+            units = factorize(labels)[1]
         strata = [np.unique(units)]
+        y = y[:, 0] if y is not None and y.shape[1:] == (1,) else y
         if groups is None and y is not None and _holds_classes(y):
             strata = [np.flatnonzero(y == label) for label in np.unique(y)]
         for _ in range(self.n_resamples):

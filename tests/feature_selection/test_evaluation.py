@@ -6,13 +6,19 @@ import pytest
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import load_wine
+from sklearn.exceptions import FitFailedWarning
 from sklearn.feature_selection import RFE, SelectKBest, f_regression
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
-from skunsup.feature_selection import ForwardSelector, StabilitySelector, evaluate_selection
+from skunsup.feature_selection import (
+    ForwardSelector,
+    GeneticSelector,
+    StabilitySelector,
+    evaluate_selection,
+)
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(120, 12))
@@ -94,3 +100,31 @@ def test_subsamples_keep_classes_and_whole_groups():
     seen.clear()
     clone(stable).fit(rows, y, groups=GROUPS)
     assert {count for sample in seen for count in np.bincount(GROUPS[sample])} == {0, 10}
+
+
+def test_a_model_that_needs_selection_is_still_evaluated():
+    class Narrow(Ridge):
+        def fit(self, X, y):
+            if X.shape[1] > 2:
+                raise ValueError("too wide")
+            return super().fit(X, y)
+
+    with pytest.warns(FitFailedWarning, match="too wide"):
+        report = evaluate_selection(ForwardSelector(Narrow(), n_features_to_select=2), X, Y, cv=2)
+    assert np.isnan(report.baseline_scores).all()
+    assert report.selection_frequency[[2, 7]].tolist() == [1, 1]
+
+
+def test_an_unseeded_selector_gives_one_report():
+    selector = GeneticSelector(Ridge(), max_evaluations=20)
+    np.testing.assert_array_equal(*(evaluate_selection(selector, X, Y).supports for _ in "ab"))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.DataConversionWarning")
+def test_stability_reads_a_column_as_y_and_refuses_missing_groups():
+    selector = StabilitySelector(SelectKBest(k=5), n_resamples=8, random_state=0)
+    np.testing.assert_array_equal(
+        *(clone(selector).fit(X, y).selection_frequency_ for y in (Y > 1, (Y > 1)[:, None]))
+    )
+    with pytest.raises(ValueError, match="groups has missing"):
+        selector.fit(X, Y > 1, groups=np.where(GROUPS, GROUPS, np.nan))

@@ -1,5 +1,6 @@
 """Racing, checkpoints, worker processes and clusters."""
 
+import functools
 import multiprocessing
 import os
 import signal
@@ -8,8 +9,10 @@ import subprocess
 import sys
 import textwrap
 from contextlib import closing
+from types import ModuleType
 
 import joblib
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -255,3 +258,16 @@ def test_any_edit_of_a_class_changes_its_fingerprint(member):
 def test_the_order_of_categories_changes_the_fingerprint():
     first, second = (pd.DataFrame({"a": pd.Categorical(["x", "y"], list(o))}) for o in ("xy", "yx"))
     assert fingerprint(first) == fingerprint(first.copy()) != fingerprint(second)
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, functools.cache, numba.njit])
+def test_an_edit_in_a_versioned_project_changes_the_fingerprint(wrap, monkeypatch, tmp_path):
+    project = ModuleType("project")
+    project.__version__, project.__file__ = "1.0", str(tmp_path / "project.py")
+    monkeypatch.setitem(sys.modules, "project", project)
+
+    def digest(factor):
+        exec(f"def loss(error): return {factor} * error", vars(project))
+        return fingerprint(wrap(project.loss))
+
+    assert digest(1) == digest(1) != digest(2)

@@ -2,11 +2,13 @@
 
 import hashlib
 import sys
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import narwhals.stable.v1 as nw
 import numpy as np
+from numba.extending import is_jitted
 from scipy import sparse
 
 from skunsup._core import tables
@@ -66,16 +68,17 @@ def _parts(value: Any) -> list:
         return [value.__func__]
     if isinstance(value, property):
         return [value.fget]
+    if is_jitted(value):
+        return [value.py_func]
     try:
         recipe = value.__reduce_ex__(4)
     except TypeError:
         # A lock or a connection: its state says nothing about scores.
         return [type(value)]
-    return (
-        [recipe]
-        if isinstance(recipe, str)
-        else [*recipe[:3], *(list(rest or []) for rest in recipe[3:5])]
-    )
+    if isinstance(recipe, str):
+        # A name alone; behind it may be a cached function.
+        return [recipe, value.__wrapped__] if hasattr(value, "__wrapped__") else [recipe]
+    return [*recipe[:3], *(list(rest or []) for rest in recipe[3:5])]
 
 
 def _column_parts(column: Any) -> tuple:
@@ -90,8 +93,14 @@ def _definition(value: type | FunctionType) -> list:
     package = (value.__module__ or "").partition(".")[0]
     if package == "skunsup":
         return []  # A checkpoint outlives the release that wrote it.
-    version = getattr(sys.modules.get(package), "__version__", None)
-    if (version and "<" not in value.__qualname__) or package in sys.stdlib_module_names:
+    module = sys.modules.get(package)
+    version, path = (
+        getattr(module, "__version__", None),
+        Path(getattr(module, "__file__", "") or ""),
+    )
+    # The user's own project may have a version too, which its edits do not change.
+    is_library = version and {"site-packages", "dist-packages"} & set(path.parts)
+    if (is_library and "<" not in value.__qualname__) or package in sys.stdlib_module_names:
         return [str(version)]
     if isinstance(value, type):
         # Python's own entries, such as line numbers, say nothing about scores.
