@@ -26,17 +26,45 @@ class _Choice:
     def __init__(self, values: Sequence) -> None:
         numbers = [value for value in values if isinstance(value, Real)]
         others = [value for value in values if not isinstance(value, Real)]
-        self._values, self.size = [*sorted(numbers), *others], len(values)
+        entries = [*sorted(numbers), *others]
+        # A repeated value keeps its larger chance, but is one setting.
+        self._values = list({_identity(value): value for value in entries}.values())
+        code_of = {_identity(value): code for code, value in enumerate(self._values)}
+        self._codes, self.size = np.array([code_of[_identity(v)] for v in entries]), len(code_of)
         # One odd value, as in max_depth=[2, 4, None], does not spoil the order of the rest.
-        self.width = self.size if len(others) > 1 and 2 < self.size <= _MAX_UNORDERED else 1
+        self.width = len(entries) if len(others) > 1 and 2 < len(entries) <= _MAX_UNORDERED else 1
 
     def codes(self, coordinates: np.ndarray) -> np.ndarray:
         if self.width > 1:
-            return coordinates.argmax(axis=1)
-        return np.minimum(np.floor(coordinates[:, 0] * self.size), self.size - 1)
+            return self._codes[coordinates.argmax(axis=1)]
+        return self._codes[_positions(coordinates, len(self._codes)).astype(int)]
 
     def value(self, code: float) -> Any:
         return self._values[int(code)]
+
+
+class _Range:
+    """A range is never listed, since it may be vast."""
+
+    width = 1
+
+    def __init__(self, values: range) -> None:
+        self._values, self.size = values if values.step > 0 else values[::-1], len(values)
+
+    def codes(self, coordinates: np.ndarray) -> np.ndarray:
+        return _positions(coordinates, self.size)
+
+    def value(self, code: float) -> int:
+        return self._values[min(int(code), self.size - 1)]
+
+
+def _positions(coordinates: np.ndarray, size: int) -> np.ndarray:
+    return np.minimum(np.floor(coordinates[:, 0] * size), size - 1)
+
+
+def _identity(value: Any) -> Any:
+    # To max_features, 1 and 1.0 are different settings.
+    return (type(value), value) if isinstance(value, Real | str) else id(value)
 
 
 class _Quantile:
@@ -123,7 +151,7 @@ class ParameterSpace(Box):
         return codes
 
 
-def _axis(name: str, values: Any, rng: np.random.Generator) -> _Choice | _Quantile:
+def _axis(name: str, values: Any, rng: np.random.Generator) -> _Choice | _Range | _Quantile:
     if hasattr(values, "rvs"):
         if hasattr(values, "ppf"):
             return _Quantile(values)
@@ -134,4 +162,4 @@ def _axis(name: str, values: Any, rng: np.random.Generator) -> _Choice | _Quanti
             f"param_space[{name!r}] must be a non-empty list or a distribution; got {values!r}. "
             "Put a single value in a list."
         )
-    return _Choice(list(values))
+    return _Range(values) if isinstance(values, range) else _Choice(list(values))

@@ -22,7 +22,7 @@ class SplitOnce:
 
 
 class Trials:
-    """BaseSearchCV raises when a whole batch fails, so such a batch is filed with the next."""
+    """BaseSearchCV raises when a whole batch fails, so such batches are filed at the end."""
 
     def __init__(self, evaluate_candidates: Callable, cv: Any, refit: Any, error_score: Any):
         self._evaluate_candidates = evaluate_candidates
@@ -34,33 +34,32 @@ class Trials:
 
     def scores(self, candidates: list[dict]) -> np.ndarray:
         """The mean score of each candidate, by the metric that guides the search."""
-        self._unfiled += candidates
         try:
-            self._file()
+            self._file(candidates)
         except ValueError as error:
             if self._error_score == "raise" or "fits failed" not in str(error):
                 raise
+            self._unfiled += candidates
             return np.full(len(candidates), float(self._error_score))
         return self._guiding_scores()[-len(candidates) :]
 
     def finish(self) -> None:
-        """File the last failures; if nothing else was fitted, this raises their error."""
+        """File the failures; if nothing else was fitted, this raises their error."""
         if self._unfiled and self._results:
             # Only a candidate that was fitted has spent time on scoring. It escorts the rest.
-            self._unfiled.append(self._results["params"][self._results["mean_score_time"].argmax()])
-            self._file()
+            escort = self._results["params"][self._results["mean_score_time"].argmax()]
+            self._file([*self._unfiled, escort])
             self._forget_last_row()
         elif self._unfiled:
-            self._file()
+            self._file(self._unfiled)
         if n_bad := np.count_nonzero(~np.isfinite(self._guiding_scores())):
             warnings.warn(f"The test scores of {n_bad} candidates are non-finite.", stacklevel=2)
 
-    def _file(self) -> None:
+    def _file(self, candidates: list[dict]) -> None:
         with warnings.catch_warnings():
             # It would be repeated for each later batch.
             warnings.filterwarnings("ignore", _NON_FINITE)
-            self._results = self._evaluate_candidates(self._unfiled, self._cv)
-        self._unfiled = []
+            self._results = self._evaluate_candidates(candidates, self._cv)
 
     def _guiding_scores(self) -> np.ndarray:
         names = [name for name in self._results if name.startswith("mean_test_")]

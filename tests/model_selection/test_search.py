@@ -141,3 +141,21 @@ def test_nothing_but_failures_is_an_error():
 def test_wrong_parameters_are_named(space, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         search(Bowl(), space, **options)
+
+
+def test_repeated_values_are_one_setting():
+    found = search(Bowl(), {"depth": [3, 3, 7, 7, 7], "kind": ["c", "c"]})
+    assert sorted(found.cv_results_["param_depth"]) == [3, 7]
+
+
+def test_a_vast_range_is_not_listed():
+    found = search(Bowl(), {"depth": range(10**15, 0, -5)}, max_evaluations=10)
+    assert found.best_params_["depth"] % 5 == 0
+
+
+def test_failures_are_fitted_at_most_twice(monkeypatch):
+    rates, fit = [], Bowl.fit
+    monkeypatch.setattr(Bowl, "fit", lambda self, X, y: rates.append(self.rate) or fit(self, X))
+    with pytest.raises(ValueError, match="diverged"):
+        search(Bowl(fails_above=0), RATE, "annealing", max_evaluations=30)
+    assert len(rates) <= 2 * len(set(rates))
