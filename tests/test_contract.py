@@ -48,7 +48,8 @@ NEEDS_UNITS = {"RandomProjection": "It does not centre, so that sparse input sta
 KEEPS_UNITS = {"PCA", "KernelPCA"}
 # Estimators that divide by each column's spread.
 RESCALES = {
-    "AutoEncoder",
+    "Autoencoder",
+    "DenoisingAutoencoder",
     "FactorAnalysis",
     "GaussianMixture",
     "ICA",
