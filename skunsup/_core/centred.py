@@ -189,17 +189,19 @@ def project(X: Any, mean: np.ndarray, basis: np.ndarray) -> np.ndarray:
         return (X @ basis - mean @ basis).astype(X.dtype, copy=False)
     basis = basis.astype(X.dtype, copy=False)
     # Near the origin, subtracting afterwards loses less than a digit, and saves a pass.
-    if len(X) > 4096 and (np.abs(mean) <= 4 * np.abs(sample_of(X, 32) - mean).mean(axis=0)).all():
-        return np.subtract(out := X @ basis, (mean @ basis).astype(X.dtype), out=out)
+    is_near = len(X) > 4096 and (abs(mean) <= 4 * abs(sample_of(X, 32) - mean).mean(axis=0)).all()
     out = np.empty((len(X), basis.shape[1]), X.dtype)
-    near = mean.astype(X.dtype)
+    near = np.zeros(len(mean), X.dtype) if is_near else mean.astype(X.dtype)
     rest = ((mean - near) @ basis).astype(X.dtype)
 
     def work(rows: slice) -> None:
-        np.subtract((X[rows] - near) @ basis, rest, out=out[rows])
+        for start in range(rows.start, rows.stop, size):
+            part = slice(start, min(start + size, rows.stop))
+            np.subtract((X[part] if is_near else X[part] - near) @ basis, rest, out=out[part])
 
+    size = max(2**16 // X.shape[1], 256)
     with thread_map() as mapper:
-        list(mapper(work, slices(len(X), max(2**17 // X.shape[1], 256))))
+        list(mapper(work, chunks(len(X), size)))
     return out
 
 

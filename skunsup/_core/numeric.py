@@ -7,9 +7,11 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skunsup._core import tables
+from skunsup._core.threads import thread_map
 
 # Sums of squares of such numbers stay within float64.
 LARGEST, _SMALLEST = 1e140, 1e-140
+_PIECE = 2**22
 
 
 def fit_input(estimator: Any, X: Any, *, reset: bool = True, **checks: Any) -> Any:
@@ -50,13 +52,10 @@ def required_target(estimator: Any, y: Any) -> Any:
 
 
 def _check_values(values: np.ndarray, estimator: Any, tags: Any, is_fit: bool) -> None:
-    flat = values.ravel()
-    with np.errstate(all="ignore"):
-        if (
-            _SMALLEST**2 * len(flat) < float(np.einsum("i,i", flat, flat)) < LARGEST**2
-            or len(flat) == 0
-        ):
-            return
+    if not len(flat := values.ravel()):
+        return
+    if _SMALLEST**2 * len(flat) < _sum_of_squares(flat) < LARGEST**2:
+        return
     largest = float(np.fmax.reduce(np.abs(flat)))
     if largest == np.inf or (not tags.allow_nan and np.isnan(flat).any()):
         finite = "allow-nan" if tags.allow_nan else True
@@ -64,6 +63,14 @@ def _check_values(values: np.ndarray, estimator: Any, tags: Any, is_fit: bool) -
     if largest > LARGEST or (is_fit and 0 < largest < _SMALLEST):
         fault = "overflow" if largest > 1 else "underflow"
         raise ValueError(f"X has values of size {largest:.1e}, whose squares {fault}. Rescale it.")
+
+
+def _sum_of_squares(values: np.ndarray) -> float:
+    if len(values) > _PIECE:
+        with thread_map() as mapper:
+            return sum(mapper(_sum_of_squares, np.array_split(values, len(values) // _PIECE + 1)))
+    with np.errstate(all="ignore"):
+        return float(np.einsum("i,i", values, values))
 
 
 def resolution(dtype: Any) -> float:
