@@ -41,7 +41,9 @@ def scorer_for(estimator: Any, scoring: Any) -> Any:
 
 
 def from_fit_to(method: str) -> MethodMapping:
-    return MethodMapping().add(caller="fit", callee=method)
+    # A Pipeline calls fit_transform, whose routes older scikit-learn does not derive from fit's.
+    mapping = MethodMapping().add(caller="fit", callee=method)
+    return mapping.add(caller="fit_transform", callee=method)
 
 
 def router_for(owner: str, estimator: Any, cv: Any, scoring: Any) -> MetadataRouter:

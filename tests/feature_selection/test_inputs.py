@@ -1,5 +1,7 @@
 """Tables as users hold them, and the metadata that comes along."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -15,7 +17,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, c
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from skunsup.feature_selection import ForwardSelector
+from skunsup.feature_selection import ForwardSelector, StabilitySelector, _setup
 
 RNG = np.random.default_rng(0)
 X = RNG.integers(9, size=(90, 5)).astype(float)
@@ -172,6 +174,19 @@ def test_groups_and_weights(cv, scoring, engine, is_routed):
         )
         selector.fit(X, Y, groups=GROUPS.tolist(), sample_weight=pd.Series(WEIGHTS))
     assert selector.best_score_ == pytest.approx(weighted_score([1, 3]))
+
+
+@pytest.mark.parametrize("is_resampled", [False, True])
+def test_a_pipeline_routes_groups_and_weights_to_a_selector(is_resampled):
+    with config_context(enable_metadata_routing=True):
+        model = weighted_ridge(True)
+        selector = ForwardSelector(model, n_features_to_select=2, cv=3)
+        if is_resampled:
+            selector = StabilitySelector(selector, n_resamples=2, random_state=0)
+        pipeline = Pipeline([("select", selector), ("model", model)])
+        with patch.object(_setup, "route", wraps=_setup.route) as route:
+            pipeline.fit(X, Y, groups=GROUPS, sample_weight=WEIGHTS)
+    assert set(route.call_args.args[3]) == {"groups", "sample_weight"}
 
 
 @pytest.mark.parametrize("is_routed", [False, True])
