@@ -21,7 +21,7 @@ _MAX_LEAVES = 2_000
 
 
 class Criterion:
-    """`scores` ranks the columns, and `is_worthwhile` tells an automatic size when to stop."""
+    """`scores` ranks the columns, and `significant`, or else `is_worthwhile`, sets a size."""
 
     needs_y = False
     scores: np.ndarray
@@ -119,9 +119,6 @@ class InformationGain(Criterion):
         self._gains = _BITS * self._levels.information(self._y)
         return self._gains
 
-    def is_worthwhile(self, column: int) -> bool:
-        return True
-
     def significant(self) -> np.ndarray | None:
         return self._is_significant
 
@@ -160,9 +157,6 @@ class Tree(InformationGain):
         leanings = counts / sizes - counts.sum(axis=0) / len(codes)
         axis = np.linalg.svd(leanings * np.sqrt(sizes), full_matrices=False)[2][0]
         return (leanings @ axis)[codes]
-
-    def is_worthwhile(self, column: int) -> bool:
-        return bool(self.scores[column] > 0)
 
     def significant(self) -> None:
         return None

@@ -118,7 +118,8 @@ class FilterSelector(BaseSelector):
             most = min(max(len(np.unique(items.of_column[is_favoured])), sizes.min_size), most)
         ranking = itertools.islice(_best_first(criterion, items.of_column, is_favoured), most)
         for size, columns in enumerate(ranking):
-            if size >= sizes.min_size and not criterion.is_worthwhile(columns[0]):
+            may_stop = significant is None and size >= sizes.min_size
+            if may_stop and not criterion.is_worthwhile(columns[0]):
                 break
             keep(columns)
 
