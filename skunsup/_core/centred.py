@@ -193,13 +193,14 @@ def project(X: Any, mean: np.ndarray, basis: np.ndarray) -> np.ndarray:
     out = np.empty((len(X), basis.shape[1]), X.dtype)
     near = np.zeros(len(mean), X.dtype) if is_near else mean.astype(X.dtype)
     rest = ((mean - near) @ basis).astype(X.dtype)
+    size = max(2**16 // X.shape[1], 256)
 
     def work(rows: slice) -> None:
-        for start in range(rows.start, rows.stop, size):
-            part = slice(start, min(start + size, rows.stop))
-            np.subtract((X[part] if is_near else X[part] - near) @ basis, rest, out=out[part])
+        own, own_out = X[rows], out[rows]
+        for part in slices(len(own), size):
+            shifted = own[part] if is_near else own[part] - near
+            np.subtract(shifted @ basis, rest, out=own_out[part])
 
-    size = max(2**16 // X.shape[1], 256)
     with thread_map() as mapper:
         list(mapper(work, chunks(len(X), size)))
     return out

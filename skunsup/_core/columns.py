@@ -45,7 +45,8 @@ def columns_of(X: Any, name: str = "X") -> list[Column]:
     if sparse.issparse(X):
         purpose = "Reading each cell of this sparse matrix"
         require_memory(24 * np.prod(X.shape, dtype=float), purpose, "Pass fewer rows or columns.")
-    array = X.toarray() if sparse.issparse(X) else np.asarray(tables.unmasked(X))
+        X = X.toarray()
+    array = np.asarray(tables.unmasked(X))
     if array.dtype.kind in "US" and not isinstance(X, np.ndarray):
         array = np.array(X, dtype=object)  # NumPy turns the numbers of a mixed list into text.
     if array.ndim not in (1, 2):
@@ -166,8 +167,9 @@ def _from_array(values: np.ndarray) -> Column:
         raise TypeError(f"Each argument must be a string, a number or a label: {error}.") from None
     if absent := set(filter(_is_absent, distinct)):
         objects = [None if value in absent else value for value in objects]
-    if not all(isinstance(value, Number | np.bool_) for value in distinct - absent):
-        is_label = not all(map(_is_time, distinct - absent))
+    present = distinct - absent
+    if not all(isinstance(value, Number | np.bool_) for value in present):
+        is_label = not all(map(_is_time, present))
         return Column(np.fromiter(objects, dtype=object, count=len(objects)), is_label)
     is_whole = all(isinstance(value, Integral) for value in distinct)
     numbers = np.array(objects, dtype=None if is_whole else float)
