@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skunsup._core.jit import kernel, summing_kernel
+from skunsup._core.execution.jit import kernel, summing_kernel
 
 _BLOCK = 128
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skunsup._core.distances import squared_distances
-from skunsup._core.rows import draw_rows
+from skunsup._numerics.distances import squared_distances
+from skunsup._numerics.rows import draw_rows
 from skunsup.cluster._lloyd import Clustering
 from skunsup.cluster._points import Points
 

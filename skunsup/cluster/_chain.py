@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skunsup._core.jit import kernel
+from skunsup._core.execution.jit import kernel
 
 
 @kernel

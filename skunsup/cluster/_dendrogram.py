@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skunsup._core.jit import kernel
+from skunsup._core.execution.jit import kernel
 
 
 class Merges(NamedTuple):

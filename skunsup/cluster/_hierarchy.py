@@ -9,9 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skunsup._core.numeric import fit_input, new_input
+from skunsup._core.execution.threads import thread_map
+from skunsup._core.input.numeric import fit_input, new_input
 from skunsup._core.params import check_choice, check_integer, check_number
-from skunsup._core.threads import thread_map
 from skunsup.cluster._chain import nearest_neighbour_chain
 from skunsup.cluster._dendrogram import Merges, labels_after, linkage_matrix
 from skunsup.cluster._metric import Metric, Precomputed

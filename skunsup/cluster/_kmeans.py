@@ -14,11 +14,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array
 from tqdm.auto import tqdm
 
-from skunsup._core.distances import squared_distances
-from skunsup._core.numeric import fit_input, new_input
+from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.threads import thread_map
+from skunsup._core.input.numeric import fit_input, new_input
+from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
-from skunsup._core.rows import canonical_rows, checked_weights, slices
-from skunsup._core.threads import thread_map
+from skunsup._numerics.distances import squared_distances
+from skunsup._numerics.rows import canonical_rows
 from skunsup.cluster._breathing import breathe
 from skunsup.cluster._lloyd import Clustering, kmeans_plus_plus, lloyd
 from skunsup.cluster._points import Points, as_points

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skunsup._core.rows import draw_rows
+from skunsup._numerics.rows import draw_rows
 from skunsup.cluster._points import Assignment, Points
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree, distance
 
-from skunsup._core.distances import squared_distances
-from skunsup._core.memory import require_memory
-from skunsup._core.numeric import rough_centre
-from skunsup._core.rows import slices
+from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.memory import require_memory
+from skunsup._core.input.numeric import rough_centre
+from skunsup._numerics.distances import squared_distances
 
 _ALIASES = {"l2": "euclidean", "l1": "cityblock", "manhattan": "cityblock"}
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from skunsup._core.distances import squared_distances
-from skunsup._core.numeric import dense, rough_centre, sample_of, writable
-from skunsup._core.rows import chunks, slices
+from skunsup._core.execution.chunks import chunks, slices
+from skunsup._core.input.numeric import dense, rough_centre, sample_of, writable
+from skunsup._numerics.distances import squared_distances
 from skunsup.cluster import _assignment_kernels as kernels
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from skunsup._core.jit import kernel, summing_kernel
-from skunsup._core.kdtree import Tree, box_gap, build_tree, leaf_blocks, leaf_squares
-from skunsup._core.rows import chunks
+from skunsup._core.execution.chunks import chunks
+from skunsup._core.execution.jit import kernel, summing_kernel
+from skunsup._numerics.kdtree import Tree, box_gap, build_tree, leaf_blocks, leaf_squares
 from skunsup.cluster._dendrogram import Merges, find_root
 
 _LEAF = 64

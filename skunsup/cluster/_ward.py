@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skunsup._core.jit import kernel
-from skunsup._core.kdtree import box_gap, build_tree, leaf_blocks, leaf_squares
-from skunsup._core.numeric import rough_centre
-from skunsup._core.rows import canonical_rows, chunks
+from skunsup._core.execution.chunks import chunks
+from skunsup._core.execution.jit import kernel
+from skunsup._core.input.numeric import rough_centre
+from skunsup._numerics.kdtree import box_gap, build_tree, leaf_blocks, leaf_squares
+from skunsup._numerics.rows import canonical_rows
 from skunsup.cluster._dendrogram import Merges
 
 _LEAF = 96

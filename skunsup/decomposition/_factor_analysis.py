@@ -8,13 +8,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skunsup._core.centred import centred
-from skunsup._core.columns import column_label, refuse_empty_columns
-from skunsup._core.numeric import fit_input, new_input
+from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.threads import single_threaded_blas
+from skunsup._core.input.columns import column_label, refuse_empty_columns
+from skunsup._core.input.numeric import fit_input, new_input
 from skunsup._core.params import Seed, check_choice, check_integer, check_number
-from skunsup._core.rows import slices
-from skunsup._core.threads import single_threaded_blas
 from skunsup._core.transformers import NumericTransformer
+from skunsup._numerics.centred import centred
 from skunsup.decomposition import _factor_likelihood as likelihood
 from skunsup.decomposition._factor_likelihood import Factors
 from skunsup.decomposition._rotations import ROTATIONS

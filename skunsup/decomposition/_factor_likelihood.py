@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
-from skunsup._core.centred import Centred
-from skunsup._core.rows import slices
+from skunsup._core.execution.chunks import slices
+from skunsup._numerics.centred import Centred
 from skunsup.decomposition._spectrum import leading_eigenpairs
 
 LEAST_UNIQUENESS = 1e-6

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from tqdm.auto import tqdm
 
-from skunsup._core.centred import centred, project
-from skunsup._core.numeric import fit_input, new_input
+from skunsup._core.execution.threads import thread_map
+from skunsup._core.input.numeric import fit_input, new_input
 from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
-from skunsup._core.threads import thread_map
 from skunsup._core.transformers import NumericTransformer
+from skunsup._numerics.centred import centred, project
 from skunsup.decomposition._picard import picard
 from skunsup.decomposition._spectrum import signs, spectrum
 

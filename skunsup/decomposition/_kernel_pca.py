@@ -11,10 +11,10 @@ from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from skunsup._core.memory import require_memory
-from skunsup._core.numeric import dense, fit_input, new_input
+from skunsup._core.execution.memory import require_memory
+from skunsup._core.execution.threads import single_threaded_blas, thread_map
+from skunsup._core.input.numeric import dense, fit_input, new_input
 from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
-from skunsup._core.threads import single_threaded_blas, thread_map
 from skunsup._core.transformers import NumericTransformer
 from skunsup.decomposition._kernels import (
     Expansion,

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.metrics import pairwise_kernels
 
-from skunsup._core.distances import squared_distances
-from skunsup._core.numeric import dense, rough_centre
-from skunsup._core.rows import chunks, slices
-from skunsup._core.threads import thread_map
+from skunsup._core.execution.chunks import chunks, slices
+from skunsup._core.execution.threads import thread_map
+from skunsup._core.input.numeric import dense, rough_centre
+from skunsup._numerics.distances import squared_distances
 from skunsup.decomposition._spectrum import leading_eigenpairs
 
 _KEPT_CELLS = 2**25

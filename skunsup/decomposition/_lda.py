@@ -9,12 +9,13 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from skunsup._core.centred import Centred, centred, project
-from skunsup._core.columns import columns_of, is_missing
-from skunsup._core.numeric import fit_input, new_input, required_target, resolution
+from skunsup._core.execution.chunks import slices
+from skunsup._core.input.columns import columns_of, is_missing
+from skunsup._core.input.numeric import fit_input, new_input, required_target, resolution
+from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import check_choice, check_integer, check_number
-from skunsup._core.rows import checked_weights, slices
 from skunsup._core.transformers import NumericTransformer
+from skunsup._numerics.centred import Centred, centred, project
 from skunsup.decomposition._spectrum import leading_eigenpairs, signs
 
 # The least variance within classes, in any direction of standardized columns.

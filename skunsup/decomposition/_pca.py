@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from skunsup._core.centred import centred, project
-from skunsup._core.memory import require_memory
-from skunsup._core.numeric import dense, fit_input, new_input
+from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.memory import require_memory
+from skunsup._core.input.numeric import dense, fit_input, new_input
+from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import Seed, as_generator, check_choice, is_integer
-from skunsup._core.rows import checked_weights, slices
 from skunsup._core.transformers import NumericTransformer
+from skunsup._numerics.centred import centred, project
 from skunsup.decomposition._spectrum import (
     Spectrum,
     of_matrix,

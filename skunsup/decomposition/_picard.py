@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import expm
 
-from skunsup._core.elementary import negative_exp
-from skunsup._core.jit import kernel, summing_kernel
-from skunsup._core.rows import chunks
+from skunsup._core.execution.chunks import chunks
+from skunsup._core.execution.jit import kernel, summing_kernel
+from skunsup._numerics.elementary import negative_exp
 
 _BLOCK, _MEMORY, _LEAST_CURVATURE = 256, 12, 0.01
 

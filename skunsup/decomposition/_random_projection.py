@@ -8,11 +8,11 @@ from scipy import sparse
 from sklearn.exceptions import DataDimensionalityWarning
 from sklearn.random_projection import johnson_lindenstrauss_min_dim
 
-from skunsup._core.memory import require_memory
-from skunsup._core.numeric import dense, fit_input, new_input
+from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.memory import require_memory
+from skunsup._core.execution.threads import thread_map
+from skunsup._core.input.numeric import dense, fit_input, new_input
 from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
-from skunsup._core.rows import slices
-from skunsup._core.threads import thread_map
 from skunsup._core.transformers import NumericTransformer
 
 

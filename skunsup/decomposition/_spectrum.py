@@ -8,8 +8,8 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from skunsup._core.centred import Centred, SparseCentred
-from skunsup._core.threads import single_threaded_blas
+from skunsup._core.execution.threads import single_threaded_blas
+from skunsup._numerics.centred import Centred, SparseCentred
 
 # An eigenvalue of a Gram matrix is trusted down to this share of the largest.
 _TRUSTED = {4: 1e-3, 8: 1e-8}

@@ -9,7 +9,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, assert_all_finite, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skunsup._core import tables
+from skunsup._core.input import tables
 
 
 class BaseSelector(SelectorMixin, BaseEstimator):

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skunsup._core.columns import Column, as_matrix, factorize
+from skunsup._core.input.columns import Column, as_matrix, factorize
+from skunsup._core.input.discrete import discrete_mask
+from skunsup._core.input.targets import read_target
 from skunsup._core.params import check_choice
-from skunsup.information._column_scores import discrete_mask, read_target
-from skunsup.information._levels import Coarsening, Levels
+from skunsup._numerics.levels import Coarsening, Levels
 
 
 class Table(NamedTuple):

@@ -6,12 +6,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
-from skunsup._core.columns import dense_columns
-from skunsup._core.memory import require_memory
+from skunsup._core.execution.memory import require_memory
+from skunsup._core.input.columns import dense_columns
+from skunsup._numerics.codes import joint_codes
+from skunsup._numerics.levels import Coarsening, Levels
 from skunsup.feature_selection._binning import Table, Target
 from skunsup.feature_selection._significance import are_significant
-from skunsup.information._levels import Coarsening, Levels
-from skunsup.information._variables import joint_codes
 
 _BITS = 1 / np.log(2)
 # A column is explained when less than this share of it is left.

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import Bunch
 
-from skunsup._core import tables
-from skunsup._core.jobs import stream
+from skunsup._core.execution.jobs import stream
+from skunsup._core.input import tables
 from skunsup._core.params import check_jobs
 from skunsup._core.seeding import seeded
 from skunsup.feature_selection._scoring.refit import fit_and_score

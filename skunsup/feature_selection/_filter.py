@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from skunsup._core import tables
+from skunsup._core.input import tables
 from skunsup._core.params import check_choice, check_integer
 from skunsup.feature_selection._base import BaseSelector
 from skunsup.feature_selection._binning import checked_target, coarsening_for, read_table

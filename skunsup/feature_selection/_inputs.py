@@ -7,7 +7,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import InputTags, check_array, check_consistent_length, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 
-from skunsup._core import tables
+from skunsup._core.input import tables
 from skunsup.feature_selection._scoring.column_lists import lists_columns
 from skunsup.feature_selection._scoring.columnwise import split_columnwise
 from skunsup.feature_selection._scoring.composites import is_composite

@@ -16,8 +16,8 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import has_fit_parameter
 
+from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import is_integer
-from skunsup._core.rows import checked_weights
 
 
 class Routed(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import xlogy
 
-from skunsup.information._levels import Levels
+from skunsup._numerics.levels import Levels
 
 _FALSE_DISCOVERY_RATE = 0.05
 

@@ -12,9 +12,9 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import validate_data
 from tqdm.auto import tqdm
 
-from skunsup._core import tables
-from skunsup._core.columns import columns_of, factorize, is_missing
-from skunsup._core.jobs import stream
+from skunsup._core.execution.jobs import stream
+from skunsup._core.input import tables
+from skunsup._core.input.columns import columns_of, factorize, is_missing
 from skunsup._core.params import (
     Seed,
     as_generator,

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skunsup._core import tables
+from skunsup._core.input import tables
 from skunsup._core.params import Seed, as_generator, check_choice, check_jobs
 from skunsup.feature_selection import _ledger
 from skunsup.feature_selection._base import BaseSelector

@@ -6,8 +6,8 @@ puts many points on a cube's surface, so the open and the closed cube are both c
 
 import numpy as np
 
-from skunsup._core.jit import kernel
-from skunsup._core.kdtree import Tree, build_tree
+from skunsup._core.execution.jit import kernel
+from skunsup._numerics.kdtree import Tree, build_tree
 
 OPEN_COUNT, CLOSED_COUNT, OPEN_WEIGHT, CLOSED_WEIGHT = range(4)
 # Distances this close are tied, since steps of a decimal grid differ by rounding.

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from skunsup._core.memory import require_memory
+from skunsup._core.execution.memory import require_memory
 from skunsup._core.params import Seed, as_generator, check_integer, check_number
-from skunsup.information._levels import Coarsening, Levels
+from skunsup._numerics.dependency_tree import maximum_spanning_tree, pairwise_information
+from skunsup._numerics.levels import Coarsening, Levels
 from skunsup.information._symbols import SymbolTransformer
-from skunsup.information._tree import maximum_spanning_tree, pairwise_information
 
 
 class ChowLiuTree(SymbolTransformer):

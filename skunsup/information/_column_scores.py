@@ -6,13 +6,15 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 
-from skunsup._core.columns import Column, as_matrix, columns_of, dense_columns, is_missing
+from skunsup._core.execution.threads import thread_map
+from skunsup._core.input.columns import as_matrix, dense_columns
+from skunsup._core.input.discrete import discrete_mask
+from skunsup._core.input.targets import read_target
 from skunsup._core.params import check_integer
-from skunsup._core.tables import column_names
-from skunsup._core.threads import thread_map
+from skunsup._numerics.codes import entropy_of_codes
+from skunsup._numerics.levels import Coarsening, Levels
 from skunsup.information._kraskov import label_axis, pair_information, standardized
-from skunsup.information._levels import Coarsening, Levels
-from skunsup.information._variables import entropy_of_codes, variable_of
+from skunsup.information._variables import variable_of
 
 _COLUMNS_PER_TASK = 8
 
@@ -99,36 +101,6 @@ def mutual_info_regression(
     1
     """
     return _scores(X, y, False, discrete_features, n_neighbors)
-
-
-def read_target(y: Any, n_rows: int) -> Column:
-    if y is None:
-        raise ValueError("This requires y to be passed, but the target y is None.")
-    columns = columns_of(y, "y")
-    if len(columns) != 1 or len(columns[0].values) != n_rows:
-        raise ValueError(f"y must be one column of {n_rows} values; got the shape {np.shape(y)}.")
-    values = columns[0].values
-    if is_missing(values).any() or (values.dtype.kind == "f" and np.isinf(values).any()):
-        raise ValueError("Input y contains NaN or infinity. Drop those rows first.")
-    return columns[0]
-
-
-def discrete_mask(discrete_features: Any, X: Any, is_label: np.ndarray, auto: bool) -> np.ndarray:
-    """Which columns are discrete; `auto` is the answer for numbers under "auto"."""
-    is_auto = isinstance(discrete_features, str) and discrete_features == "auto"
-    given, n = np.asarray(auto if is_auto else discrete_features), len(is_label)
-    if given.dtype == bool and given.shape in [(), (n,)]:
-        return is_label | given
-    names = column_names(X) or []
-    if given.ndim == 1 and given.dtype.kind in "UO" and (wanted := set(given)) <= set(names):
-        return is_label | [name in wanted for name in names]
-    is_whole = given.dtype.kind in "iu" or given.size == 0
-    if given.ndim == 1 and is_whole and ((-n <= given) & (given < n)).all():
-        return is_label | np.isin(np.arange(n), given % n)
-    raise ValueError(
-        f"discrete_features must be 'auto', True, False, a mask of the {n} columns, or their "
-        f"names or positions; got {discrete_features!r}."
-    )
 
 
 def _scores(X: Any, y: Any, has_classes: bool, discrete_features: Any, k: int) -> np.ndarray:

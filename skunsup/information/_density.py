@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import digamma
 
-from skunsup._core.rows import distinct_rows
+from skunsup._numerics.rows import distinct_rows
 from skunsup.information._balls import cube_sums
 from skunsup.information._variables import Variable, row_counts
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.special import rel_entr
 
-from skunsup._core.columns import Column, as_objects, columns_of
+from skunsup._core.input.columns import Column, as_objects, columns_of
+from skunsup._core.input.tables import column_names
+from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import check_choice, check_integer
-from skunsup._core.rows import checked_weights
-from skunsup._core.tables import column_names
 from skunsup.information._density import log_densities, spreads
 from skunsup.information._variables import discrete_flags, nats_per_unit, variable_of
 

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skunsup._core.columns import as_objects, column_label, positions_in
-from skunsup._core.jit import kernel
+from skunsup._core.execution.jit import kernel
+from skunsup._core.input.columns import as_objects, column_label, positions_in
 from skunsup._core.params import check_choice
+from skunsup._numerics.codes import entropy_of_codes
 from skunsup.information._symbols import SymbolTransformer
-from skunsup.information._variables import entropy_of_codes
 
 _HEADER_BYTES = 8
 

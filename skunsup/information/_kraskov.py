@@ -14,8 +14,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import digamma
 
-from skunsup._core.jit import kernel
-from skunsup._core.rows import distinct_rows
+from skunsup._core.execution.jit import kernel
+from skunsup._numerics.rows import distinct_rows
 from skunsup.information._balls import (
     CLOSED_COUNT,
     CLOSED_WEIGHT,

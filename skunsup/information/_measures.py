@@ -5,16 +5,10 @@ from typing import Any
 import numpy as np
 
 from skunsup._core.params import check_integer
+from skunsup._numerics.codes import entropy_of_codes, joint_codes
 from skunsup.information import _kraskov
 from skunsup.information._density import log_densities, spreads
-from skunsup.information._variables import (
-    Variable,
-    entropy_of_codes,
-    joined,
-    joint_codes,
-    nats_per_unit,
-    read_variables,
-)
+from skunsup.information._variables import Variable, joined, nats_per_unit, read_variables
 
 
 def entropy(

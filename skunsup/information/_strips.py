@@ -6,7 +6,7 @@ strip is a class.
 
 import numpy as np
 
-from skunsup._core.jit import kernel
+from skunsup._core.execution.jit import kernel
 from skunsup.information._balls import (
     CLOSED_COUNT,
     CLOSED_WEIGHT,

@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skunsup._core import tables
-from skunsup._core.columns import columns_of, factorize, positions_in, side_by_side
+from skunsup._core.input import tables
+from skunsup._core.input.columns import columns_of, factorize, positions_in, side_by_side
 
 
 class SymbolTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skunsup._core.columns import Column, columns_of, factorize
+from skunsup._core.input.columns import Column, columns_of, factorize
+from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import check_number
-from skunsup._core.rows import checked_weights
+from skunsup._numerics.codes import joint_codes
 
 # With more fractional values a column is a rounded measurement, however many rows it has.
 _MAX_FRACTIONAL_LABELS = 16
@@ -30,21 +31,6 @@ class Variable(NamedTuple):
 def joined(*variables: Variable) -> Variable:
     codes = joint_codes(*(variable.codes for variable in variables))
     return Variable(codes, np.hstack([variable.numbers for variable in variables]))
-
-
-def joint_codes(codes: np.ndarray, *others: np.ndarray) -> np.ndarray:
-    """Numbers only the combinations that occur, so no table of all of them is built."""
-    for other in others:
-        if other.any():
-            codes = np.unique(codes * (other.max() + 1) + other, return_inverse=True)[1]
-    return codes
-
-
-def entropy_of_codes(codes: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """The entropy of the observed frequencies, in nats."""
-    totals = np.bincount(codes, weights)
-    shares = totals[totals > 0] / totals.sum()
-    return float(abs(shares @ np.log(shares)))
 
 
 def read_variables(

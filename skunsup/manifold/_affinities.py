@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skunsup._core.elementary import negative_exp
-from skunsup._core.jit import kernel
-from skunsup._core.rows import chunks
-from skunsup.manifold._neighbours import Neighbours
+from skunsup._core.execution.chunks import chunks
+from skunsup._core.execution.jit import kernel
+from skunsup._numerics.elementary import negative_exp
+from skunsup._numerics.nearest import Neighbours
 
 
 def joint_affinities(neighbours: Neighbours, perplexity: float, mapper: Callable) -> Any:

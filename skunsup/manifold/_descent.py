@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from skunsup._core.jit import kernel
-from skunsup._core.rows import slices
+from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.jit import kernel
 from skunsup.manifold._forces import Forces
 
 _MOMENTUM, _LONGEST_STEP, START_SPREAD = 0.8, 5.0, 1e-4

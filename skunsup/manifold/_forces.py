@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skunsup._core.jit import kernel, summing_kernel
-from skunsup._core.kdtree import build_tree
-from skunsup._core.rows import chunks
+from skunsup._core.execution.chunks import chunks
+from skunsup._core.execution.jit import kernel, summing_kernel
+from skunsup._numerics.kdtree import build_tree
 
 _LEAF, _LEAVES_PER_GROUP = 12, 4
 

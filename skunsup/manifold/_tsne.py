@@ -10,16 +10,17 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import Tags, check_array
 from tqdm.auto import tqdm
 
-from skunsup._core.numeric import fit_input, new_input, rough_centre
+from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.threads import thread_map
+from skunsup._core.input.numeric import fit_input, new_input, rough_centre
 from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
-from skunsup._core.rows import canonical_rows, slices
-from skunsup._core.threads import thread_map
 from skunsup._core.transformers import NumericTransformer
+from skunsup._numerics.nearest import Neighbours, among_squares, euclidean_neighbours
+from skunsup._numerics.rows import canonical_rows
 from skunsup.decomposition import PCA
 from skunsup.manifold._affinities import conditional, joint_affinities
 from skunsup.manifold._descent import START_SPREAD, descend, kl_divergence, place
 from skunsup.manifold._forces import Forces
-from skunsup.manifold._neighbours import Neighbours, among_squares, euclidean_neighbours
 
 _EARLY_ITERATIONS = 250
 # A new row follows only its closest neighbours.

@@ -12,10 +12,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from skunsup._core.columns import refuse_empty_columns
+from skunsup._core.execution.threads import thread_map
+from skunsup._core.input.columns import refuse_empty_columns
+from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import Seed, as_generator, check_integer, check_number
-from skunsup._core.rows import canonical_rows, checked_weights
-from skunsup._core.threads import thread_map
+from skunsup._numerics.rows import canonical_rows
 from skunsup.cluster import KMeans
 from skunsup.mixture._em import Components, Fit, Parameters, expectation_maximization, posterior
 

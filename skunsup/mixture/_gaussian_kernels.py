@@ -5,7 +5,7 @@ A component's `factor` F gives its precision as ``F @ F.T``; a diagonal one is a
 
 import numpy as np
 
-from skunsup._core.jit import kernel, summing_kernel
+from skunsup._core.execution.jit import kernel, summing_kernel
 
 _BLOCK = 256
 _LOG_2PI = float(np.log(2 * np.pi))

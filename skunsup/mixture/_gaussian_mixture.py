@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from skunsup._core.distances import squared_distances
-from skunsup._core.memory import require_memory
-from skunsup._core.numeric import fit_input
+from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.memory import require_memory
+from skunsup._core.execution.threads import thread_map
+from skunsup._core.input.numeric import fit_input
 from skunsup._core.params import Seed, check_choice, check_number
-from skunsup._core.rows import slices
-from skunsup._core.threads import thread_map
+from skunsup._numerics.distances import squared_distances
 from skunsup.mixture._base import BaseMixture
 from skunsup.mixture._em import Parameters
 from skunsup.mixture._gaussians import DiagonalGaussians, FullGaussians, Gaussians

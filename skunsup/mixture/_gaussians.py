@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skunsup._core.rows import slices
+from skunsup._core.execution.chunks import slices
 from skunsup.mixture import _gaussian_kernels as kernels
 from skunsup.mixture._em import Components, Parameters, posterior
 from skunsup.mixture._scales import scale_of

@@ -10,8 +10,9 @@ from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from skunsup._core import tables
-from skunsup._core.columns import (
+from skunsup._core.execution.chunks import slices
+from skunsup._core.input import tables
+from skunsup._core.input.columns import (
     Column,
     column_label,
     columns_of,
@@ -20,9 +21,9 @@ from skunsup._core.columns import (
     positions_in,
     side_by_side,
 )
-from skunsup._core.numeric import LARGEST
+from skunsup._core.input.numeric import LARGEST
+from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import Seed, check_choice
-from skunsup._core.rows import checked_weights, slices
 from skunsup.mixture._base import BaseMixture, n_observations
 from skunsup.mixture._em import Parameters
 from skunsup.mixture._families import Bernoulli, Categorical, Exponential, Family, Gaussian, Poisson

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skunsup._core.numeric import resolution
+from skunsup._core.input.numeric import resolution
 
 _SAMPLE = 4096
 

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from tqdm.auto import tqdm
 
-from skunsup._core.numeric import fit_input, new_input
+from skunsup._core.execution.chunks import slices
+from skunsup._core.input.numeric import fit_input, new_input
 from skunsup._core.params import (
     Seed,
     as_generator,
@@ -16,7 +17,6 @@ from skunsup._core.params import (
     check_number,
     draw_seed,
 )
-from skunsup._core.rows import slices
 from skunsup._core.transformers import NumericTransformer
 from skunsup.neural_network._network import ACTIVATIONS, Network, initial_parameters
 from skunsup.neural_network._scaling import Scaling

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skunsup._core.numeric import new_input
+from skunsup._core.input.numeric import new_input
 from skunsup._core.params import Seed, check_choice, check_number
 from skunsup.neural_network._autoencoder import Autoencoder
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skunsup._core.jit import kernel, summing_kernel
+from skunsup._core.execution.jit import kernel, summing_kernel
 
 _DECAYS = 0.9, 0.999
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skunsup._core.centred import centred, standardized
+from skunsup._numerics.centred import centred, standardized
 
 
 class Scaling(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator
 
 import numpy as np
 
-from skunsup._core.jit import kernel
+from skunsup._core.execution.jit import kernel
 from skunsup._core.params import check_choice, check_integer, check_number
 from skunsup.optimize._optimizer import Optimizer, Run, Search
 from skunsup.optimize._progress import StepSize, best_first

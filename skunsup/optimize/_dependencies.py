@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skunsup.information._tree import maximum_spanning_tree
+from skunsup._numerics.dependency_tree import maximum_spanning_tree
 from skunsup.optimize._distributions import Distribution
 
 STRUCTURES = ["tree", "chain", "independent", "network"]

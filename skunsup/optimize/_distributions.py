@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.random import Generator
 
-from skunsup._core.jit import kernel
-from skunsup.information._tree import pairwise_information
+from skunsup._core.execution.jit import kernel
+from skunsup._numerics.dependency_tree import pairwise_information
 
 
 class Distribution(ABC):

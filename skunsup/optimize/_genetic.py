@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from skunsup._core.jit import kernel
+from skunsup._core.execution.jit import kernel
 from skunsup._core.params import check_choice, check_integer, check_number
 from skunsup.optimize._optimizer import Optimizer, Run, Search
 from skunsup.optimize._progress import Stagnation, StepSize, best_first, population_size

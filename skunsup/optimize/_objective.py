@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from joblib import effective_n_jobs
 
-from skunsup._core.jobs import stream
+from skunsup._core.execution.jobs import stream
 from skunsup.optimize._subsets import Batch
 
 _MAX_CELLS_PER_CALL = 2**22

@@ -7,7 +7,7 @@ table says which items stand next to each other anywhere, and another which stan
 import numpy as np
 from numpy.random import Generator
 
-from skunsup._core.jit import kernel
+from skunsup._core.execution.jit import kernel
 from skunsup.optimize._dependencies import DependencyGraph
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.random import Generator
 
-from skunsup._core.jit import kernel
+from skunsup._core.execution.jit import kernel
 from skunsup._core.params import check_integer
 from skunsup.optimize._space import Space, below, copies, in_batches, row_bytes, shuffled_moves
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.cluster.hierarchy import dendrogram
 
-from skunsup._core.numeric import new_input
+from skunsup._core.input.numeric import new_input
 from skunsup.mixture import GaussianMixture
 from skunsup.plot._display import AS_TEXT, Display, fitted, label_axes, names_of, shortened
 

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from skunsup._core.columns import columns_of, factorize, is_missing
-from skunsup._core.numeric import dense
+from skunsup._core.input.columns import columns_of, factorize, is_missing
+from skunsup._core.input.numeric import dense
 from skunsup.plot._display import (
     AS_TEXT,
     Display,

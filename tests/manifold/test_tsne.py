@@ -7,11 +7,11 @@ from sklearn.datasets import load_digits, make_blobs
 from sklearn.manifold import trustworthiness
 from sklearn.neighbors import KNeighborsClassifier
 
+from skunsup._numerics.nearest import euclidean_neighbours
 from skunsup.manifold import TSNE
 from skunsup.manifold._affinities import conditional, joint_affinities
 from skunsup.manifold._descent import kl_divergence
 from skunsup.manifold._forces import Forces
-from skunsup.manifold._neighbours import euclidean_neighbours
 
 R = np.random.default_rng
 

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from skunsup._core.memory import require_memory
-from skunsup._core.rows import slices
-from skunsup.feature_selection._relevance.trees import Data, grow
+from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.memory import require_memory
+from skunsup._numerics.trees import Data, grow
 
 _N_TREES, _MAX_DEPTH, _MAX_SCOUTINGS = 32, 6, 4
 _CELLS_PER_BLOCK = 2**23

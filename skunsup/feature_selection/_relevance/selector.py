@@ -9,11 +9,13 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from skunsup._core import tables
-from skunsup._core.columns import dense_columns, factorize
-from skunsup._core.memory import require_memory
+from skunsup._core.execution.memory import require_memory
+from skunsup._core.execution.threads import thread_map
+from skunsup._core.input import tables
+from skunsup._core.input.columns import dense_columns, factorize
 from skunsup._core.params import Seed, as_generator, check_jobs, check_number
-from skunsup._core.threads import thread_map
+from skunsup._numerics.levels import Levels
+from skunsup._numerics.trees import Data
 from skunsup.feature_selection._base import BaseSelector
 from skunsup.feature_selection._binning import (
     Table,
@@ -25,10 +27,8 @@ from skunsup.feature_selection._binning import (
 from skunsup.feature_selection._inputs import accepted_input
 from skunsup.feature_selection._relevance import strength
 from skunsup.feature_selection._relevance.screening import relevant_columns
-from skunsup.feature_selection._relevance.trees import Data
 from skunsup.feature_selection._scoring import Engine
 from skunsup.feature_selection._setup import make_task
-from skunsup.information._levels import Levels
 from skunsup.optimize._subsets import Flips
 
 _MAX_LABELS = 52

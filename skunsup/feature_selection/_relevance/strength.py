@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy import sparse, stats
 
-from skunsup._core.numeric import sample_of
-from skunsup.feature_selection._relevance.trees import Data, grow
-from skunsup.information._variables import entropy_of_codes, joint_codes
+from skunsup._core.input.numeric import sample_of
+from skunsup._numerics.codes import entropy_of_codes, joint_codes
+from skunsup._numerics.trees import Data, grow
 
 _N_PERMUTATIONS, _N_TREES, _MAX_ROWS = 100, 80, 5_000
 

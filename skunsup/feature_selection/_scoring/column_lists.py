@@ -11,7 +11,7 @@ from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from skunsup._core import tables
+from skunsup._core.input import tables
 from skunsup.feature_selection._scoring.composites import parts_of
 
 

@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 from sklearn.impute import SimpleImputer
 from sklearn.utils import get_tags
 
-from skunsup._core.threads import thread_map
+from skunsup._core.execution.threads import thread_map
 from skunsup.feature_selection._scoring.columnwise import split_columnwise
 from skunsup.feature_selection._scoring.family import Family, Rows, Unsupported
 from skunsup.feature_selection._scoring.metrics import Truth

@@ -11,7 +11,7 @@ import numpy as np
 from numba.extending import is_jitted
 from scipy import sparse
 
-from skunsup._core import tables
+from skunsup._core.input import tables
 
 
 def fingerprint(*values: Any) -> bytes:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from skunsup._core.jit import summing_kernel
+from skunsup._core.execution.jit import summing_kernel
 from skunsup.feature_selection._scoring import family
 from skunsup.feature_selection._scoring.family import Family, Predictor, Rows, Unsupported
 from skunsup.feature_selection._scoring.least_squares import LeastSquares

@@ -7,8 +7,8 @@ is_penalized), with the rows of the data along the last axis of each array.
 
 import numpy as np
 
-from skunsup._core.elementary import negative_exp
-from skunsup._core.jit import inner_kernel, kernel, summing_kernel
+from skunsup._core.execution.jit import inner_kernel, kernel, summing_kernel
+from skunsup._numerics.elementary import negative_exp
 from skunsup.feature_selection._scoring.cholesky import extend_inverse_factor
 
 _MAX_STEPS = 300

@@ -20,7 +20,7 @@ from sklearn.metrics import get_scorer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 
-from skunsup._core.jit import kernel, summing_kernel
+from skunsup._core.execution.jit import kernel, summing_kernel
 
 
 class Truth:

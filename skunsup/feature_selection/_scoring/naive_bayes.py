@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.naive_bayes import GaussianNB
 
-from skunsup._core.jit import kernel, summing_kernel
+from skunsup._core.execution.jit import kernel, summing_kernel
 from skunsup.feature_selection._scoring import family
 from skunsup.feature_selection._scoring.family import Family, Predictor, Rows
 from skunsup.feature_selection._scoring.responses import (

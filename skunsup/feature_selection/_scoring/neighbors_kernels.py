@@ -7,7 +7,7 @@ by row. The training data is held by column, and the test data by row.
 
 import numpy as np
 
-from skunsup._core.jit import kernel
+from skunsup._core.execution.jit import kernel
 
 _FAR = np.iinfo(np.int64).max
 # Candidates are updated this many at a time, on the vector units.

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.linalg import lapack
 
-from skunsup._core.jit import summing_kernel
+from skunsup._core.execution.jit import summing_kernel
 from skunsup.feature_selection._scoring.cholesky import extend_inverse_factor
 from skunsup.feature_selection._scoring.responses import RankOne
 

@@ -13,9 +13,9 @@ from joblib.parallel import LokyBackend, get_active_backend
 from sklearn import config_context
 from sklearn.base import clone
 
-from skunsup._core import tables
-from skunsup._core.jobs import stream, workers
-from skunsup._core.threads import single_threaded_blas
+from skunsup._core.execution.jobs import stream, workers
+from skunsup._core.execution.threads import single_threaded_blas
+from skunsup._core.input import tables
 from skunsup.feature_selection._scoring.column_lists import clone_for_subset, lists_columns
 from skunsup.feature_selection._scoring.composites import is_composite
 from skunsup.feature_selection._scoring.task import Fold, SubsetScorer, Task

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from skunsup._core.jit import kernel, summing_kernel
+from skunsup._core.execution.jit import kernel, summing_kernel
 
 
 class RankOne(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 
-from skunsup._core import tables
+from skunsup._core.input import tables
 from skunsup.feature_selection._scoring.column_lists import lists_columns
 from skunsup.feature_selection._scoring.columnwise import (
     fit_steps,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skunsup._core.jit import kernel
+from skunsup._core.execution.jit import kernel
 from skunsup._core.params import check_integer
 from skunsup.optimize._integers import BitStrings
 from skunsup.optimize.problems._problem import Problem

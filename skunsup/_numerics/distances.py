@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from skunsup._core.numeric import dense, rough_centre
-from skunsup._core.rows import slices
+from skunsup._core.execution.chunks import slices
+from skunsup._core.input.numeric import dense, rough_centre
 
 
 def squared_distances(A: Any, B: Any) -> np.ndarray:

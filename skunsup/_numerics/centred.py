@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skunsup._core.jit import kernel
-from skunsup._core.memory import require_memory
-from skunsup._core.numeric import resolution, sample_of, writable
-from skunsup._core.rows import chunks, slices
-from skunsup._core.threads import thread_map
+from skunsup._core.execution.chunks import chunks, slices
+from skunsup._core.execution.jit import kernel
+from skunsup._core.execution.memory import require_memory
+from skunsup._core.execution.threads import thread_map
+from skunsup._core.input.numeric import resolution, sample_of, writable
 
 
 class Centred:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skunsup._core.distances import squared_distances
-from skunsup._core.jit import kernel, summing_kernel
-from skunsup._core.numeric import rough_centre, sample_of
-from skunsup._core.rows import slices
+from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.jit import kernel, summing_kernel
+from skunsup._core.input.numeric import rough_centre, sample_of
+from skunsup._numerics.distances import squared_distances
 
 _QUERIES, _REFERENCES, _RUN = 256, 1024, 32
 

@@ -8,8 +8,8 @@ import narwhals.stable.v1 as nw
 import numpy as np
 from scipy import sparse
 
-from skunsup._core import tables
-from skunsup._core.memory import require_memory
+from skunsup._core.execution.memory import require_memory
+from skunsup._core.input import tables
 
 # Beyond this, floats merge neighbouring integers.
 _LARGEST_EXACT = 2**53

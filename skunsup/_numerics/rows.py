@@ -4,26 +4,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array
 
-from skunsup._core.jit import kernel
-from skunsup._core.numeric import writable
-
-
-def checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
-    """One non-negative float64 for each row; None gives ones."""
-    if sample_weight is None or np.isscalar(sample_weight):
-        sample_weight = np.full(n_rows, 1.0 if sample_weight is None else sample_weight)
-    weights = check_array(
-        sample_weight, dtype=float, ensure_2d=False, copy=True, input_name="sample_weight"
-    )
-    if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight must have the shape ({n_rows},); got {weights.shape}.")
-    if weights.min() < 0:
-        raise ValueError("Negative values in sample_weight are not allowed.")
-    if not weights.any():
-        raise ValueError("Every sample_weight is zero; at least one weight must be positive.")
-    return weights
+from skunsup._core.execution.jit import kernel
+from skunsup._core.input.numeric import writable
 
 
 def distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -66,15 +49,6 @@ def draw_rows(masses: np.ndarray, size: int, rng: np.random.Generator) -> np.nda
     """Positions drawn in proportion to `masses`, with replacement."""
     ends = masses.cumsum()
     return np.searchsorted(ends, rng.random(size) * ends[-1], side="right").clip(max=len(ends) - 1)
-
-
-def slices(n: int, size: int) -> list[slice]:
-    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
-
-
-def chunks(n: int, min_size: int) -> list[slice]:
-    """A few slices for threads to share, which are the same at any number of threads."""
-    return slices(n, -(-n // min(max(n // min_size, 1), 8)))
 
 
 def _are_equal(A: np.ndarray, B: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from skunsup._core.jit import kernel
+from skunsup._core.execution.jit import kernel
 
 _BLOCK = 4096
 

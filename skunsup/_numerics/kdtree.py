@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skunsup._core.jit import kernel, summing_kernel
+from skunsup._core.execution.jit import kernel, summing_kernel
 
 
 class Tree(NamedTuple):

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 
-from skunsup._core.jit import kernel
-from skunsup._core.threads import thread_map
-from skunsup.information._variables import entropy_of_codes, joint_codes
+from skunsup._core.execution.jit import kernel
+from skunsup._core.execution.threads import thread_map
+from skunsup._numerics.codes import entropy_of_codes, joint_codes
 
 _CELLS_PER_BLOCK = 2**20
 

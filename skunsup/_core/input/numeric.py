@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skunsup._core import tables
-from skunsup._core.threads import thread_map
+from skunsup._core.execution.threads import thread_map
+from skunsup._core.input import tables
 
 # Sums of squares of such numbers stay within float64.
 LARGEST, _SMALLEST = 1e140, 1e-140

@@ -1,0 +1,1 @@
+"""Reading and checking the data that users pass."""
