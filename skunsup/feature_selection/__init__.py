@@ -1,17 +1,17 @@
 """Wrappers, filters and tests of relevance, with tools to judge what it chose."""
 
 from skunsup._core.exports import publish
-from skunsup.feature_selection._evaluation import SelectionReport, evaluate_selection
-from skunsup.feature_selection._filter import FilterSelector
-from skunsup.feature_selection._presets import (
+from skunsup.feature_selection._evaluation.nested import SelectionReport, evaluate_selection
+from skunsup.feature_selection._evaluation.stability import StabilitySelector
+from skunsup.feature_selection._filter.selector import FilterSelector
+from skunsup.feature_selection._relevance.selector import RelevanceSelector
+from skunsup.feature_selection._wrapper.presets import (
     BackwardSelector,
     ForwardSelector,
     GeneticSelector,
     MIMICSelector,
 )
-from skunsup.feature_selection._relevance.selector import RelevanceSelector
-from skunsup.feature_selection._stability import StabilitySelector
-from skunsup.feature_selection._wrapper import WrapperSelector
+from skunsup.feature_selection._wrapper.selector import WrapperSelector
 
 __all__ = [
     "BackwardSelector",

@@ -17,7 +17,7 @@ from sklearn.base import BaseEstimator
 import skunsup
 from skunsup.decomposition import LinearDiscriminantAnalysis
 from skunsup.feature_selection import FilterSelector, ForwardSelector
-from skunsup.feature_selection._scoring.fast import FastScorer
+from skunsup.feature_selection.scoring._engines.fast import FastScorer
 from skunsup.optimize import problems
 
 HERE = Path(__file__).parent

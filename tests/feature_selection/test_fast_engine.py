@@ -23,7 +23,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skunsup.decomposition import LinearDiscriminantAnalysis as OwnLDA
 from skunsup.feature_selection import WrapperSelector
-from skunsup.feature_selection._scoring import refit
+from skunsup.feature_selection.scoring._engines import refit
 
 SEARCHES = ["forward", "backward", "genetic"]
 REGRESSION = [

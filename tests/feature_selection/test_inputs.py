@@ -17,7 +17,8 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, c
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from skunsup.feature_selection import ForwardSelector, StabilitySelector, _setup
+from skunsup.feature_selection import ForwardSelector, StabilitySelector
+from skunsup.feature_selection._task import setup as _setup
 
 RNG = np.random.default_rng(0)
 X = RNG.integers(9, size=(90, 5)).astype(float)

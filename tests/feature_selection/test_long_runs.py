@@ -25,7 +25,7 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_info
 
 from skunsup.feature_selection import ForwardSelector, GeneticSelector, WrapperSelector
-from skunsup.feature_selection._scoring.fingerprint import fingerprint
+from skunsup.feature_selection.scoring._checkpoint.fingerprint import fingerprint
 
 X, Y = make_classification(200, 16, n_informative=3, n_redundant=0, class_sep=2, random_state=0)
 TREE = DecisionTreeClassifier(max_depth=3, random_state=0)

@@ -24,11 +24,11 @@ from skunsup.feature_selection._binning import (
     coarsening_for,
     read_table,
 )
-from skunsup.feature_selection._inputs import accepted_input
 from skunsup.feature_selection._relevance import strength
 from skunsup.feature_selection._relevance.screening import relevant_columns
-from skunsup.feature_selection._scoring import Engine
-from skunsup.feature_selection._setup import make_task
+from skunsup.feature_selection._task.inputs import accepted_input
+from skunsup.feature_selection._task.setup import make_task
+from skunsup.feature_selection.scoring import Engine
 from skunsup.optimize._subsets import Flips
 
 _MAX_LABELS = 52

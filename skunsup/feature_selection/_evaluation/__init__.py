@@ -1,0 +1,1 @@
+"""Judging a selector on rows that it has not seen."""

@@ -1,0 +1,159 @@
+"""Nested cross-validation of a selector."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import FitFailedWarning
+from sklearn.utils import Bunch
+
+from skunsup._core.execution.jobs import stream
+from skunsup._core.input import tables
+from skunsup._core.params import check_jobs
+from skunsup._core.seeding import seeded
+from skunsup.feature_selection._evaluation.stability import (
+    check_selector,
+    fitted_on,
+    stability_index,
+)
+from skunsup.feature_selection._task.setup import make_task
+from skunsup.feature_selection.scoring._engines.refit import fit_and_score
+from skunsup.feature_selection.scoring._task import Task
+
+_N_LISTED = 10
+
+
+class SelectionReport(Bunch):
+    """What `evaluate_selection` found. Printing it gives a summary.
+
+    Attributes
+    ----------
+    test_scores : ndarray of shape (n_splits,)
+        The held-out score of the columns chosen without the held-out rows.
+    search_scores : ndarray of shape (n_splits,)
+        The selector's own ``best_score_``; NaN if it has none.
+    baseline_scores : ndarray of shape (n_splits,)
+        The held-out score of all columns; NaN, with a warning, if they cannot be fitted.
+    supports : ndarray of shape (n_splits, n_features)
+        The columns chosen on each split.
+    selection_frequency : ndarray of shape (n_features,)
+        The share of splits on which each column was chosen.
+    stability : float
+        Nogueira's index of the choices: 1 if they all agree, near 0 if they are random.
+    feature_names : list
+        The columns' names, or their positions.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skunsup.feature_selection import ForwardSelector, evaluate_selection
+    >>> X, y = load_iris(return_X_y=True)
+    >>> evaluate_selection(ForwardSelector(GaussianNB()), X, y).supports.shape
+    (5, 4)
+    """
+
+    def __repr__(self) -> str:
+        def summary(scores: np.ndarray) -> str:
+            return f"{scores.mean():.3f} +/- {scores.std():.3f}"
+
+        frequency = self.selection_frequency
+        chosen = np.argsort(-frequency, kind="stable")[: np.count_nonzero(frequency)]
+        listed = [f"{self.feature_names[at]} ({frequency[at]:.0%})" for at in chosen[:_N_LISTED]]
+        lines = {
+            "Held-out score": summary(self.test_scores),
+            "With all columns": summary(self.baseline_scores),
+            "Search's own score": summary(self.search_scores),
+            "Columns chosen": f"{frequency.sum():.1f} of {len(frequency)}",
+            "Stability": f"{self.stability:.2f}",
+            "Most often": ", ".join(listed) + ", ..." * (len(chosen) > _N_LISTED),
+        }
+        if n_empty := np.count_nonzero(~self.supports.any(axis=1)):
+            lines["Held-out score"] = f"none, as {n_empty} of the splits chose no column"
+        if np.isnan(self.search_scores).all():
+            del lines["Search's own score"]
+        return "\n".join(f"{label:<20}{text}" for label, text in lines.items())
+
+
+def evaluate_selection(
+    selector: Any,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = 5,
+    n_jobs: int | None = None,
+    params: dict[str, Any] | None = None,
+) -> SelectionReport:
+    """Measure what a selector's choice is worth on rows that its search never saw.
+
+    On each split the selector is fitted on the training rows. Its estimator is then fitted
+    there on the chosen columns, and on all, and both are scored with the selector's metric.
+
+    Parameters
+    ----------
+    selector : estimator
+        A selector that has an `estimator`, or a `StabilitySelector` around one.
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        Whatever the selector accepts.
+    y : array-like of shape (n_samples,) or (n_samples, n_targets), or None
+        The target.
+    cv : int, splitter or iterable of splits, default=5
+        The outer splits, read as in `WrapperSelector`. Seeds that the splitter, the
+        selector or its estimator lack are fixed.
+    n_jobs : int, optional
+        Number of joblib workers that share the splits.
+    params : dict, optional
+        `groups`, `sample_weight` and other parameters of `WrapperSelector.fit`, for both the
+        inner and the outer loop.
+
+    Returns
+    -------
+    SelectionReport
+        A Bunch with `test_scores`, `search_scores`, `baseline_scores`, `selection_frequency`
+        and `stability`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from skunsup.feature_selection import ForwardSelector, evaluate_selection
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> evaluate_selection(ForwardSelector(LinearRegression()), X, y)
+    Held-out score      0.4...
+    With all columns    0.482 +/- 0.049
+    Search's own score  0.4...
+    ...
+    """
+    check_selector(selector)
+    check_jobs(n_jobs)
+    wrapper = getattr(selector, "selector", selector)
+    if getattr(wrapper, "estimator", None) is None:
+        raise TypeError(f"{type(wrapper).__name__} has no estimator with which to score columns.")
+    X, params, scoring = tables.as_table(X), params or {}, getattr(wrapper, "scoring", None)
+    task = make_task(wrapper.estimator, X, y, cv, scoring, params, np.random.default_rng(0))
+    folds = ((seeded(selector, 0), X, params, task, fold) for fold in range(len(task.splits)))
+    *outcomes, failures = zip(*stream(_evaluate_fold, folds, n_jobs), strict=True)
+    supports, search_scores, test_scores, baseline_scores = map(np.array, outcomes)
+    if failure := max(failures):
+        message = f"The estimator cannot be fitted on all columns, so that score is NaN. {failure}"
+        warnings.warn(message, FitFailedWarning, stacklevel=2)
+    return SelectionReport(
+        test_scores=test_scores,
+        search_scores=search_scores,
+        baseline_scores=baseline_scores,
+        supports=supports,
+        selection_frequency=supports.mean(axis=0),
+        stability=stability_index(supports),
+        feature_names=tables.column_names(X) or list(range(X.shape[1])),
+    )
+
+
+def _evaluate_fold(selector: Any, X: Any, params: dict, task: Task, fold: int) -> tuple:
+    selector = fitted_on(selector, X, task.y, params, task.splits[fold][0])
+    support = selector.get_support()
+    held_out = fit_and_score(task, fold, support) if support.any() else np.nan
+    try:
+        baseline, failure = fit_and_score(task, fold, np.ones_like(support)), ""
+    except Exception as error:
+        baseline, failure = np.nan, f"{type(error).__name__}: {error}"
+    return support, getattr(selector, "best_score_", np.nan), held_out, baseline, failure

@@ -1,0 +1,212 @@
+"""Stability selection: keep what a selector chooses again and again."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MetaEstimatorMixin
+from sklearn.model_selection import GroupKFold
+from sklearn.utils import Tags, check_array, check_consistent_length, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object, process_routing
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import validate_data
+from tqdm.auto import tqdm
+
+from skunsup._core.execution.jobs import stream
+from skunsup._core.input import tables
+from skunsup._core.input.columns import columns_of, factorize, is_missing
+from skunsup._core.params import (
+    Seed,
+    as_generator,
+    check_integer,
+    check_jobs,
+    check_number,
+    draw_seed,
+)
+from skunsup._core.seeding import seeded
+from skunsup.feature_selection._base import BaseSelector
+from skunsup.feature_selection._task.routing import from_fit_to, is_routing_on
+from skunsup.feature_selection.scoring._task import rows_of_params
+
+
+class StabilitySelector(MetaEstimatorMixin, BaseSelector):
+    """Keep the columns that a selector chooses on most random subsamples of the rows.
+
+    Subsamples keep the shares of the classes, or whole groups if `fit` gets `groups`.
+
+    Parameters
+    ----------
+    selector : estimator
+        Any selector with `get_support`.
+    n_resamples : int, default=50
+        Number of subsamples.
+    threshold : float, default=0.6
+        A column is kept if it is chosen on at least this share of them.
+    sample_fraction : float, default=0.5
+        Share of the rows in a subsample, drawn without replacement.
+    n_jobs : int, optional
+        Number of joblib workers that share the subsamples.
+    random_state : int, Generator or RandomState, optional
+        Source of the subsamples, and of the seeds that the selector lacks.
+    verbose : int, default=0
+        1 shows a progress bar.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_features,)
+        Which columns are kept; possibly none.
+    selection_frequency_ : ndarray of shape (n_features,)
+        The share of subsamples on which each column was chosen.
+    stability_ : float
+        Nogueira's index of the choices: 1 if they all agree, near 0 if they are random.
+    n_features_in_ : int
+        Number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if `X` had names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from skunsup.feature_selection import ForwardSelector, StabilitySelector
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> forward = ForwardSelector(LinearRegression(), n_features_to_select=3)
+    >>> stable = StabilitySelector(forward, threshold=0.9, random_state=0).fit(X, y)
+    >>> stable.get_feature_names_out().tolist()
+    ['bmi', 's5']
+    """
+
+    def __init__(
+        self,
+        selector: Any,
+        *,
+        n_resamples: int = 50,
+        threshold: float = 0.6,
+        sample_fraction: float = 0.5,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.selector = selector
+        self.n_resamples = n_resamples
+        self.threshold = threshold
+        self.sample_fraction = sample_fraction
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Fit the selector on each subsample, and count its choices.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Whatever the selector accepts.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), optional
+            The target.
+        **params : dict
+            Passed to the selector's `fit`; those with a value per row are subsampled.
+
+        Returns
+        -------
+        self
+            The fitted selector.
+        """
+        self._check_parameters()
+        self._check_names(X)
+        rng, X = as_generator(self.random_state), tables.as_table(X)
+        y = None if y is None else check_array(y, dtype=None, ensure_2d=False, input_name="y")
+        if isinstance(X, np.ndarray) and not get_tags(self).input_tags.string:
+            # A bad value may be in a row that no subsample has.
+            tables.as_numbers(X, ensure_all_finite=not get_tags(self).input_tags.allow_nan)
+        groups = params.get("groups")
+        check_consistent_length(X, y, groups)
+        if is_routing_on():
+            params = process_routing(self, "fit", **params).selector.fit
+        tasks = (
+            (seeded(self.selector, draw_seed(rng)), X, y, params, rows)
+            for rows in self._subsamples(X.shape[0], y, groups, rng)
+        )
+        fits = stream(_choice, tasks, self.n_jobs)
+        supports, keeps = zip(
+            *tqdm(fits, total=self.n_resamples, disable=not self.verbose), strict=True
+        )
+
+        validate_data(self, X, skip_check_array=True)
+        self._keeps_frames = keeps[0]
+        self.selection_frequency_ = np.mean(supports, axis=0)
+        self.stability_ = stability_index(np.array(supports))
+        self.support_ = self.selection_frequency_ >= self.threshold
+        return self
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Tell scikit-learn that `fit` routes to the selector, and takes groups itself."""
+        return (
+            MetadataRouter(type(self).__name__)
+            .add(selector=self.selector, method_mapping=from_fit_to("fit"))
+            .add(splitter=GroupKFold(), method_mapping=from_fit_to("split"))
+        )
+
+    def _check_parameters(self) -> None:
+        check_selector(self.selector)
+        check_integer("n_resamples", self.n_resamples, 2)
+        check_number("threshold", self.threshold, 0, 1)
+        check_number("sample_fraction", self.sample_fraction, 0, 1, exclude_low=True)
+        check_integer("verbose", self.verbose, 0, or_else=[False, True])
+        check_jobs(self.n_jobs)
+
+    def _subsamples(
+        self, n_samples: int, y: np.ndarray | None, groups: Any, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        """Draw the fraction of each stratum's units, rounded up; a unit is a row or a group."""
+        units = np.arange(n_samples)
+        if groups is not None:
+            labels = columns_of(groups, "groups")[0].values
+            if is_missing(labels).any():
+                raise ValueError("groups has missing values. Give every row a group.")
+            units = factorize(labels)[1]
+        strata = [np.unique(units)]
+        y = y[:, 0] if y is not None and y.shape[1:] == (1,) else y
+        if groups is None and y is not None and _holds_classes(y):
+            strata = [np.flatnonzero(y == label) for label in np.unique(y)]
+        for _ in range(self.n_resamples):
+            drawn = [
+                rng.permutation(s)[: int(np.ceil(self.sample_fraction * len(s)))] for s in strata
+            ]
+            yield np.flatnonzero(np.isin(units, np.concatenate(drawn)))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.selector)
+        tags.input_tags, tags.target_tags.required = inner.input_tags, inner.target_tags.required
+        return tags
+
+
+def check_selector(selector: Any) -> None:
+    if isinstance(selector, type) or not hasattr(selector, "get_support"):
+        raise TypeError(f"selector must be an instance with get_support; got {selector!r}.")
+
+
+def fitted_on(selector: Any, X: Any, y: np.ndarray | None, params: dict, rows: np.ndarray) -> Any:
+    own_params = rows_of_params(params, rows, X.shape[0])
+    if "groups" in params and not get_routing_for_object(selector).consumes("fit", ["groups"]):
+        del own_params["groups"]
+    return selector.fit(tables.take_rows(X, rows), None if y is None else y[rows], **own_params)
+
+
+def stability_index(supports: np.ndarray) -> float:
+    """Nogueira, Sechidis and Brown (2018), definition 4; 1 where all the rows agree."""
+    if len(supports) < 2:
+        return np.nan
+    variance, share = supports.var(axis=0, ddof=1).mean(), supports.mean()
+    return float(1 - variance / (share * (1 - share))) if variance else 1.0
+
+
+def _choice(*arguments: Any) -> tuple[np.ndarray, bool]:
+    selector = fitted_on(*arguments)
+    return selector.get_support(), getattr(selector, "_keeps_frames", False)
+
+
+def _holds_classes(y: np.ndarray) -> bool:
+    # Whole numbers with few repeats are a regression target, and every row its own stratum.
+    is_repeated = y.ndim == 1 and 4 * len(set(y.tolist())) <= len(y)
+    return is_repeated and type_of_target(y) in ("binary", "multiclass")

@@ -1,0 +1,1 @@
+"""Selection by a criterion that needs no model."""

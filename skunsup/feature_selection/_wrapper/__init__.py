@@ -1,0 +1,1 @@
+"""Wrapper selection: the selector, its search and the rules that choose its answer."""

@@ -1,0 +1,265 @@
+"""Wrapper selection: search for the columns on which an estimator cross-validates best."""
+
+import os
+import time
+import warnings
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MetaEstimatorMixin
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import MetadataRouter
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skunsup._core.input import tables
+from skunsup._core.params import Seed, as_generator, check_choice, check_jobs
+from skunsup.feature_selection._base import BaseSelector
+from skunsup.feature_selection._items import Items
+from skunsup.feature_selection._task.composites import is_composite
+from skunsup.feature_selection._task.inputs import accepted_input, needs_y
+from skunsup.feature_selection._task.routing import router_for
+from skunsup.feature_selection._task.setup import make_task
+from skunsup.feature_selection._wrapper import history as _ledger
+from skunsup.feature_selection._wrapper.search import SubsetSearch
+from skunsup.feature_selection.scoring import Engine
+from skunsup.optimize import Optimizer, Subsets
+from skunsup.optimize._driver import CUT_SHORT, check_limits, evaluation_limit
+from skunsup.optimize._names import as_optimizer
+
+# A longer search than this share of the usual budget only overfits the folds.
+_EFFORT = 0.5
+
+
+class WrapperSelector(MetaEstimatorMixin, BaseSelector):
+    """Select the columns on which an estimator has the best cross-validated score.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A classifier, regressor, Pipeline, or clusterer with a scorer. Its unset seeds, and
+        the splitter's, are drawn from `random_state`.
+    optimizer : str or Optimizer, default="forward"
+        An instance, or one of "forward", "backward", "exhaustive", "hill_climbing",
+        "annealing", "tabu", "genetic" and "mimic".
+    n_features_to_select : int, float, (min, max) or "auto", default="auto"
+        A number; a fraction, rounded down to at least one; a range, in which the best score
+        wins; or "auto" for the smallest subset within one standard error of the best found,
+        all columns being a candidate. A group counts as one, and fixed features count.
+    scoring : str or callable, optional
+        One metric, higher being better; by default the estimator's `score`.
+    cv : int, splitter or iterable of splits, default=5
+        Drawn once per fit. A number means stratified folds for a classifier, and folds that
+        keep groups together if `fit` gets `groups`.
+    feature_groups : list of lists, optional
+        Columns, by name or position, that go in or out together. Others stand alone.
+    fixed_features : list, optional
+        Columns, by name or position, that are always kept, along with their groups.
+    max_evaluations : int, optional
+        Most subsets to score. With neither this nor `max_time`, a stochastic search gets 100
+        for each column, within 1,000 to 10,000, and at least 5 for each.
+    max_time : float, optional
+        Seconds after which the search ends with the best so far.
+    engine : {"auto", "fast", "refit"}, default="auto"
+        "fast" computes the scores from statistics of each fold, and raises if it cannot
+        serve the estimator or the metric; "refit" fits the estimator on every subset and fold.
+    racing : bool, default=False
+        Score fold by fold, and drop subsets that can no longer plausibly win their batch.
+    checkpoint : str or path, optional
+        A file that journals the scores, so that the same call resumes a broken run. With a
+        checkpoint, ``random_state=None`` means 0.
+    n_jobs : int, optional
+        Number of joblib workers for refits. The fast engine uses the BLAS threads instead.
+    random_state : int, Generator or RandomState, optional
+        Source of randomness.
+    verbose : int, default=0
+        1 shows a progress bar with the best score and its size.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_features,)
+        Which columns are kept.
+    best_score_ : float
+        Their mean score. The search has tuned it, so it is optimistic: see
+        `evaluate_selection`.
+    best_by_size_ : dict
+        For each size, the best subset's "features", "mean_test_score" and "std_test_score".
+    n_evaluations_ : int
+        Number of subsets scored.
+    engine_ : {"fast", "refit"}
+        The engine used.
+    n_features_in_ : int
+        Number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if `X` had names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from skunsup.feature_selection import WrapperSelector
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> selector = WrapperSelector(LinearRegression(), "exhaustive", n_features_to_select=3)
+    >>> selector.fit(X, y).get_feature_names_out().tolist()
+    ['bmi', 'bp', 's5']
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        optimizer: str | Optimizer = "forward",
+        *,
+        n_features_to_select: int | float | tuple[int, int] | str = "auto",
+        scoring: Any = None,
+        cv: Any = 5,
+        feature_groups: Any = None,
+        fixed_features: Any = None,
+        max_evaluations: int | None = None,
+        max_time: float | None = None,
+        engine: str = "auto",
+        racing: bool = False,
+        checkpoint: str | os.PathLike | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.optimizer = optimizer
+        self.n_features_to_select = n_features_to_select
+        self.scoring = scoring
+        self.cv = cv
+        self.feature_groups = feature_groups
+        self.fixed_features = fixed_features
+        self.max_evaluations = max_evaluations
+        self.max_time = max_time
+        self.engine = engine
+        self.racing = racing
+        self.checkpoint = checkpoint
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Search for the columns to keep.
+
+        Ctrl-C is raised again, and leaves the selector fitted with the best subset so far.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Whatever the estimator accepts.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), optional
+            The target.
+        **params : dict
+            With metadata routing off, `groups` goes to the splitter, `sample_weight` to the
+            scorer and to every fit that takes it, and the rest to the estimator's `fit`.
+            With routing on, each goes where it is requested.
+
+        Returns
+        -------
+        self
+            The fitted selector.
+        """
+        started = time.monotonic()
+        self._check_parameters()
+        self._check_names(X)
+        is_replayable = self.checkpoint is not None and self.random_state is None
+        rng = as_generator(0 if is_replayable else self.random_state)
+        task = make_task(self.estimator, X, y, self.cv, self.scoring, params, rng)
+        names = tables.column_names(X)
+        items = Items(task.X.shape[1], names, self.feature_groups, self.fixed_features)
+        space = items.space(self.n_features_to_select)
+        run = self._optimizer().start(space, rng, max_evaluations=self._budget(space))
+
+        with Engine(task, self.engine, self.n_jobs, self.checkpoint) as engine:
+            search = SubsetSearch(
+                engine.scorer,
+                items,
+                space,
+                is_auto=isinstance(self.n_features_to_select, str),
+                racing=self.racing,
+                max_time=self.max_time and self.max_time - (time.monotonic() - started),
+                verbose=self.verbose,
+            )
+            try:
+                limit = evaluation_limit(run, self.max_evaluations, self.max_time)
+                search.follow(run, limit, task.X.shape[0])
+            except KeyboardInterrupt:
+                if search.ledger:
+                    self._keep_answer(X, search, engine, any_size=True)
+                raise
+        self._report(search, engine, self._keep_answer(X, search, engine))
+        return self
+
+    @cached_property
+    def cv_results_(self) -> dict[str, Any]:
+        """One row for each subset scored, ready for a DataFrame.
+
+        The columns are "features" (a tuple of positions), "n_features", "mean_test_score",
+        "std_test_score", "split0_test_score" and so on, and "dropped" (by racing).
+        """
+        check_is_fitted(self)
+        return _ledger.results_table(self._record, np.arange(self.n_evaluations_))
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Tell scikit-learn that `fit` routes to the estimator, the splitter and the scorer."""
+        return router_for(type(self).__name__, self.estimator, self.cv, self.scoring)
+
+    def _optimizer(self) -> Optimizer:
+        return as_optimizer(self.optimizer)
+
+    def _budget(self, space: Subsets) -> int | None:
+        return self.max_evaluations or self._optimizer()._default_budget(space, _EFFORT)
+
+    def _check_parameters(self) -> None:
+        if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
+            raise TypeError(f"estimator must be an estimator instance; got {self.estimator!r}.")
+        check_limits(self.max_evaluations, self.max_time, self.verbose)
+        check_choice("engine", self.engine, ["auto", "fast", "refit"])
+        check_choice("racing", self.racing, [False, True])
+        check_jobs(self.n_jobs)
+        if not isinstance(self.checkpoint, str | os.PathLike | None):
+            raise ValueError(f"checkpoint must be a path or None; got {self.checkpoint!r}.")
+
+    def _keep_answer(
+        self, X: Any, search: SubsetSearch, engine: Engine, any_size: bool = False
+    ) -> _ledger.Record | None:
+        """Set the fitted attributes, unless no subset has a score."""
+        record = search.ledger.record()
+        if (row := search.chosen_row(record, any_size=any_size)) is None:
+            return None
+        validate_data(self, X if tables.is_frame(X) else engine.task.X, skip_check_array=True)
+        self.__dict__.pop("cv_results_", None)
+        self._record = record
+        self._keeps_frames = tables.is_frame(engine.task.X) and is_composite(self.estimator)
+        self.support_ = _ledger.supports(record, [row])[0]
+        self.best_score_ = float(_ledger.mean_scores(record["scores"][[row]])[0])
+        self.best_by_size_ = _ledger.best_by_size(record)
+        self.n_evaluations_ = len(record["scores"])
+        self.engine_ = engine.name
+        return record
+
+    def _report(self, search: SubsetSearch, engine: Engine, kept: _ledger.Record | None) -> None:
+        """Raise if the search found nothing; warn of failed subsets and of a search cut short."""
+        record = kept or search.ledger.record()
+        failed = np.flatnonzero(
+            np.isnan(_ledger.mean_scores(record["scores"])) & ~record["dropped"]
+        )
+        if kept is None:
+            engine.raise_error_of(_ledger.supports(record, failed[:1])[0])
+        if len(failed):
+            warnings.warn(
+                f"{len(failed)} of {self.n_evaluations_} subsets have no score and rank last. "
+                f"The first cause: {engine.first_failure}",
+                FitFailedWarning,
+                stacklevel=3,
+            )
+        if search.driver.was_cut_short:
+            warnings.warn(CUT_SHORT, ConvergenceWarning, stacklevel=3)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = accepted_input(self.estimator)
+        tags.target_tags.required = needs_y(self.estimator)
+        return tags

@@ -1,0 +1,1 @@
+"""Scores kept on disk, so that a search can resume."""

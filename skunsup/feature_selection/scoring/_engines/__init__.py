@@ -1,0 +1,1 @@
+"""The scorers that cross-validate: by refits, or from a model family's statistics."""

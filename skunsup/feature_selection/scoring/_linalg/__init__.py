@@ -1,0 +1,1 @@
+"""Least squares on subsets of columns, and its updates."""

@@ -1,0 +1,1 @@
+"""Metrics for a whole batch of models at once."""
