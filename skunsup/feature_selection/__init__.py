@@ -1,6 +1,7 @@
-"""Wrappers, filters and tests of relevance, with tools to judge what it chose."""
+"""Wrappers, filters and tests of relevance, with tools to judge what they chose."""
 
 from skunsup._core.exports import publish
+from skunsup.feature_selection import scoring as scoring
 from skunsup.feature_selection._evaluation.nested import SelectionReport, evaluate_selection
 from skunsup.feature_selection._evaluation.stability import StabilitySelector
 from skunsup.feature_selection._filter.selector import FilterSelector

@@ -3,12 +3,22 @@
 import math
 from collections.abc import Iterable, Mapping
 from numbers import Real
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from skunsup._core.params import is_integer
-from skunsup.optimize._subsets import Batch, Flips, Subsets
+from skunsup.feature_selection._task.blocks import Blocks, Candidates, Step
+from skunsup.optimize import Batch, Flips, Subsets
+
+# Columns by name or position, and lists or a dict of such groups.
+Columns: TypeAlias = Iterable[str | int]
+Groups: TypeAlias = Iterable[Columns] | Mapping[str, Columns]
+Size: TypeAlias = int | float | tuple[int, int] | str
+
+# Added before a fraction is rounded down, since 0.29 * 100 is just under 29.
+_ROUNDING = 1e-9
+_MAX_NAMES_SHOWN = 20
 
 
 class Items:
@@ -20,27 +30,27 @@ class Items:
         The item that each column belongs to, or -1 for a fixed column.
     """
 
-    def __init__(self, n_features: int, names: Any, groups: Any, fixed: Any) -> None:
+    def __init__(
+        self, n_features: int, names: list | None, groups: Groups | None, fixed: Columns | None
+    ) -> None:
         finder = _ColumnFinder(n_features, names)
         leaders = _group_leaders(finder, groups)
         fixed_leaders = leaders[finder.positions("fixed_features", [] if fixed is None else fixed)]
         is_free = leaders == np.arange(n_features)
         is_free[fixed_leaders] = False
-        self._lowest_columns = np.flatnonzero(is_free)
         self.of_column = np.where(is_free, is_free.cumsum() - 1, -1)[leaders]
-        self.n_free, self.n_fixed = len(self._lowest_columns), len(set(fixed_leaders.tolist()))
-        self._are_single = self.n_free == np.count_nonzero(self.of_column >= 0)
+        self.n_free = int(np.count_nonzero(is_free))
+        self.n_fixed = len(set(fixed_leaders.tolist()))
+        self._blocks = Blocks.from_labels(self.of_column, self.n_free)
 
-    def columns(self, subsets: Batch) -> Batch:
-        """The masks over columns for masks over items."""
-        if self.n_free == len(self.of_column):
-            return subsets
-        if isinstance(subsets, Flips) and self._are_single:
-            base = column_masks(subsets.base[None], self.of_column)[0]
-            return Flips(base, self._lowest_columns[subsets.positions])
-        return column_masks(np.asarray(subsets), self.of_column)
+    def columns(self, subsets: Batch) -> Candidates:
+        """The subsets of columns for subsets of items."""
+        if isinstance(subsets, Flips):
+            base = self._masks(subsets.base[None])[0]
+            return Step(base, self._blocks[subsets.positions], subsets.adding)
+        return self._masks(subsets)
 
-    def space(self, n_features_to_select: Any) -> Subsets:
+    def space(self, n_features_to_select: Size) -> Subsets:
         """The subsets of the free items that have a wanted size."""
         total = self.n_free + self.n_fixed
         low, high = _size_range(n_features_to_select, total)
@@ -56,6 +66,10 @@ class Items:
             )
         return Subsets(self.n_free, max(low - self.n_fixed, 0), high - self.n_fixed)
 
+    def _masks(self, item_masks: np.ndarray) -> np.ndarray:
+        are_columns = self.n_free == len(self.of_column)
+        return item_masks if are_columns else column_masks(item_masks, self.of_column)
+
 
 def column_masks(item_masks: np.ndarray, item_of_column: np.ndarray) -> np.ndarray:
     # The item -1 of the fixed columns lands on the appended True.
@@ -63,13 +77,12 @@ def column_masks(item_masks: np.ndarray, item_of_column: np.ndarray) -> np.ndarr
     return padded.take(item_of_column, axis=1)
 
 
-def _size_range(wanted: Any, total: int) -> tuple[int, int]:
-    def count(size: Any) -> int:
-        if is_integer(size) and size >= 1:
+def _size_range(wanted: Size, total: int) -> tuple[int, int]:
+    def count(size: Size) -> int:
+        if isinstance(size, int | np.integer) and is_integer(size) and size >= 1:
             return int(size)
         if isinstance(size, Real) and not isinstance(size, bool) and 0 < float(size) <= 1:
-            # 0.29 * 100 is just under 29.
-            return max(math.floor(float(size) * total + 1e-9), 1)
+            return max(math.floor(float(size) * total + _ROUNDING), 1)
         raise ValueError(
             "n_features_to_select must be a positive integer, a fraction in (0, 1], a pair "
             f"(min, max) or 'auto'; got {wanted!r}."
@@ -77,8 +90,10 @@ def _size_range(wanted: Any, total: int) -> tuple[int, int]:
 
     if isinstance(wanted, str) and wanted == "auto":
         return 1, total
-    is_pair = isinstance(wanted, tuple | list) and len(wanted) == 2
-    low, high = map(count, wanted if is_pair else (wanted, wanted))
+    if isinstance(wanted, tuple | list) and len(wanted) == 2:
+        low, high = map(count, wanted)
+    else:
+        low = high = count(wanted)
     if low > high:
         raise ValueError(
             f"n_features_to_select must be (min, max) with min <= max; got {wanted!r}."
@@ -87,21 +102,22 @@ def _size_range(wanted: Any, total: int) -> tuple[int, int]:
 
 
 class _ColumnFinder:
-    def __init__(self, n_features: int, names: Any) -> None:
-        self.n_features, self._names = n_features, names
+    def __init__(self, n_features: int, names: list | None) -> None:
+        self.n_features = n_features
+        self._names = names
         self._positions = {} if names is None else {name: at for at, name in enumerate(names)}
 
     def label(self, position: int) -> str:
         return str(position) if self._names is None else repr(self._names[position])
 
-    def positions(self, parameter: str, columns: Any) -> np.ndarray:
+    def positions(self, parameter: str, columns: Columns) -> np.ndarray:
         if isinstance(columns, str) or not isinstance(columns, Iterable):
             raise ValueError(f"{parameter} must be a list of names or positions; got {columns!r}.")
         return np.array([self._position(parameter, column) for column in columns], dtype=int)
 
-    def _position(self, parameter: str, column: Any) -> int:
-        if is_integer(column) and 0 <= column < self.n_features:
-            return column
+    def _position(self, parameter: str, column: str | int) -> int:
+        if is_integer(column) and 0 <= int(column) < self.n_features:
+            return int(column)
         if not isinstance(column, str):
             advice = f"Give names, or positions from 0 to {self.n_features - 1}."
         elif column in self._positions:
@@ -109,11 +125,12 @@ class _ColumnFinder:
         elif self._names is None:
             advice = "X has no column names: pass a data frame, or give positions."
         else:
-            advice = f"X has {list(self._names[:20])}{' and more' * (self.n_features > 20)}."
+            rest = " and more" if self.n_features > _MAX_NAMES_SHOWN else ""
+            advice = f"X has {self._names[:_MAX_NAMES_SHOWN]}{rest}."
         raise ValueError(f"{parameter} holds {column!r}, which is not a column. {advice}")
 
 
-def _group_leaders(finder: _ColumnFinder, groups: Any) -> np.ndarray:
+def _group_leaders(finder: _ColumnFinder, groups: Groups | None) -> np.ndarray:
     """For each column, the lowest column of its group."""
     leaders = np.arange(finder.n_features)
     if groups is None:
@@ -125,10 +142,12 @@ def _group_leaders(finder: _ColumnFinder, groups: Any) -> np.ndarray:
         members = finder.positions("Each group in feature_groups", group)
         if len(members) == 0:
             raise ValueError("feature_groups holds an empty group; remove it.")
-        if len(shared := members[is_taken[members]]):
+        shared = members[is_taken[members]]
+        if len(shared):
             raise ValueError(
                 f"feature_groups overlap in the column {finder.label(shared[0])}. "
                 "Put each column in one group at most."
             )
-        is_taken[members], leaders[members] = True, members.min()
+        is_taken[members] = True
+        leaders[members] = members.min()
     return leaders

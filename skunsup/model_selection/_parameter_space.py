@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from skunsup._core.params import draw_seed
-from skunsup.optimize import Box
-from skunsup.optimize._space import below, row_bytes
+from skunsup.optimize import Box, below, row_bytes
 
 # Unordered values get a coordinate each, up to this many.
 _MAX_UNORDERED = 8

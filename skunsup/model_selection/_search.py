@@ -11,9 +11,7 @@ from sklearn.utils import Tags, get_tags
 from skunsup._core.params import Seed, as_generator, check_integer
 from skunsup.model_selection._parameter_space import ParameterSpace
 from skunsup.model_selection._trials import Trials
-from skunsup.optimize import Optimizer
-from skunsup.optimize._driver import Driver, check_limits
-from skunsup.optimize._names import as_optimizer
+from skunsup.optimize import Driver, Optimizer, as_optimizer, check_limits
 
 
 class OptimizerSearchCV(BaseSearchCV):

@@ -3,7 +3,7 @@
 import itertools
 import math
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from typing import Any, TypeAlias
 
@@ -11,7 +11,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from skunsup._core.params import check_integer, check_number
-from skunsup.optimize._optimizer import Run
+from skunsup.optimize._optimizer import PathRule, Run
 from skunsup.optimize._space import Space
 from skunsup.optimize._subsets import Batch
 
@@ -55,13 +55,21 @@ class Driver:
         target: float | None = None,
         callback: Callable[[], Any] | None = None,
         describe: Callable[[], str] | None = None,
+        shortlist: Callable[[Batch], Sequence[int]] | None = None,
     ) -> None:
-        """`callback` stops the search by returning True; `describe` captions a progress bar."""
+        """`callback` stops the search by returning True; `describe` captions a progress bar.
+
+        `shortlist` gives the rows of a batch that are worth evaluating, the most promising
+        first. The other rows rank last, and count against no limit.
+        """
         self.n_evaluations = self.n_batches = 0
         self.best_point: np.ndarray | None = None
         self.best_value = math.nan
+        # The point that a run has put forward as its answer, whatever the others' values.
+        self.answer: np.ndarray | None = None
         self.message = ""
         self.was_cut_short = False
+        self._shortlist = shortlist
         self._evaluate, self._space = evaluate, space
         self._deadline = math.inf if max_time is None else time.monotonic() + max_time
         self._target = math.nan if target is None else target
@@ -92,8 +100,20 @@ class Driver:
         """Evaluate legal points that no run has proposed."""
         self._values_of(points, math.inf, may_be_illegal=False)
 
-    def drive(self, run: Run, limit: float) -> None:
-        """Follow `run` until it ends, or until `limit` evaluations have been made in all."""
+    def drive(
+        self,
+        run: Run,
+        limit: float,
+        *,
+        price: Callable[[Batch], np.ndarray] | None = None,
+        ends_path: PathRule | None = None,
+    ) -> None:
+        """Follow `run` until it ends, or until `limit` evaluations have been made in all.
+
+        The run learns each value less the point's `price`. A greedy run asks `ends_path` after
+        each step.
+        """
+        run._ends_path = ends_path
         may_be_illegal = run._optimizer._leaves_space
         n_points = math.inf if may_be_illegal else self._space.size
         patience, n_repeats = max(10_000, 20 * self._space.n), 0
@@ -108,7 +128,7 @@ class Driver:
             # A search still outside the space keeps one evaluation in hand for a legal point.
             reserve = may_be_illegal and self.best_point is None
             values, n_new = self._values_of(batch, limit - reserve, may_be_illegal)
-            run._learn(values, n_new)
+            run._learn(values if price is None else values - price(batch), n_new)
             n_repeats = 0 if n_new else n_repeats + max(len(values), 1)
             self.n_batches += 1
             if self._callback is not None and self._callback():
@@ -121,8 +141,10 @@ class Driver:
                 self.message = self.message or _BUDGET_SPENT
         if may_be_illegal and self.best_point is None:
             self._ask_for_legal_point(run)
-        if run._verdict is not None and run._verdict[1] > -math.inf:
-            self.best_point, self.best_value = run._verdict
+        if run._answer is not None:
+            self.answer, value = run._answer
+            if value > -math.inf:
+                self.best_point, self.best_value = self.answer, value
 
     def _ask_for_legal_point(self, run: Run) -> None:
         run._is_last_call = True
@@ -136,12 +158,15 @@ class Driver:
         """The values of `batch`, NaN past a limit, and how many points had to be evaluated."""
         cache, before = self._cache, self.n_evaluations
         keys = self._space.keys(batch)  # type: ignore[arg-type]
-        new = {key: row for row, key in enumerate(keys) if key not in cache}
+        rows = range(len(keys)) if self._shortlist is None else self._shortlist(batch)
+        new = {keys[row]: row for row in rows if keys[row] not in cache}
         if len(new) > limit - before:
             new = dict(itertools.islice(new.items(), max(int(limit - before), 0)))
             self.message = _BUDGET_SPENT
         if new:
-            points = batch if len(new) == len(keys) else batch[np.fromiter(new.values(), int)]
+            is_in_order = isinstance(rows, range) and rows.step == 1
+            is_whole = is_in_order and len(new) == len(keys)
+            points = batch if is_whole else batch[np.fromiter(new.values(), int)]
             legal = self._space.contains(points) if may_be_illegal else None  # type: ignore[arg-type]
             self._evaluate_new(points, list(new), legal)
         values = np.fromiter(map(cache.get, keys, itertools.repeat(math.nan)), float, len(keys))

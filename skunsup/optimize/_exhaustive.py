@@ -18,6 +18,8 @@ class ExhaustiveSearch(Optimizer):
     32
     """
 
+    _is_systematic = True
+
     def check(self, run: Run) -> None:
         """Raise unless the space can be listed within the budget."""
         self._require(run.space, "enumerate")

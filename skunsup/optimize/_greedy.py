@@ -11,8 +11,6 @@ from skunsup.optimize._progress import best_first
 from skunsup.optimize._space import Space
 from skunsup.optimize._subsets import Batch, Flips, Subsets
 
-# With a noisy objective, the search ends after this many steps that do not pay.
-_PATIENCE = 5
 # Further than this from its last size, backward search removes many items in a step.
 _MAX_SINGLE_REMOVALS = 1_000
 
@@ -21,6 +19,7 @@ class GreedySearch(Optimizer):
     """What forward and backward search share: one is the mirror image of the other."""
 
     _leaves_space = True
+    _is_systematic = True
     _adding: bool
 
     def __init__(self, *, tol: float | None = None, floating: bool = False) -> None:
@@ -52,24 +51,12 @@ class GreedySearch(Optimizer):
             yield from path.advance(values.max())
             if self.floating:
                 yield from path.backtrack()
-            if self.tol is None and self._has_stopped_paying(path, run):
+            if self.tol is None and path.is_ended_by_rule():
                 break
         if run._is_last_call and not path.is_legal:
             yield path.completed()[None]
         elif self.tol is not None:
-            run._verdict = path.point, path.value
-
-    def _has_stopped_paying(self, path: "_Path", run: Run) -> bool:
-        values = [value for depth, value in sorted(path.best.items()) if depth >= path.first_depth]
-        if run._noise is None or len(values) <= _PATIENCE:
-            return False
-        earlier, recent = max(values[:-_PATIENCE]), max(values[-_PATIENCE:])
-        if earlier == -math.inf:
-            return False
-        # An addition pays by raising the value more than luck would; a removal unless it lowers it.
-        if self._adding:
-            return recent <= earlier + run._noise() * max(_PATIENCE * run._luck, 0.5)
-        return recent < earlier - run._noise()
+            run._answer = path.point, path.value
 
     def _default_budget(self, space: Space, effort: float = 1.0) -> None:
         return None
@@ -110,6 +97,11 @@ class _Path:
 
     def gains(self, value: float, least: float) -> bool:
         return self.value == -math.inf or float(value) - self.value >= least
+
+    def is_ended_by_rule(self) -> bool:
+        rule = self._run._ends_path
+        legal_depths = sorted(depth for depth in self.best if depth >= self.first_depth)
+        return rule is not None and rule([self.best[depth] for depth in legal_depths], self._adding)
 
     def rank(self, steps: Flips, values: np.ndarray) -> None:
         # A step that the budget cut off ranks worse than the whole one before it.

@@ -13,6 +13,9 @@ from skunsup.optimize._space import Space, defines
 from skunsup.optimize._subsets import Batch
 
 Search: TypeAlias = Generator[Batch, np.ndarray, Any]
+# Takes the best value at each legal size that a greedy search has reached, in the order reached,
+# and whether the search adds items. Tells whether the search should end.
+PathRule: TypeAlias = Callable[[list[float], bool], bool]
 
 
 class Optimizer(BaseEstimator, ABC):
@@ -33,6 +36,8 @@ class Optimizer(BaseEstimator, ABC):
 
     # Whether the search passes through points outside the space.
     _leaves_space = False
+    # Whether it visits subsets size by size, so that its best of each size is a serious answer.
+    _is_systematic = False
 
     def start(
         self,
@@ -91,6 +96,16 @@ class Optimizer(BaseEstimator, ABC):
             )
 
 
+def usual_budget(optimizer: Optimizer, space: Space, effort: float) -> int | None:
+    """The share `effort` of the default number of evaluations; None if the search ends itself."""
+    return optimizer._default_budget(space, effort)
+
+
+def is_systematic(optimizer: Optimizer) -> bool:
+    """Whether the search is greedy or exhaustive, and not stochastic."""
+    return optimizer._is_systematic
+
+
 def default_budget(space: Space, effort: float = 1.0) -> int:
     # A wide space needs every position tried a few times, however slow the objective.
     return max(int(effort * min(max(200 * space.n, 2_000), 20_000)), 5 * space.n)
@@ -144,12 +159,10 @@ class Run:
         self._values: Any = None
         # Set by the driver when there is room for just one more point.
         self._is_last_call = False
-        # For a noisy objective: gives the standard error of the best value so far.
-        self._noise: Callable[[], float] | None = None
-        # How many of those errors the best of many useless additions gains by chance.
-        self._luck = 0.0
+        # The driver's rule for ending a greedy search early, if it has one.
+        self._ends_path: PathRule | None = None
         # The point and value that the search puts forward, if not simply its best.
-        self._verdict: tuple[np.ndarray, float] | None = None
+        self._answer: tuple[np.ndarray, float] | None = None
 
     def ask(self) -> np.ndarray:
         """Give the points to evaluate next, shape (n_points, n); none once the search has ended."""

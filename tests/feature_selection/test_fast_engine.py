@@ -13,7 +13,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as LDA
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
-from sklearn.metrics import f1_score, get_scorer, make_scorer
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold, LeaveOneOut
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -360,9 +360,10 @@ class OwnRidge(RidgeClassifier):
         (LogisticRegression(solver="liblinear"), None, "liblinear"),
         (KNeighborsClassifier(metric="cosine"), None, "cosine"),
         (LDA(solver="lsqr", shrinkage=0.3), None, "LinearDiscriminantAnalysis has"),
-        (make_pipeline(Normalizer(), GaussianNB()), None, "not this Pipeline"),
-        (GaussianNB(), "average_precision", "average_precision"),
-        (GaussianNB(), make_scorer(f1_score, pos_label=0), "no fast form"),
+        (make_pipeline(Normalizer(), GaussianNB()), None, "Normalizer may mix columns"),
+        (GaussianNB(), lambda model, X, y: model.theta_.max(), "reads the model's theta_"),
+        (GaussianNB(), lambda model, X, y: model.score(X, y) - X.shape[1], "reads X"),
+        (GaussianNB(), lambda model, X, y: 1.0 * isinstance(model, GaussianNB), "another value"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:The solver .liblinear. was deprecated")
@@ -370,6 +371,7 @@ def test_what_is_not_understood_is_refitted(model, scoring, reason):
     X, y = data(0, 2)
     selector = WrapperSelector(model, n_features_to_select=1, scoring=scoring)
     assert selector.fit(X, y).engine_ == "refit"
+    assert reason in selector.engine_reason_
     with pytest.raises(ValueError, match=reason):
         selector.set_params(engine="fast").fit(X, y)
 

@@ -18,7 +18,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from skunsup.feature_selection import ForwardSelector, StabilitySelector
-from skunsup.feature_selection._task import setup as _setup
+from skunsup.feature_selection._task import task
 
 RNG = np.random.default_rng(0)
 X = RNG.integers(9, size=(90, 5)).astype(float)
@@ -185,7 +185,7 @@ def test_a_pipeline_routes_groups_and_weights_to_a_selector(is_resampled):
         if is_resampled:
             selector = StabilitySelector(selector, n_resamples=2, random_state=0)
         pipeline = Pipeline([("select", selector), ("model", model)])
-        with patch.object(_setup, "route", wraps=_setup.route) as route:
+        with patch.object(task, "route", wraps=task.route) as route:
             pipeline.fit(X, Y, groups=GROUPS, sample_weight=WEIGHTS)
     assert set(route.call_args.args[3]) == {"groups", "sample_weight"}
 

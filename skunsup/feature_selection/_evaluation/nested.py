@@ -1,12 +1,14 @@
 """Nested cross-validation of a selector."""
 
 import warnings
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import Bunch
 
+from skunsup._core.aliases import CV, Estimator, Params, Table
 from skunsup._core.execution.jobs import stream
 from skunsup._core.input import tables
 from skunsup._core.params import check_jobs
@@ -16,11 +18,19 @@ from skunsup.feature_selection._evaluation.stability import (
     fitted_on,
     stability_index,
 )
-from skunsup.feature_selection._task.setup import make_task
-from skunsup.feature_selection.scoring._engines.refit import fit_and_score
-from skunsup.feature_selection.scoring._task import Task
+from skunsup.feature_selection.scoring import Task, fit_and_score
 
+# The summary names this many of the columns that are chosen most often.
 _N_LISTED = 10
+
+
+class _FoldOutcome(NamedTuple):
+    support: np.ndarray
+    search_score: float
+    test_score: float
+    baseline_score: float
+    # The error of fitting all columns, or an empty string.
+    baseline_failure: str
 
 
 class SelectionReport(Bunch):
@@ -68,7 +78,8 @@ class SelectionReport(Bunch):
             "Stability": f"{self.stability:.2f}",
             "Most often": ", ".join(listed) + ", ..." * (len(chosen) > _N_LISTED),
         }
-        if n_empty := np.count_nonzero(~self.supports.any(axis=1)):
+        n_empty = np.count_nonzero(~self.supports.any(axis=1))
+        if n_empty:
             lines["Held-out score"] = f"none, as {n_empty} of the splits chose no column"
         if np.isnan(self.search_scores).all():
             del lines["Search's own score"]
@@ -76,13 +87,13 @@ class SelectionReport(Bunch):
 
 
 def evaluate_selection(
-    selector: Any,
-    X: Any,
-    y: Any,
+    selector: Estimator,
+    X: Table,
+    y: ArrayLike | None,
     *,
-    cv: Any = 5,
+    cv: CV = 5,
     n_jobs: int | None = None,
-    params: dict[str, Any] | None = None,
+    params: Params | None = None,
 ) -> SelectionReport:
     """Measure what a selector's choice is worth on rows that its search never saw.
 
@@ -129,18 +140,21 @@ def evaluate_selection(
     wrapper = getattr(selector, "selector", selector)
     if getattr(wrapper, "estimator", None) is None:
         raise TypeError(f"{type(wrapper).__name__} has no estimator with which to score columns.")
-    X, params, scoring = tables.as_table(X), params or {}, getattr(wrapper, "scoring", None)
-    task = make_task(wrapper.estimator, X, y, cv, scoring, params, np.random.default_rng(0))
-    folds = ((seeded(selector, 0), X, params, task, fold) for fold in range(len(task.splits)))
-    *outcomes, failures = zip(*stream(_evaluate_fold, folds, n_jobs), strict=True)
-    supports, search_scores, test_scores, baseline_scores = map(np.array, outcomes)
-    if failure := max(failures):
+    X = tables.as_table(X)
+    params = params or {}
+    scoring = getattr(wrapper, "scoring", None)
+    task = Task(wrapper.estimator, X, y, scoring=scoring, cv=cv, params=params, random_state=0)
+    jobs = ((seeded(selector, 0), X, params, task, fold) for fold in range(len(task.splits)))
+    outcomes = list(stream(_evaluate_fold, jobs, n_jobs))
+    supports = np.array([outcome.support for outcome in outcomes])
+    failure = max(outcome.baseline_failure for outcome in outcomes)
+    if failure:
         message = f"The estimator cannot be fitted on all columns, so that score is NaN. {failure}"
         warnings.warn(message, FitFailedWarning, stacklevel=2)
     return SelectionReport(
-        test_scores=test_scores,
-        search_scores=search_scores,
-        baseline_scores=baseline_scores,
+        test_scores=np.array([outcome.test_score for outcome in outcomes]),
+        search_scores=np.array([outcome.search_score for outcome in outcomes]),
+        baseline_scores=np.array([outcome.baseline_score for outcome in outcomes]),
         supports=supports,
         selection_frequency=supports.mean(axis=0),
         stability=stability_index(supports),
@@ -148,12 +162,18 @@ def evaluate_selection(
     )
 
 
-def _evaluate_fold(selector: Any, X: Any, params: dict, task: Task, fold: int) -> tuple:
-    selector = fitted_on(selector, X, task.y, params, task.splits[fold][0])
+def _evaluate_fold(
+    selector: Estimator, X: Table, params: Params, task: Task, fold: int
+) -> _FoldOutcome:
+    train, _ = task.splits[fold]
+    selector = fitted_on(selector, X, task.y, params, train)
     support = selector.get_support()
-    held_out = fit_and_score(task, fold, support) if support.any() else np.nan
+    test_score = fit_and_score(task, fold, support) if support.any() else np.nan
+    baseline_score = np.nan
+    failure = ""
     try:
-        baseline, failure = fit_and_score(task, fold, np.ones_like(support)), ""
+        baseline_score = fit_and_score(task, fold, np.ones_like(support))
     except Exception as error:
-        baseline, failure = np.nan, f"{type(error).__name__}: {error}"
-    return support, getattr(selector, "best_score_", np.nan), held_out, baseline, failure
+        failure = f"{type(error).__name__}: {error}"
+    search_score = getattr(selector, "best_score_", np.nan)
+    return _FoldOutcome(support, search_score, test_score, baseline_score, failure)

@@ -25,8 +25,7 @@ from skunsup._core.params import (
 )
 from skunsup._core.seeding import seeded
 from skunsup.feature_selection._base import BaseSelector
-from skunsup.feature_selection._task.routing import from_fit_to, is_routing_on
-from skunsup.feature_selection.scoring._task import rows_of_params
+from skunsup.feature_selection._task.routing import from_fit_to, is_routing_on, rows_of_params
 
 
 class StabilitySelector(MetaEstimatorMixin, BaseSelector):

@@ -27,9 +27,7 @@ from skunsup.feature_selection._binning import (
 from skunsup.feature_selection._relevance import strength
 from skunsup.feature_selection._relevance.screening import relevant_columns
 from skunsup.feature_selection._task.inputs import accepted_input
-from skunsup.feature_selection._task.setup import make_task
-from skunsup.feature_selection.scoring import Engine
-from skunsup.optimize._subsets import Flips
+from skunsup.feature_selection.scoring import Blocks, Engine, Step, Task
 
 _MAX_LABELS = 52
 _MAX_LEVELS = 250
@@ -128,18 +126,16 @@ class RelevanceSelector(BaseSelector):
         return is_classifier(self.estimator) or (not is_regressor(self.estimator) and "auto")
 
     def _usefulness(self, X: Any, y: Any, rng: np.random.Generator) -> np.ndarray:
-        task = make_task(self.estimator, X, y, self.cv, self.scoring, {}, rng)
-        everything, folds = np.ones(X.shape[1], dtype=bool), range(len(task.splits))
-        with Engine(task, "auto", self.n_jobs, None) as engine:
-
-            def scores(subsets: Any) -> np.ndarray:
-                return np.concatenate(list(engine.scorer.score(subsets, folds))).mean(axis=1)
-
-            if np.isnan(full := scores(everything[None])):
+        task = Task(self.estimator, X, y, scoring=self.scoring, cv=self.cv, random_state=rng)
+        everything = np.ones(X.shape[1], dtype=bool)
+        with Engine(task, "auto", self.n_jobs) as engine:
+            full = engine.scorer.score(everything[None]).values
+            if np.isnan(full):
                 engine.raise_error_of(everything)
             if len(everything) == 1:
                 return full * np.nan
-            return full - scores(Flips(everything, np.arange(len(everything))))
+            removals = Step(everything, Blocks.of_one(np.arange(len(everything))), adding=False)
+            return full - engine.scorer.score(removals).values
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,8 +1,8 @@
 """Parameters that list columns, such as a ColumnTransformer's, and how they follow a subset."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin, clone
@@ -11,15 +11,22 @@ from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from skunsup._core.aliases import Estimator, Frame, Table
 from skunsup._core.input import tables
 from skunsup.feature_selection._task.composites import parts_of
 
+# Columns as scikit-learn lets users list them: names, positions, a mask, a slice, a selector.
+Listed: TypeAlias = Iterable | slice | str | int | Callable
+
 
 class _Subset(NamedTuple):
-    """`positions` gives each column of X its place in the subset, or -1."""
+    """A subset as the owner of a list sees it."""
 
-    names: dict[Any, int]
+    # The position in X of each name.
+    names: dict[str, int]
+    # The position in the subset of each column of X, or -1.
     positions: np.ndarray
+    # Whether the owner gets the columns in the order of X.
     sees_input: bool
 
     def lacks(self, name: str) -> bool:
@@ -28,7 +35,7 @@ class _Subset(NamedTuple):
         own = name if name in self.names else name.partition("__")[2]
         return own in self.names and self.positions[self.names[own]] < 0
 
-    def places(self, listed: Any) -> np.ndarray:
+    def places(self, listed: list | slice) -> np.ndarray:
         if not self.sees_input:
             raise ValueError(
                 "The estimator lists columns by position behind a step that moves "
@@ -38,13 +45,14 @@ class _Subset(NamedTuple):
         return self.positions[listed]
 
 
-def lists_columns(estimator: Any) -> bool:
+def lists_columns(estimator: Estimator) -> bool:
     return any(True for _ in _lists(estimator, sees_input=True))
 
 
-def clone_for_subset(estimator: Any, X: Any, columns: np.ndarray) -> Any:
+def clone_for_subset(estimator: Estimator, X: Table, columns: np.ndarray) -> Estimator:
     """A clone whose parameters list only what `columns` of `X` hold."""
-    estimator, positions = clone(estimator), np.full(X.shape[1], -1)
+    estimator = clone(estimator)
+    positions = np.full(X.shape[1], -1)
     positions[columns] = np.arange(len(columns))
     names = {name: at for at, name in enumerate(tables.column_names(X) or [])}
     for owner, name, sees_input in _lists(estimator, sees_input=True):
@@ -53,7 +61,7 @@ def clone_for_subset(estimator: Any, X: Any, columns: np.ndarray) -> Any:
     return estimator
 
 
-def _lists(estimator: Any, sees_input: bool) -> Iterator[tuple[Any, str, bool]]:
+def _lists(estimator: Estimator, sees_input: bool) -> Iterator[tuple[Estimator, str, bool]]:
     """Each listing parameter, with its owner and whether that gets the columns in X's order."""
     splits_columns = isinstance(estimator, ColumnTransformer)
     for name, value in estimator.get_params(deep=False).items():
@@ -68,7 +76,7 @@ def _lists(estimator: Any, sees_input: bool) -> Iterator[tuple[Any, str, bool]]:
             sees_input = False
 
 
-def _keeps_columns(step: Any) -> bool:
+def _keeps_columns(step: Estimator) -> bool:
     if isinstance(step, Pipeline):
         return all(map(_keeps_columns, parts_of(step)))
     # An imputer's indicators come last, and move nothing.
@@ -76,31 +84,35 @@ def _keeps_columns(step: Any) -> bool:
     return is_imputer or isinstance(step, OneToOneFeatureMixin | FunctionTransformer)
 
 
-def _members(listed: Any, subset: _Subset) -> Any:
+def _members(listed: Listed, subset: _Subset) -> Listed:
     """What is left of names, positions, a mask or a slice."""
     if isinstance(listed, make_column_selector):
         return partial(_positions_of, listed)
     if callable(listed) or (isinstance(listed, slice) and listed == slice(None)):
         return listed
     if isinstance(listed, str | int | np.integer):
-        return next(iter(_members([listed], subset)), [])
+        remaining = _remaining([listed], subset)
+        return remaining[0] if remaining else []
     if isinstance(listed, slice) and str in (type(listed.start), type(listed.stop)):
         names = list(subset.names)
         start = None if listed.start is None else names.index(listed.start)
-        listed = names[start : None if listed.stop is None else names.index(listed.stop) + 1]
-    if not isinstance(listed, slice):
-        listed = list(listed)
-        if all(isinstance(name, str) for name in listed):
-            return [name for name in listed if not subset.lacks(name)]
+        stop = None if listed.stop is None else names.index(listed.stop) + 1
+        listed = names[start:stop]
+    return _remaining(listed if isinstance(listed, slice) else list(listed), subset)
+
+
+def _remaining(listed: list | slice, subset: _Subset) -> list:
+    if isinstance(listed, list) and all(isinstance(name, str) for name in listed):
+        return [name for name in listed if not subset.lacks(name)]
     return [place for place in subset.places(listed).tolist() if place >= 0]
 
 
-def _positions_of(select: Callable, frame: Any) -> list[int]:
+def _positions_of(select: Callable, frame: Frame) -> list[int]:
     """A selector gives names, and those that are integers would be read as positions."""
     return frame.columns.get_indexer(select(frame)).tolist()
 
 
-def _per_column(values: Any, subset: _Subset) -> Any:
+def _per_column(values: list | tuple | dict | np.ndarray, subset: _Subset) -> Iterable | None:
     if isinstance(values, dict):
         return {name: value for name, value in values.items() if not subset.lacks(name)} or None
     kept = np.asarray(values)[subset.places(slice(None)) >= 0]
@@ -111,12 +123,13 @@ def _steps(steps: list, subset: _Subset) -> list:
     return [(name, step, _members(listed, subset)) for name, step, listed in steps]
 
 
-def _optional_members(listed: Any, subset: _Subset) -> Any:
+def _optional_members(listed: Listed, subset: _Subset) -> Listed | None:
     return _members(listed, subset) or None
 
 
-def _groups(groups: list, subset: _Subset) -> Any:
-    return [left for group in groups if (left := _members(group, subset))] or None
+def _groups(groups: list, subset: _Subset) -> list | None:
+    remaining = [_members(group, subset) for group in groups]
+    return [group for group in remaining if group] or None
 
 
 # scikit-learn's parameters, and their namesakes in the boosting libraries.

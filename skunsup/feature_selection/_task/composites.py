@@ -1,20 +1,21 @@
 """Estimators made of others."""
 
-from typing import Any
+from skunsup._core.aliases import Estimator
 
 
-def is_composite(estimator: Any) -> bool:
+def is_composite(estimator: Estimator) -> bool:
     return bool(parts_of(estimator))
 
 
-def parts_of(estimator: Any) -> list:
+def parts_of(estimator: Estimator) -> list[Estimator]:
     """The estimators among the parameters, on their own or in lists of (name, estimator, ...)."""
-    parts = []
+    members = []
     for value in estimator.get_params(deep=False).values():
-        named = value if isinstance(value, list | tuple) else []
-        members = [
-            value,
-            *(item[1] for item in named if isinstance(item, tuple | list) and item[1:]),
-        ]
-        parts += [m for m in members if hasattr(m, "fit") and hasattr(m, "get_params")]
-    return parts
+        members.append(value)
+        if isinstance(value, list | tuple):
+            members += [item[1] for item in value if isinstance(item, tuple | list) and item[1:]]
+    return [member for member in members if _is_estimator(member)]
+
+
+def _is_estimator(value: object) -> bool:
+    return not isinstance(value, type) and hasattr(value, "fit") and hasattr(value, "get_params")

@@ -1,19 +1,24 @@
 """Checking X and y as far as the wrapped estimator allows, and no further."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils import InputTags, check_array, check_consistent_length, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 
+from skunsup._core.aliases import Estimator, Scoring, Table
 from skunsup._core.input import tables
 from skunsup.feature_selection._task.column_lists import lists_columns
-from skunsup.feature_selection._task.columnwise import split_columnwise
+from skunsup.feature_selection._task.columnwise import is_skipped
 from skunsup.feature_selection._task.composites import is_composite
 
+_SCALERS = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler)
 
-def accepted_input(estimator: Any) -> InputTags:
+
+def accepted_input(estimator: Estimator) -> InputTags:
     """A plain estimator's own tags. A composite's cannot be trusted, so anything may pass."""
     if is_composite(estimator):
         return InputTags(allow_nan=True, sparse=True, string=True, categorical=True)
@@ -27,8 +32,11 @@ def accepted_input(estimator: Any) -> InputTags:
     )
 
 
-def checked_X(X: Any, estimator: Any, scoring: Any) -> Any:
-    """The table that `estimator` is fitted on: a plain array wherever that makes no difference."""
+def checked_X(X: Table, estimator: Estimator, scoring: Scoring) -> Table:
+    """The table that `estimator` is fitted on: a plain array wherever that makes no difference.
+
+    A checkpoint's fingerprint covers the result, so what becomes an array must not change.
+    """
     tags = accepted_input(estimator)
     if get_tags(estimator).input_tags.pairwise:
         raise ValueError(
@@ -37,7 +45,7 @@ def checked_X(X: Any, estimator: Any, scoring: Any) -> Any:
         )
     is_frame = tables.is_frame(X)
     odd_columns = tables.non_numeric_columns(X) if is_frame else {}
-    _, model = split_columnwise(estimator)
+    model = _behind_scalers(estimator)
     is_foreign = not type(model).__module__.startswith("sklearn.")
     # The user's own code, and parameters that list columns, may look for them by name.
     reads_names = is_foreign or _is_own_function(scoring) or lists_columns(model)
@@ -59,26 +67,37 @@ def checked_X(X: Any, estimator: Any, scoring: Any) -> Any:
     return X if keeps_frame else numbers
 
 
-def checked_y(y: Any, X: Any, estimator: Any) -> np.ndarray | None:
+def checked_y(y: ArrayLike | None, X: Table, estimator: Estimator) -> np.ndarray | None:
     if y is None:
         if needs_y(estimator):
             raise ValueError(
                 f"{type(estimator).__name__} requires y to be passed, but the target y is None."
             )
         return None
-    y = check_array(y, dtype=None, ensure_2d=False, input_name="y")
-    check_consistent_length(X, y)
-    if y.shape[1:] == (1,) and get_tags(estimator).target_tags.single_output:
-        y = y[:, 0]
-    if is_classifier(estimator) and y.dtype.kind not in "biuU":
-        check_classification_targets(y)
-    return y
+    target = check_array(y, dtype=None, ensure_2d=False, input_name="y")
+    check_consistent_length(X, target)
+    if target.shape[1:] == (1,) and get_tags(estimator).target_tags.single_output:
+        target = target[:, 0]
+    if is_classifier(estimator) and target.dtype.kind not in "biuU":
+        check_classification_targets(target)
+    return target
 
 
-def needs_y(estimator: Any) -> bool:
+def needs_y(estimator: Estimator) -> bool:
     tags = get_tags(estimator)
     return tags.target_tags.required or tags.estimator_type in ("classifier", "regressor")
 
 
-def _is_own_function(scoring: Any) -> bool:
+def _behind_scalers(estimator: Estimator) -> Estimator:
+    """What is left of a Pipeline without the leading steps that have no use for names."""
+    if type(estimator) is not Pipeline:
+        return estimator
+    for position, (_, step) in enumerate(estimator.steps[:-1]):
+        is_plain_imputer = type(step) is SimpleImputer and not step.add_indicator
+        if not (is_skipped(step) or is_plain_imputer or type(step) in _SCALERS):
+            return estimator[position:]
+    return estimator[-1]
+
+
+def _is_own_function(scoring: Scoring) -> bool:
     return callable(scoring) and not type(scoring).__module__.startswith("sklearn.")

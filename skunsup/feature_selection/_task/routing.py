@@ -2,35 +2,42 @@
 
 import inspect
 import warnings
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
+import numpy as np
+from scipy import sparse
 from sklearn import get_config
-from sklearn.metrics import check_scoring, get_scorer
+from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
     MethodMapping,
-    get_routing_for_object,
     process_routing,
 )
 from sklearn.utils.validation import has_fit_parameter
 
+from skunsup._core import versions
+from skunsup._core.aliases import CV, Estimator, Params, Scoring
+from skunsup._core.input import tables
 from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import is_integer
 
 
 class Routed(NamedTuple):
-    fit: dict[str, Any]
-    score: dict[str, Any]
-    split: dict[str, Any]
+    """The parameters of the estimator's `fit`, of the scorer and of the splitter."""
+
+    fit: Params
+    score: Params
+    split: Params
 
 
 def is_routing_on() -> bool:
     return get_config()["enable_metadata_routing"]
 
 
-def scorer_for(estimator: Any, scoring: Any) -> Any:
+def scorer_for(estimator: Estimator, scoring: Scoring) -> Callable[..., float]:
     if isinstance(scoring, list | tuple | set | dict):
         raise ValueError(f"scoring must be one metric, since it ranks subsets; got {scoring!r}.")
     scorer = check_scoring(estimator, scoring)
@@ -46,7 +53,7 @@ def from_fit_to(method: str) -> MethodMapping:
     return mapping.add(caller="fit_transform", callee=method)
 
 
-def router_for(owner: str, estimator: Any, cv: Any, scoring: Any) -> MetadataRouter:
+def router_for(owner: str, estimator: Estimator, cv: CV, scoring: Scoring) -> MetadataRouter:
     # A number of folds becomes a group splitter when groups arrive.
     splitter = GroupKFold() if cv is None or is_integer(cv) else cv
     return (
@@ -57,7 +64,7 @@ def router_for(owner: str, estimator: Any, cv: Any, scoring: Any) -> MetadataRou
     )
 
 
-def route(estimator: Any, cv: Any, scoring: Any, params: dict[str, Any], n_samples: int) -> Routed:
+def route(estimator: Estimator, cv: CV, scoring: Scoring, params: Params, n_samples: int) -> Routed:
     params = {name: value for name, value in params.items() if value is not None}
     if "sample_weight" in params:
         params["sample_weight"] = checked_weights(params["sample_weight"], n_samples)
@@ -66,10 +73,11 @@ def route(estimator: Any, cv: Any, scoring: Any, params: dict[str, Any], n_sampl
             router_for("The selector", estimator, cv, scoring), "fit", **params
         )
         return Routed(
-            *map(dict, (routed.estimator.fit, routed.scorer.score, routed.splitter.split))
+            dict(routed.estimator.fit), dict(routed.scorer.score), dict(routed.splitter.split)
         )
     split = {"groups": params.pop("groups")} if "groups" in params else {}
-    if (weights := params.pop("sample_weight", None)) is None:
+    weights = params.pop("sample_weight", None)
+    if weights is None:
         return Routed(params, {}, split)
     params = dict.fromkeys(_weight_parameters(estimator), weights) | params
     if _takes_weights(estimator.score if scoring is None else scorer_for(estimator, scoring)):
@@ -78,19 +86,33 @@ def route(estimator: Any, cv: Any, scoring: Any, params: dict[str, Any], n_sampl
     return Routed(params, {}, split)
 
 
-def _takes_weights(scorer: Any) -> bool:
+def rows_of_params(params: Params, rows: np.ndarray, n_samples: int) -> Params:
+    """Cut the parameters that have a value for each sample; pass the others whole."""
+
+    def cut(value: object) -> object:
+        shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+        if shape[:1] != (n_samples,):
+            return value
+        is_table = tables.is_frame(value) or sparse.issparse(value)
+        return tables.take_rows(value if is_table else np.asarray(value), rows)
+
+    return {name: cut(value) for name, value in params.items()}
+
+
+def is_parameter_error(error: Exception) -> bool:
+    """Whether scikit-learn has refused a parameter, so that no subset would fit."""
+    # Its class for that is private, and the only one of its errors that is both.
+    return isinstance(error, ValueError) and isinstance(error, TypeError)
+
+
+def _takes_weights(scorer: Callable) -> bool:
     if hasattr(scorer, "set_score_request"):
-        # Older scikit-learn lists weights for no metric, though nearly all take them.
-        return _lists_weights(scorer) or not _lists_weights(get_scorer("r2"))
+        return versions.metric_takes_weights(scorer)
     parameters = inspect.signature(scorer).parameters.values()
     return any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
 
 
-def _lists_weights(scorer: Any) -> bool:
-    return "sample_weight" in get_routing_for_object(scorer).score.requests
-
-
-def _weight_parameters(estimator: Any) -> list[str]:
+def _weight_parameters(estimator: Estimator) -> list[str]:
     """The names under which the model, and each step before it that can, takes weights."""
     if not isinstance(estimator, Pipeline):
         if not _takes_weights(estimator.fit):

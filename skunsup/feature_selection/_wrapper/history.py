@@ -1,128 +1,144 @@
-"""The record of every subset scored, and the rules that choose among them."""
+"""Every subset that a search has scored, with its scores."""
 
-from typing import Any, TypeAlias
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skunsup.feature_selection._items import Items, column_masks
-from skunsup.optimize._subsets import Batch, Flips, subset_sizes
+from skunsup.feature_selection.scoring import Scores
+from skunsup.optimize import Batch, Flips, subset_sizes
 
-# Plain arrays, with a row for each subset in "scores", "sizes", "dropped", "base" and "flip".
-# A subset is the packed mask ``bases[base]`` over items, with the item `flip` changed unless
-# that is -1. A greedy step thus stores one mask, however many subsets it scores.
-Record: TypeAlias = dict[str, np.ndarray]
+# Masks are unpacked this many at a time, since all of a wide search's would not fit in memory.
+_ROWS_PER_PIECE = 1024
 
 
-class Ledger:
-    """Collects scores while a search runs."""
+class History(NamedTuple):
+    """A row for each subset, in the order scored.
+
+    A subset is the packed mask ``bases[base[row]]`` over items, with the item ``flip[row]``
+    changed unless that is -1. A greedy step thus stores one mask, however many subsets it scores.
+    """
+
+    values: np.ndarray
+    standard_errors: np.ndarray
+    by_fold: np.ndarray
+    sizes: np.ndarray
+    dropped: np.ndarray
+    bases: np.ndarray
+    base: np.ndarray
+    flip: np.ndarray
+    item_of_column: np.ndarray
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
+        """Read what a fitted selector stores. Release 0.1.0 stored only the folds' scores."""
+        arrays = dict(arrays)
+        if "scores" in arrays:
+            arrays |= Scores.from_folds(arrays.pop("scores"))._asdict()
+        return cls(**arrays)
+
+    def item_masks(self, rows: ArrayLike) -> np.ndarray:
+        rows = np.asarray(rows)
+        packed = self.bases[self.base[rows]]
+        masks = np.unpackbits(packed, axis=1, count=self.item_of_column.max() + 1).view(bool)
+        flips = self.flip[rows]
+        flipped = np.flatnonzero(flips >= 0)
+        masks[flipped, flips[flipped]] ^= True
+        return masks
+
+    def supports(self, rows: ArrayLike) -> np.ndarray:
+        return column_masks(self.item_masks(rows), self.item_of_column)
+
+    def failed_rows(self) -> np.ndarray:
+        return np.flatnonzero(np.isnan(self.values) & ~self.dropped)
+
+    def best_rows(self) -> np.ndarray:
+        """By rising size, the row with the best score, the first of equals."""
+        rows = np.flatnonzero(~np.isnan(self.values))
+        sizes = self.sizes[rows]
+        best = np.full(sizes.max(initial=0) + 1, -np.inf)
+        np.maximum.at(best, sizes, self.values[rows])
+        winners = rows[self.values[rows] == best[sizes]]
+        _, firsts = np.unique(self.sizes[winners], return_index=True)
+        return winners[firsts]
+
+    def table(self, rows: np.ndarray) -> dict[str, list | np.ndarray]:
+        """The columns of ``cv_results_`` for `rows`."""
+        # Sharing the integers keeps a long search's tuples small.
+        positions = np.arange(len(self.item_of_column)).astype(object)
+        features = []
+        for start in range(0, len(rows), _ROWS_PER_PIECE):
+            masks = self.supports(rows[start : start + _ROWS_PER_PIECE])
+            features += [tuple(positions[mask]) for mask in masks]
+        by_fold = self.by_fold[rows]
+        with np.errstate(invalid="ignore"):
+            spread = by_fold.std(axis=1) if by_fold.shape[1] else self.standard_errors[rows]
+        return {
+            "features": features,
+            "n_features": self.sizes[rows],
+            "mean_test_score": self.values[rows],
+            "std_test_score": spread,
+            **{f"split{fold}_test_score": column for fold, column in enumerate(by_fold.T)},
+            "dropped": self.dropped[rows],
+        }
+
+    def best_by_size(self) -> dict[int, dict[str, tuple | float]]:
+        table = self.table(self.best_rows())
+        names = "features", "mean_test_score", "std_test_score"
+        return {
+            int(size): {name: table[name][row] for name in names}
+            for row, size in enumerate(table["n_features"])
+        }
+
+
+class Recorder:
+    """Collects the history while a search runs, and follows its best score."""
 
     def __init__(self, items: Items) -> None:
+        self.best_value = -np.inf
+        self.best_standard_error = 0.0
+        self.best_size = 0
+        self.n_subsets = 0
         self._items = items
-        self._entries: list[tuple[np.ndarray, ...]] = []
+        self._pieces: list[dict[str, np.ndarray]] = []
         self._n_bases = 0
-        self._best_mean, self._best_scores, self.best_size = -np.inf, np.zeros(1), 0
 
-    def __bool__(self) -> bool:
-        return bool(self._entries)
-
-    def add(self, subsets: Batch, scores: np.ndarray, dropped: np.ndarray) -> None:
+    def add(self, subsets: Batch, scores: Scores, dropped: np.ndarray | None = None) -> None:
+        n = len(subsets)
         if isinstance(subsets, Flips):
-            masks, base, flip = subsets.base[None], np.zeros(len(subsets), int), subsets.positions
+            bases = subsets.base[None]
+            base = np.zeros(n, dtype=int)
+            flip = subsets.positions
         else:
-            masks, base, flip = subsets, np.arange(len(subsets)), np.full(len(subsets), -1)
+            bases = subsets
+            base = np.arange(n)
+            flip = np.full(n, -1)
         sizes = subset_sizes(subsets) + self._items.n_fixed
-        bases = np.packbits(masks, axis=1)
-        self._entries.append((scores, sizes, dropped, bases, base + self._n_bases, flip))
-        self._n_bases += len(masks)
-        means = np.fmax(mean_scores(scores), -np.inf)
-        if means[top := means.argmax()] > self._best_mean:
-            self._best_mean, self._best_scores, self.best_size = means[top], scores[top], sizes[top]
+        self._pieces.append(
+            {
+                "values": scores.values,
+                "standard_errors": scores.standard_errors,
+                "by_fold": np.empty((n, 0)) if scores.by_fold is None else scores.by_fold,
+                "sizes": sizes,
+                "dropped": np.zeros(n, dtype=bool) if dropped is None else dropped,
+                "bases": np.packbits(bases, axis=1),
+                "base": base + self._n_bases,
+                "flip": flip,
+            }
+        )
+        self._n_bases += len(bases)
+        self.n_subsets += n
 
-    def noise(self) -> float:
-        """The standard error of the best score so far."""
-        return _standard_error(self._best_scores)
+        best = np.fmax(scores.values, -np.inf).argmax()
+        if scores.values[best] > self.best_value:
+            self.best_value = scores.values[best]
+            self.best_standard_error = float(scores.standard_errors[best])
+            self.best_size = sizes[best]
 
-    def describe(self) -> str:
-        return f"best {self._best_mean:.4f} with {self.best_size} features"
-
-    def record(self) -> Record:
-        names = "scores", "sizes", "dropped", "bases", "base", "flip"
-        arrays = map(np.concatenate, zip(*self._entries, strict=True))
-        return dict(zip(names, arrays, strict=True), item_of_column=self._items.of_column)
-
-
-def mean_scores(scores: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        return scores.sum(axis=1) / scores.shape[1]
-
-
-def item_masks(record: Record, rows: Any) -> np.ndarray:
-    n_items = record["item_of_column"].max() + 1
-    masks = np.unpackbits(record["bases"][record["base"][rows]], axis=1, count=n_items).view(bool)
-    flips = record["flip"][rows]
-    flipped = np.flatnonzero(flips >= 0)
-    masks[flipped, flips[flipped]] ^= True
-    return masks
-
-
-def supports(record: Record, rows: Any) -> np.ndarray:
-    return column_masks(item_masks(record, rows), record["item_of_column"])
-
-
-def best_row_by_size(record: Record) -> np.ndarray:
-    """By rising size, the row with the best score, the first of equals; none without a score."""
-    means = mean_scores(record["scores"])
-    rows = np.flatnonzero(~np.isnan(means))
-    sizes = record["sizes"][rows]
-    best = np.full(sizes.max(initial=0) + 1, -np.inf)
-    np.maximum.at(best, sizes, means[rows])
-    winners = rows[means[rows] == best[sizes]]
-    return winners[np.unique(record["sizes"][winners], return_index=True)[1]]
-
-
-def smallest_good_row(record: Record, rows: np.ndarray, *, within_error: bool) -> int:
-    """The first of `rows` to equal the best score, or to be within its standard error."""
-    means = mean_scores(record["scores"][rows])
-    top = means.argmax()
-    if not np.isfinite(means[top]):
-        return rows[top]
-    # A perfect fit leaves only rounding errors, which must not favour further columns.
-    slack = 1e-12 * max(abs(means[top]), abs(means[np.isfinite(means)][0]))
-    slack += _standard_error(record["scores"][rows[top]]) if within_error else 0
-    return rows[(means >= means[top] - slack).argmax()]
-
-
-def results_table(record: Record, rows: np.ndarray) -> dict[str, Any]:
-    """The columns of ``cv_results_`` for `rows`."""
-    scores, features = record["scores"][rows], []
-    # Sharing the integers keeps a long search's tuples small.
-    positions = np.arange(len(record["item_of_column"])).astype(object)
-    for start in range(0, len(rows), 1024):
-        features += [
-            tuple(positions[mask]) for mask in supports(record, rows[start : start + 1024])
-        ]
-    with np.errstate(invalid="ignore"):
-        spread = scores.std(axis=1)
-    return {
-        "features": features,
-        "n_features": record["sizes"][rows],
-        "mean_test_score": mean_scores(scores),
-        "std_test_score": spread,
-        **{f"split{fold}_test_score": column for fold, column in enumerate(scores.T)},
-        "dropped": record["dropped"][rows],
-    }
-
-
-def best_by_size(record: Record) -> dict[int, dict[str, Any]]:
-    table = results_table(record, best_row_by_size(record))
-    names = "features", "mean_test_score", "std_test_score"
-    return {
-        int(size): {name: table[name][row] for name in names}
-        for row, size in enumerate(table["n_features"])
-    }
-
-
-def _standard_error(scores: np.ndarray) -> float:
-    if len(scores) < 2 or not np.isfinite(scores).all():
-        return 0.0
-    return float(scores.std(ddof=1) / np.sqrt(len(scores)))
+    def history(self) -> History:
+        columns = {
+            name: np.concatenate([piece[name] for piece in self._pieces])
+            for name in self._pieces[0]
+        }
+        return History(**columns, item_of_column=self._items.of_column)

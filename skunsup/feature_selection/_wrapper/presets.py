@@ -2,18 +2,17 @@
 
 import inspect
 import os
-from typing import Any
 
+from skunsup._core.aliases import CV, Estimator, Scoring
 from skunsup._core.params import Seed
+from skunsup.feature_selection._items import Columns, Groups, Size
 from skunsup.feature_selection._wrapper.selector import WrapperSelector
+from skunsup.feature_selection.scoring import EngineChoice
 from skunsup.optimize import MIMIC, BackwardSearch, ForwardSearch, GeneticAlgorithm, Optimizer
 
 
 class _Preset(WrapperSelector):
     _optimizer_class: type[Optimizer]
-
-    def _store(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _optimizer(self) -> Optimizer:
         names = inspect.signature(self._optimizer_class).parameters
@@ -23,25 +22,40 @@ class _Preset(WrapperSelector):
 class _GreedyPreset(_Preset):
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         *,
-        n_features_to_select: int | float | tuple[int, int] | str = "auto",
+        n_features_to_select: Size = "auto",
         tol: float | None = None,
         floating: bool = False,
-        scoring: Any = None,
-        cv: Any = 5,
-        feature_groups: Any = None,
-        fixed_features: Any = None,
+        scoring: Scoring = None,
+        cv: CV = 5,
+        feature_groups: Groups | None = None,
+        fixed_features: Columns | None = None,
         max_evaluations: int | None = None,
         max_time: float | None = None,
-        engine: str = "auto",
+        engine: EngineChoice = "auto",
         racing: bool = False,
         checkpoint: str | os.PathLike | None = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
-        self._store(locals())
+        self.estimator = estimator
+        self.n_features_to_select = n_features_to_select
+        self.tol = tol
+        self.floating = floating
+        self.scoring = scoring
+        self.cv = cv
+        self.feature_groups = feature_groups
+        self.fixed_features = fixed_features
+        self.max_evaluations = max_evaluations
+        self.max_time = max_time
+        self.engine = engine
+        self.racing = racing
+        self.checkpoint = checkpoint
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
 
 
 class ForwardSelector(_GreedyPreset):
@@ -133,28 +147,46 @@ class GeneticSelector(_Preset):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         *,
-        n_features_to_select: int | float | tuple[int, int] | str = "auto",
+        n_features_to_select: Size = "auto",
         population_size: int | str = "auto",
         selection: str = "tournament",
         crossover: str = "uniform",
         mutation_rate: float = 0.5,
         elitism: float = 0.1,
-        scoring: Any = None,
-        cv: Any = 5,
-        feature_groups: Any = None,
-        fixed_features: Any = None,
+        scoring: Scoring = None,
+        cv: CV = 5,
+        feature_groups: Groups | None = None,
+        fixed_features: Columns | None = None,
         max_evaluations: int | None = None,
         max_time: float | None = None,
-        engine: str = "auto",
+        engine: EngineChoice = "auto",
         racing: bool = False,
         checkpoint: str | os.PathLike | None = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
-        self._store(locals())
+        self.estimator = estimator
+        self.n_features_to_select = n_features_to_select
+        self.population_size = population_size
+        self.selection = selection
+        self.crossover = crossover
+        self.mutation_rate = mutation_rate
+        self.elitism = elitism
+        self.scoring = scoring
+        self.cv = cv
+        self.feature_groups = feature_groups
+        self.fixed_features = fixed_features
+        self.max_evaluations = max_evaluations
+        self.max_time = max_time
+        self.engine = engine
+        self.racing = racing
+        self.checkpoint = checkpoint
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
 
 
 class MIMICSelector(_Preset):
@@ -191,25 +223,43 @@ class MIMICSelector(_Preset):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         *,
-        n_features_to_select: int | float | tuple[int, int] | str = "auto",
+        n_features_to_select: Size = "auto",
         population_size: int | str = "auto",
         elite_fraction: float = 0.2,
         model: str = "tree",
         max_parents: int = 3,
         smoothing: float = 1.0,
-        scoring: Any = None,
-        cv: Any = 5,
-        feature_groups: Any = None,
-        fixed_features: Any = None,
+        scoring: Scoring = None,
+        cv: CV = 5,
+        feature_groups: Groups | None = None,
+        fixed_features: Columns | None = None,
         max_evaluations: int | None = None,
         max_time: float | None = None,
-        engine: str = "auto",
+        engine: EngineChoice = "auto",
         racing: bool = False,
         checkpoint: str | os.PathLike | None = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
-        self._store(locals())
+        self.estimator = estimator
+        self.n_features_to_select = n_features_to_select
+        self.population_size = population_size
+        self.elite_fraction = elite_fraction
+        self.model = model
+        self.max_parents = max_parents
+        self.smoothing = smoothing
+        self.scoring = scoring
+        self.cv = cv
+        self.feature_groups = feature_groups
+        self.fixed_features = fixed_features
+        self.max_evaluations = max_evaluations
+        self.max_time = max_time
+        self.engine = engine
+        self.racing = racing
+        self.checkpoint = checkpoint
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose

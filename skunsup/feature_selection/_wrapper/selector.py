@@ -4,29 +4,39 @@ import os
 import time
 import warnings
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skunsup._core.aliases import CV, Estimator, Scoring, Table
 from skunsup._core.input import tables
 from skunsup._core.params import Seed, as_generator, check_choice, check_jobs
 from skunsup.feature_selection._base import BaseSelector
-from skunsup.feature_selection._items import Items
+from skunsup.feature_selection._items import Columns, Groups, Items, Size
 from skunsup.feature_selection._task.composites import is_composite
 from skunsup.feature_selection._task.inputs import accepted_input, needs_y
 from skunsup.feature_selection._task.routing import router_for
-from skunsup.feature_selection._task.setup import make_task
-from skunsup.feature_selection._wrapper import history as _ledger
+from skunsup.feature_selection._wrapper.guide import Guide
+from skunsup.feature_selection._wrapper.history import History
+from skunsup.feature_selection._wrapper.notice import SlowPathNotice, expected_subsets
 from skunsup.feature_selection._wrapper.search import SubsetSearch
-from skunsup.feature_selection.scoring import Engine
-from skunsup.optimize import Optimizer, Subsets
-from skunsup.optimize._driver import CUT_SHORT, check_limits, evaluation_limit
-from skunsup.optimize._names import as_optimizer
+from skunsup.feature_selection._wrapper.size_rule import OneStandardErrorRule, SizeRule
+from skunsup.feature_selection.scoring import Engine, EngineChoice, Task, check_engine_choice
+from skunsup.optimize import (
+    CUT_SHORT,
+    Optimizer,
+    as_optimizer,
+    check_limits,
+    evaluation_limit,
+    is_systematic,
+    usual_budget,
+)
 
 # A longer search than this share of the usual budget only overfits the folds.
 _EFFORT = 0.5
@@ -61,9 +71,11 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
         for each column, within 1,000 to 10,000, and at least 5 for each.
     max_time : float, optional
         Seconds after which the search ends with the best so far.
-    engine : {"auto", "fast", "refit"}, default="auto"
+    engine : {"auto", "fast", "refit"} or class, default="auto"
         "fast" computes the scores from statistics of each fold, and raises if it cannot
         serve the estimator or the metric; "refit" fits the estimator on every subset and fold.
+        A subclass of `~skunsup.feature_selection.scoring.Family` or
+        `~skunsup.feature_selection.scoring.Scorer` is an engine of your own.
     racing : bool, default=False
         Score fold by fold, and drop subsets that can no longer plausibly win their batch.
     checkpoint : str or path, optional
@@ -87,8 +99,12 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
         For each size, the best subset's "features", "mean_test_score" and "std_test_score".
     n_evaluations_ : int
         Number of subsets scored.
-    engine_ : {"fast", "refit"}
-        The engine used.
+    engine_ : {"fast", "refit", "custom"}
+        The engine used. A family of your own is "fast", and a scorer of your own "custom".
+    engine_reason_ : str
+        Why that engine ran, what it left to refits, and what to change to get the fast one.
+    n_refits_ : int
+        How often the estimator was really fitted, on one subset and one fold each time.
     n_features_in_ : int
         Number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -107,17 +123,17 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         optimizer: str | Optimizer = "forward",
         *,
-        n_features_to_select: int | float | tuple[int, int] | str = "auto",
-        scoring: Any = None,
-        cv: Any = 5,
-        feature_groups: Any = None,
-        fixed_features: Any = None,
+        n_features_to_select: Size = "auto",
+        scoring: Scoring = None,
+        cv: CV = 5,
+        feature_groups: Groups | None = None,
+        fixed_features: Columns | None = None,
         max_evaluations: int | None = None,
         max_time: float | None = None,
-        engine: str = "auto",
+        engine: EngineChoice = "auto",
         racing: bool = False,
         checkpoint: str | os.PathLike | None = None,
         n_jobs: int | None = None,
@@ -140,7 +156,7 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+    def fit(self, X: Table, y: ArrayLike | None = None, **params: object) -> Self:
         """Search for the columns to keep.
 
         Ctrl-C is raised again, and leaves the selector fitted with the best subset so far.
@@ -166,41 +182,57 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
         self._check_names(X)
         is_replayable = self.checkpoint is not None and self.random_state is None
         rng = as_generator(0 if is_replayable else self.random_state)
-        task = make_task(self.estimator, X, y, self.cv, self.scoring, params, rng)
+        task = Task(
+            self.estimator, X, y, scoring=self.scoring, cv=self.cv, params=params, random_state=rng
+        )
         names = tables.column_names(X)
         items = Items(task.X.shape[1], names, self.feature_groups, self.fixed_features)
-        space = items.space(self.n_features_to_select)
-        run = self._optimizer().start(space, rng, max_evaluations=self._budget(space))
+        size_rule = self._size_rule(items, n_samples=task.X.shape[0])
+        optimizer = self._optimizer()
+        budget = self.max_evaluations or usual_budget(optimizer, size_rule.space, _EFFORT)
+        run = optimizer.start(size_rule.space, rng, max_evaluations=budget)
+        limit = evaluation_limit(run, self.max_evaluations, self.max_time)
 
         with Engine(task, self.engine, self.n_jobs, self.checkpoint) as engine:
+            n_expected = expected_subsets(optimizer, size_rule.space, limit)
             search = SubsetSearch(
-                engine.scorer,
                 items,
-                space,
-                is_auto=isinstance(self.n_features_to_select, str),
+                size_rule,
+                Guide(),
+                engine.scorer,
                 racing=self.racing,
                 max_time=self.max_time and self.max_time - (time.monotonic() - started),
                 verbose=self.verbose,
+                on_progress=SlowPathNotice(engine, n_expected, self.max_time).update,
             )
             try:
-                limit = evaluation_limit(run, self.max_evaluations, self.max_time)
-                search.follow(run, limit, task.X.shape[0])
+                search.follow(run, limit, is_systematic=is_systematic(optimizer))
             except KeyboardInterrupt:
-                if search.ledger:
-                    self._keep_answer(X, search, engine, any_size=True)
+                if search.recorder.n_subsets:
+                    history = search.recorder.history()
+                    row = search.chosen_row(history, any_size=True)
+                    if row is not None:
+                        self._keep_answer(X, history, row, engine)
                 raise
-        self._report(search, engine, self._keep_answer(X, search, engine))
+
+        history = search.recorder.history()
+        row = search.chosen_row(history)
+        if row is None:
+            engine.raise_error_of(history.supports(history.failed_rows()[:1])[0])
+        self._keep_answer(X, history, row, engine)
+        self._warn(len(history.failed_rows()), engine, search.was_cut_short)
         return self
 
     @cached_property
-    def cv_results_(self) -> dict[str, Any]:
+    def cv_results_(self) -> dict[str, list | np.ndarray]:
         """One row for each subset scored, ready for a DataFrame.
 
         The columns are "features" (a tuple of positions), "n_features", "mean_test_score",
-        "std_test_score", "split0_test_score" and so on, and "dropped" (by racing).
+        "std_test_score", "split0_test_score" and so on, and "dropped" (by racing). A scorer
+        without folds gives no splits, and its standard error as "std_test_score".
         """
         check_is_fitted(self)
-        return _ledger.results_table(self._record, np.arange(self.n_evaluations_))
+        return History.from_arrays(self._record).table(np.arange(self.n_evaluations_))
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Tell scikit-learn that `fit` routes to the estimator, the splitter and the scorer."""
@@ -209,53 +241,45 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
     def _optimizer(self) -> Optimizer:
         return as_optimizer(self.optimizer)
 
-    def _budget(self, space: Subsets) -> int | None:
-        return self.max_evaluations or self._optimizer()._default_budget(space, _EFFORT)
+    def _size_rule(self, items: Items, n_samples: int) -> SizeRule:
+        space = items.space(self.n_features_to_select)
+        if isinstance(self.n_features_to_select, str):
+            return OneStandardErrorRule(space, items.n_fixed, n_samples)
+        return SizeRule(space, items.n_fixed)
 
     def _check_parameters(self) -> None:
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
             raise TypeError(f"estimator must be an estimator instance; got {self.estimator!r}.")
         check_limits(self.max_evaluations, self.max_time, self.verbose)
-        check_choice("engine", self.engine, ["auto", "fast", "refit"])
+        check_engine_choice(self.engine)
         check_choice("racing", self.racing, [False, True])
         check_jobs(self.n_jobs)
         if not isinstance(self.checkpoint, str | os.PathLike | None):
             raise ValueError(f"checkpoint must be a path or None; got {self.checkpoint!r}.")
 
-    def _keep_answer(
-        self, X: Any, search: SubsetSearch, engine: Engine, any_size: bool = False
-    ) -> _ledger.Record | None:
-        """Set the fitted attributes, unless no subset has a score."""
-        record = search.ledger.record()
-        if (row := search.chosen_row(record, any_size=any_size)) is None:
-            return None
+    def _keep_answer(self, X: Table, history: History, row: int, engine: Engine) -> None:
         validate_data(self, X if tables.is_frame(X) else engine.task.X, skip_check_array=True)
         self.__dict__.pop("cv_results_", None)
-        self._record = record
+        # Plain arrays, so that a pickle names no private class.
+        self._record = history._asdict()
         self._keeps_frames = tables.is_frame(engine.task.X) and is_composite(self.estimator)
-        self.support_ = _ledger.supports(record, [row])[0]
-        self.best_score_ = float(_ledger.mean_scores(record["scores"][[row]])[0])
-        self.best_by_size_ = _ledger.best_by_size(record)
-        self.n_evaluations_ = len(record["scores"])
+        self.support_ = history.supports([row])[0]
+        self.best_score_ = float(history.values[row])
+        self.best_by_size_ = history.best_by_size()
+        self.n_evaluations_ = len(history.values)
         self.engine_ = engine.name
-        return record
+        self.engine_reason_ = engine.reason
+        self.n_refits_ = engine.n_refits
 
-    def _report(self, search: SubsetSearch, engine: Engine, kept: _ledger.Record | None) -> None:
-        """Raise if the search found nothing; warn of failed subsets and of a search cut short."""
-        record = kept or search.ledger.record()
-        failed = np.flatnonzero(
-            np.isnan(_ledger.mean_scores(record["scores"])) & ~record["dropped"]
-        )
-        if kept is None:
-            engine.raise_error_of(_ledger.supports(record, failed[:1])[0])
-        if len(failed):
+    def _warn(self, n_failed: int, engine: Engine, was_cut_short: bool) -> None:
+        if n_failed:
             warnings.warn(
-                f"{len(failed)} of {self.n_evaluations_} subsets have no score and rank last. "
+                f"{n_failed} of {self.n_evaluations_} subsets have no score and rank last. "
                 f"The first cause: {engine.first_failure}",
                 FitFailedWarning,
                 stacklevel=3,
             )
-        if search.driver.was_cut_short:
+        if was_cut_short:
             warnings.warn(CUT_SHORT, ConvergenceWarning, stacklevel=3)
 
     def __sklearn_tags__(self) -> Tags:

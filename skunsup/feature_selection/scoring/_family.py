@@ -1,29 +1,55 @@
-"""What a fast scorer needs from a family of models."""
+"""What the fast engine needs from a family of models."""
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import cache
-from numbers import Real
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-# From the positions to flip, to the response of each subset.
-Predictor: TypeAlias = Callable[[np.ndarray], np.ndarray]
-Rule: TypeAlias = Callable[[Any], bool]
+from skunsup._core.aliases import Estimator
+from skunsup.feature_selection._task.blocks import Blocks
+
+Response: TypeAlias = Literal["values", "labels", "decisions", "probabilities"]
+# Tells whether a family understands a parameter's value.
+Rule: TypeAlias = Callable[[object], bool]
 
 
 class Unsupported(Exception):
-    """The reason why a task, or one fold of it, is left to the refit engine."""
+    """The reason why a family cannot serve a model, or one fold. That is then refitted.
+
+    Examples
+    --------
+    >>> from skunsup.feature_selection.scoring import Unsupported
+    >>> print(Unsupported("there are fewer rows than neighbours"))
+    there are fewer rows than neighbours
+    """
 
 
 class Rows(NamedTuple):
-    """One fold as finite float64 arrays, which the family may overwrite.
+    """One fold behind the column-wise steps, as arrays that the family may overwrite.
 
-    For a classifier, `y` holds positions in `classes`, the classes that occur in training;
-    `codes` gives the position of each of those among all classes. Otherwise `y` has a
-    column for each target.
+    Attributes
+    ----------
+    train : ndarray of shape (n_train, n_columns)
+        The training rows, as finite float64 in C order.
+    test : ndarray of shape (n_test, n_columns)
+        The test rows, likewise.
+    y : ndarray of shape (n_train,) or (n_train, n_targets)
+        For a classifier, positions in `classes`. Otherwise floats, a column for each target.
+    weights : ndarray of shape (n_train,) or None
+        The `sample_weight` of the model's `fit`.
+    classes : ndarray of shape (n_classes,)
+        The labels that occur in training, two or more; empty for a regressor.
+    reload : callable
+        Makes the same `Rows` anew, for a family that seldom needs them and will not keep them.
+
+    Examples
+    --------
+    >>> from skunsup.feature_selection.scoring import Rows
+    >>> Rows._fields
+    ('train', 'test', 'y', 'weights', 'classes', 'reload')
     """
 
     train: np.ndarray
@@ -31,104 +57,168 @@ class Rows(NamedTuple):
     y: np.ndarray
     weights: np.ndarray | None
     classes: np.ndarray
-    codes: np.ndarray
+    reload: Callable[[], "Rows"]
+
+
+class Predictions(NamedTuple):
+    """What the models on a batch of subsets say about a fold's test rows.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_subsets, width, n_test)
+        Floats, which depend on the response that was asked for:
+
+        - "values": a regressor's predictions, one row for each target;
+        - "labels": the position in `Rows.classes` of the predicted class, with width 1;
+        - "decisions": the decision function, with width 1 for two classes;
+        - "probabilities": those of all classes; of two classes, the second's alone will do.
+    declined : ndarray of shape (n_subsets,)
+        True where the family leaves a subset to a refit. Its values are then ignored.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skunsup.feature_selection.scoring import Predictions
+    >>> Predictions(np.zeros((2, 1, 30)), declined=np.array([False, True])).declined
+    array([False,  True])
+    """
+
+    values: np.ndarray
+    declined: np.ndarray
+
+
+# Takes the blocks to add or remove, none of them empty, and the response that is wanted.
+StepPredictor: TypeAlias = Callable[[Blocks, Response], Predictions]
 
 
 class Family(ABC):
-    """One fold's statistics, from which follow the predictions of a model on any subset.
+    """One fold's statistics, from which follow a model's predictions on any subset of columns.
 
-    Predictions are the array for `response` that the metrics module describes. A subset whose
-    first cell is NaN is refitted instead, which is how a family declines a hard case.
+    Pass a subclass to a selector as its `engine`. It sets `serves`, computes its statistics in
+    ``__init__``, and writes `predict`. Encoders, metrics, threads and checkpoints are not its
+    concern: its columns are the model's, behind the column-wise steps.
+
+    Parameters
+    ----------
+    model : estimator
+        Unfitted, and of a class that the family serves.
+    rows : Rows
+        The fold. Raise `Unsupported` to have all of it refitted.
+
+    Attributes
+    ----------
+    serves : dict
+        For each exact class, the parameters that may differ from their defaults, each with a
+        function that tells whether the family understands a value.
+    takes_weights : bool, default=False
+        Whether the family heeds `Rows.weights`. If not, weighted tasks are refitted.
+    cells_per_call : int
+        About how many predictions are asked for at a time.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from skunsup.feature_selection.scoring import Family, Predictions, check_engine
+    >>> class Mean(Family):
+    ...     serves = {DummyRegressor: {}}
+    ...     def __init__(self, model, rows):
+    ...         self.means = np.tile(rows.y.mean(axis=0)[:, None], len(rows.test))
+    ...     def predict(self, masks, response):
+    ...         return Predictions(np.array([self.means] * len(masks)), np.zeros(len(masks), bool))
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> check_engine(Mean, DummyRegressor(), X, y, scoring="r2").n_refits
+    0
     """
 
-    # For each exact class served, a rule for each parameter that it may have.
-    serves: ClassVar[dict[type, dict[str, Rule]]]
-    takes_weights: ClassVar[bool] = True
-    # The response is computed for about this many cells at a time.
+    serves: ClassVar[dict[type, dict[str, Rule]]] = {}
+    takes_weights: ClassVar[bool] = False
+    # A megabyte of predictions stays in the processor's cache until the metric has read it.
     cells_per_call: ClassVar[int] = 2**17
 
     @abstractmethod
-    def __init__(self, model: Any, load: Callable[[], Rows], response: str) -> None: ...
+    def __init__(self, model: Estimator, rows: Rows) -> None: ...
 
     @classmethod
-    def check(cls, model: Any) -> None:
-        """Raise Unsupported unless every parameter of `model` is understood."""
-        rules, defaults = cls.serves[type(model)], _defaults(type(model))  # type: ignore[arg-type]
-        for name, default in defaults.items():
+    def check(cls, model: Estimator) -> None:
+        """Raise `Unsupported` unless the family understands every parameter of a model.
+
+        Parameters
+        ----------
+        model : estimator
+            Of a class in `serves`.
+        """
+        kind: type = type(model)
+        rules = cls.serves[kind]
+        for name, default in _defaults(kind).items():
             value = getattr(model, name)
-            if value is not default and not (name in rules and rules[name](value)):
-                is_default = type(value) is type(default) and value == default
-                if not is_default:
-                    raise Unsupported(f"{type(model).__name__} has {name}={value!r}")
+            if value is default or (name in rules and rules[name](value)):
+                continue
+            if type(value) is not type(default) or value != default:
+                raise Unsupported(f"{kind.__name__} has {name}={value!r}")
 
     @staticmethod
-    @abstractmethod
-    def cost(n_train: int, n_test: int, width: int, size: float, is_flip: bool) -> float:
-        """Roughly how many nanoseconds a subset of `size` columns takes on one fold."""
+    def cost(n_train: int, n_test: int, width: int, size: float, is_step: bool) -> float:
+        """Estimate the time of one subset on one fold, by which work is cut and given to threads.
+
+        Parameters
+        ----------
+        n_train, n_test : int
+            The fold's numbers of rows.
+        width : int
+            The number of classes, or of targets.
+        size : float
+            The subset's number of columns.
+        is_step : bool
+            Whether the subset is a greedy step by one column.
+
+        Returns
+        -------
+        float
+            Nanoseconds, to within a factor of ten. By default, those of a few passes over the
+            subset's values from Python.
+        """
+        return 1e5 + 10 * (n_train + n_test) * width * size
 
     @abstractmethod
-    def predict(self, masks: np.ndarray) -> np.ndarray:
-        """Give the response for arbitrary subsets."""
+    def predict(self, masks: np.ndarray, response: Response) -> Predictions:
+        """Predict the test rows from a model on each of some subsets.
 
-    def flips(self, base: np.ndarray, adding: bool, n_flips: int) -> Predictor | None:
-        """Prepare to add a column to the columns `base`, or remove one; None if that is no help."""
+        Parameters
+        ----------
+        masks : ndarray of shape (n_subsets, n_columns)
+            The subsets, none of them empty.
+        response : {"values", "labels", "decisions", "probabilities"}
+            What to predict. Only what the model itself offers is asked for.
+
+        Returns
+        -------
+        Predictions
+            The responses, and which subsets the family declines.
+        """
+
+    def step(self, base: np.ndarray, adding: bool, n_subsets: int) -> StepPredictor | None:
+        """Prepare for a greedy step, if its subsets can share work.
+
+        Parameters
+        ----------
+        base : ndarray of shape (n_base_columns,)
+            The columns that the step starts from, in rising order. There may be none.
+        adding : bool
+            Whether blocks will be added to `base`, or removed from it.
+        n_subsets : int
+            How many blocks will be tried.
+
+        Returns
+        -------
+        callable or None
+            A function from `Blocks` and a response to the `Predictions` for each block's subset.
+            With None, which is the default, `predict` gets the subsets.
+        """
         return None
 
 
 @cache
-def _defaults(model_class: type) -> dict[str, Any]:
-    return {name: p.default for name, p in inspect.signature(model_class).parameters.items()}
-
-
-def among(*choices: Collection | str | int | None) -> Rule:
-    return lambda value: (value is None or np.isscalar(value)) and value in choices
-
-
-def is_flag(value: Any) -> bool:
-    return isinstance(value, bool | np.bool_)
-
-
-def is_non_negative(value: Any) -> bool:
-    return isinstance(value, Real) and 0 <= float(value) < np.inf
-
-
-def is_count(value: Any) -> bool:
-    return isinstance(value, int | np.integer) and bool(value >= 1)
-
-
-def is_any(value: Any) -> bool:
-    return True
-
-
-def is_class_weight(value: Any) -> bool:
-    if isinstance(value, dict):
-        return all(map(is_non_negative, value.values()))
-    return among("balanced")(value)
-
-
-def is_distribution(value: Any) -> bool:
-    shares = np.asarray(value)
-    is_numeric = shares.ndim == 1 and shares.dtype.kind == "f"
-    return is_numeric and bool((shares > 0).all() and abs(shares.sum() - 1) < 1e-9)
-
-
-def row_weights(rows: Rows, class_weight: Any, *, balances_weights: bool) -> np.ndarray | None:
-    """Sample weights times class weights; "balanced" evens out rows, or else their weights."""
-    if class_weight is None:
-        return rows.weights
-    if isinstance(class_weight, dict):
-        labels = rows.classes.tolist()
-        if class_weight.keys() - set(labels) and set(labels) - class_weight.keys():
-            raise Unsupported("class_weight names other classes than y has")
-        factors = np.array([class_weight.get(label, 1.0) for label in labels], dtype=float)
-    else:
-        totals = np.bincount(rows.y, rows.weights if balances_weights else None)
-        factors = totals.mean() / totals
-    return factors[rows.y] * (1 if rows.weights is None else rows.weights)
-
-
-def checked_priors(priors: Any, totals: np.ndarray) -> np.ndarray:
-    """The given priors, or the shares of the classes' `totals`."""
-    if priors is not None and len(priors) != len(totals):
-        raise Unsupported("there are not as many priors as classes")
-    return totals / totals.sum() if priors is None else np.array(priors, dtype=float)
+def _defaults(kind: type) -> dict[str, object]:
+    return {name: each.default for name, each in inspect.signature(kind).parameters.items()}

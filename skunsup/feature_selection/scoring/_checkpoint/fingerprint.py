@@ -4,7 +4,6 @@ import hashlib
 import sys
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
 
 import narwhals.stable.v1 as nw
 import numpy as np
@@ -14,19 +13,34 @@ from scipy import sparse
 from skunsup._core.input import tables
 
 
-def fingerprint(*values: Any) -> bytes:
+def fingerprint(*values: object) -> bytes:
     """Digest `values` by content. The user's own functions and classes count by their code."""
-    digest = _Digest()
-    digest.add(values)
-    return digest.hash.digest()
+    return fingerprints(values, [()])[0]
+
+
+def fingerprints(beginning: tuple, endings: list[tuple]) -> list[bytes]:
+    """``fingerprint(*beginning, *ending)`` for endings of one length, in one pass over both."""
+    shared = _Digest()
+    # This is how `add` begins a tuple.
+    for part in (1 + len(beginning) + len(endings[0]), "tuple", *beginning):
+        shared.add(part)
+    digests = []
+    for ending in endings:
+        digest = _Digest()
+        digest.hash = shared.hash.copy()
+        for part in ending:
+            digest.add(part)
+        digests.append(digest.hash.digest())
+    return digests
 
 
 class _Digest:
     def __init__(self) -> None:
         self.hash = hashlib.sha256()
+        # The containers that are being read, by which a cycle shows.
         self._open: list[int] = []
 
-    def add(self, value: Any) -> None:
+    def add(self, value: object) -> None:
         if value is None or isinstance(value, str | bytes | int | float | complex | np.generic):
             self.hash.update(f"{type(value).__name__}({value!r})".encode())
         elif id(value) in self._open:
@@ -43,7 +57,7 @@ class _Digest:
             self._open.pop()
 
 
-def _parts(value: Any) -> list:
+def _parts(value: object) -> list:
     if isinstance(value, list | tuple):
         return ["tuple" if isinstance(value, tuple) else "list", *value]
     if isinstance(value, dict):
@@ -52,7 +66,7 @@ def _parts(value: Any) -> list:
         return ["set", *sorted(map(fingerprint, value))]
     if isinstance(value, np.ndarray):
         return [value.shape, *value.ravel().tolist()]
-    if sparse.issparse(value):
+    if isinstance(value, sparse.sparray | sparse.spmatrix):
         rows = value.tocsr()
         return [rows.shape, rows.data, rows.indices, rows.indptr]
     if isinstance(value, ModuleType):
@@ -68,7 +82,7 @@ def _parts(value: Any) -> list:
         return [value.__func__]
     if isinstance(value, property):
         return [value.fget]
-    if is_jitted(value):
+    if callable(value) and is_jitted(value):
         return [value.py_func]
     try:
         recipe = value.__reduce_ex__(4)
@@ -78,10 +92,13 @@ def _parts(value: Any) -> list:
     if isinstance(recipe, str):
         # A name alone; behind it may be a cached function.
         return [recipe, value.__wrapped__] if hasattr(value, "__wrapped__") else [recipe]
-    return [*recipe[:3], *(list(rest or []) for rest in recipe[3:5])]
+    # How pickle would rebuild it: a callable, its arguments and a state, then two iterators.
+    construction = recipe[:3]
+    iterators = recipe[3:5]
+    return [*construction, *(list(items or []) for items in iterators)]
 
 
-def _column_parts(column: Any) -> tuple:
+def _column_parts(column: nw.Series) -> tuple:
     # A model may use pandas' codes, which follow the order of the categories.
     has_codes = column.dtype == nw.Categorical and column.implementation.is_pandas_like()
     categories = column.cat.get_categories().to_list() if has_codes else None
@@ -94,10 +111,8 @@ def _definition(value: type | FunctionType) -> list:
     if package == "skunsup":
         return []  # A checkpoint outlives the release that wrote it.
     module = sys.modules.get(package)
-    version, path = (
-        getattr(module, "__version__", None),
-        Path(getattr(module, "__file__", "") or ""),
-    )
+    version = getattr(module, "__version__", None)
+    path = Path(getattr(module, "__file__", "") or "")
     # The user's own project may have a version too, which its edits do not change.
     is_library = version and {"site-packages", "dist-packages"} & set(path.parts)
     if (is_library and "<" not in value.__qualname__) or package in sys.stdlib_module_names:

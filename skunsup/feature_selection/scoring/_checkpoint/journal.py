@@ -1,56 +1,58 @@
-"""Checkpoints: a journal of scores in SQLite, through which a seeded search is replayed.
+"""The checkpoint file: a journal of scores in SQLite.
 
 Format 1 has one table, with a row for each piece scored:
 
-- ``task``: the SHA-256 fingerprint of the data, folds, estimator, scorer and fit parameters;
+- ``task``: the SHA-256 fingerprint of the data, folds, estimator, scorer, parameters and
+  engine;
 - ``folds``: the folds scored, as little-endian 32-bit integers;
 - ``subsets``: for each subset, the 16-byte BLAKE2b digest of its packed mask over columns;
 - ``scores``: little-endian doubles, subset by subset;
 - ``checksum``: the CRC-32 of those four.
 """
 
-import hashlib
 import math
 import os
 import sqlite3
 import zlib
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
-from typing import Self
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
-from skunsup.feature_selection.scoring._checkpoint.fingerprint import fingerprint
-from skunsup.feature_selection.scoring._task import SubsetScorer, Task
-from skunsup.optimize._subsets import Batch
-
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"skun")
-_KEY_BYTES = 16
+KEY_BYTES = 16
 _SECONDS_TO_WAIT_FOR_LOCK = 600
+# The rest of an extended error code of SQLite only refines this part.
+_PRIMARY_CODE = 0xFF
 
 
-class JournaledScorer(SubsetScorer):
-    """Looks scores up before it asks `scorer`, and commits each piece that `scorer` gives."""
+class _Piece(NamedTuple):
+    task: bytes
+    folds: bytes
+    subsets: bytes
+    scores: bytes
 
-    def __init__(
-        self, scorer: SubsetScorer, path: str | os.PathLike, task: Task, engine: str
-    ) -> None:
-        self.n_folds = scorer.n_folds
-        self._scorer, self._path = scorer, os.path.abspath(path)
-        self._task_id = fingerprint(
-            task.X,
-            task.y,
-            task.splits,
-            task.estimator,
-            task.scoring if isinstance(task.scoring, str | None) else task.scorer,
-            task.fit_params,
-            task.score_params,
-            engine,
-        )
-        self._known: list[dict[bytes, float]] = [{} for _ in range(self.n_folds)]
+    def checksum(self) -> int:
+        return zlib.crc32(b"".join(self))
 
-    def __enter__(self) -> Self:
+
+class Journal:
+    """Writes under the first of `task_ids`, and reads all of them; an earlier one's score wins.
+
+    Attributes
+    ----------
+    scores : list of dict
+        For each fold, the score of each subset's key.
+    """
+
+    def __init__(self, path: str | os.PathLike, task_ids: list[bytes], n_folds: int) -> None:
+        self.scores: list[dict[bytes, float]] = [{} for _ in range(n_folds)]
+        self._path = os.path.abspath(path)
+        self._task_ids = task_ids
+
+    def open(self) -> None:
         with self._errors_named():
             self._database = sqlite3.connect(self._path, timeout=_SECONDS_TO_WAIT_FOR_LOCK)
             try:
@@ -59,24 +61,22 @@ class JournaledScorer(SubsetScorer):
             except BaseException:
                 self._database.close()
                 raise
-        return self
 
-    def __exit__(self, *error: object) -> None:
+    def close(self) -> None:
         self._database.close()
 
-    def score(self, subsets: Batch, folds: Sequence[int]) -> Generator[np.ndarray, None, None]:
-        keys, known = _keys(subsets), [self._known[fold] for fold in folds]
-        missing = [row for row, key in enumerate(keys) if not all(key in fold for fold in known)]
-        n_scored = n_given = 0
-        with closing(self._scorer.score(subsets[missing], folds)) as pieces:
-            while n_given < len(keys):
-                if n_scored < len(missing) and missing[n_scored] == n_given:
-                    scores = next(pieces)
-                    rows = missing[n_scored : (n_scored := n_scored + len(scores))]
-                    self._append(folds, b"".join(keys[row] for row in rows), scores)
-                stop = missing[n_scored] if n_scored < len(missing) else len(keys)
-                yield np.array([[fold[key] for fold in known] for key in keys[n_given:stop]])
-                n_given = stop
+    def append(self, folds: Sequence[int], keys: list[bytes], scores: np.ndarray) -> None:
+        piece = _Piece(
+            task=self._task_ids[0],
+            folds=np.array(folds, "<i4").tobytes(),
+            subsets=b"".join(keys),
+            scores=scores.astype("<f8").tobytes(),
+        )
+        with self._errors_named(), self._database:
+            self._database.execute(
+                "INSERT INTO pieces VALUES (?, ?, ?, ?, ?)", [*piece, piece.checksum()]
+            )
+        self._remember(piece)
 
     def _create_or_check(self) -> None:
         database = self._database
@@ -96,33 +96,28 @@ class JournaledScorer(SubsetScorer):
                 raise self._refusal("is damaged")
 
     def _load(self) -> None:
+        pieces: dict[bytes, list[_Piece]] = {task_id: [] for task_id in self._task_ids}
         for *fields, checksum in self._database.execute("SELECT * FROM pieces"):
-            are_bytes = all(isinstance(field, bytes) for field in fields)
-            if not are_bytes or checksum != _checksum(fields):
+            is_whole = [type(field) for field in fields] == [bytes] * len(_Piece._fields)
+            if not is_whole or checksum != _Piece(*fields).checksum():
                 raise self._refusal("is damaged")
-            if fields[0] == self._task_id:
-                self._remember(*fields[1:])
+            piece = _Piece(*fields)
+            if piece.task in pieces:
+                pieces[piece.task].append(piece)
+        for task_id in reversed(self._task_ids):
+            for piece in pieces[task_id]:
+                self._remember(piece)
         # A failure may have been a passing one, such as a lack of memory.
-        self._known = [{k: s for k, s in fold.items() if not math.isnan(s)} for fold in self._known]
-
-    def _append(self, folds: Sequence[int], keys: bytes, scores: np.ndarray) -> None:
-        fields = [
-            self._task_id,
-            np.array(folds, "<i4").tobytes(),
-            keys,
-            scores.astype("<f8").tobytes(),
+        self.scores = [
+            {key: score for key, score in fold.items() if not math.isnan(score)}
+            for fold in self.scores
         ]
-        with self._errors_named(), self._database:
-            self._database.execute(
-                "INSERT INTO pieces VALUES (?, ?, ?, ?, ?)", [*fields, _checksum(fields)]
-            )
-        self._remember(*fields[1:])
 
-    def _remember(self, folds: bytes, subsets: bytes, scores: bytes) -> None:
-        keys = np.frombuffer(subsets, f"V{_KEY_BYTES}").tolist()
-        by_fold = np.frombuffer(scores, "<f8").reshape(len(keys), -1).T.tolist()
-        for fold, values in zip(np.frombuffer(folds, "<i4"), by_fold, strict=True):
-            self._known[fold].update(zip(keys, values, strict=True))
+    def _remember(self, piece: _Piece) -> None:
+        keys = np.frombuffer(piece.subsets, f"V{KEY_BYTES}").tolist()
+        by_fold = np.frombuffer(piece.scores, "<f8").reshape(len(keys), -1).T.tolist()
+        for fold, scores in zip(np.frombuffer(piece.folds, "<i4"), by_fold, strict=True):
+            self.scores[fold].update(zip(keys, scores, strict=True))
 
     def _refusal(self, reason: str) -> ValueError:
         return ValueError(
@@ -134,23 +129,9 @@ class JournaledScorer(SubsetScorer):
         try:
             yield
         except sqlite3.Error as error:
-            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & _PRIMARY_CODE
             if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
                 raise self._refusal(
                     f"is damaged, or is not a skunsup checkpoint ({error})"
                 ) from error
             raise OSError(f"The checkpoint {self._path} cannot be written: {error}.") from error
-
-
-def _checksum(fields: list[bytes]) -> int:
-    return zlib.crc32(b"".join(fields))
-
-
-def _keys(subsets: Batch) -> list[bytes]:
-    keys = []
-    for start in range(0, len(subsets), 1024):
-        packed = np.packbits(np.asarray(subsets[start : start + 1024]), axis=1)
-        keys += [
-            hashlib.blake2b(mask.tobytes(), digest_size=_KEY_BYTES).digest() for mask in packed
-        ]
-    return keys

@@ -1,202 +1,207 @@
 """The engine that scores subsets from statistics of each fold, without fitting the estimator."""
 
-import dataclasses
-from collections.abc import Callable, Generator, Sequence
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import is_classifier
-from sklearn.impute import SimpleImputer
-from sklearn.utils import get_tags
 
 from skunsup._core.execution.threads import thread_map
-from skunsup.feature_selection._task.columnwise import split_columnwise
-from skunsup.feature_selection.scoring._engines.refit import RefitScorer
-from skunsup.feature_selection.scoring._family import Family, Rows, Unsupported
-from skunsup.feature_selection.scoring._metrics.metrics import Truth
-from skunsup.feature_selection.scoring._task import SubsetScorer, Task
-from skunsup.optimize._subsets import Batch, Flips, subset_sizes
+from skunsup.feature_selection._task.blocks import Candidates, Step
+from skunsup.feature_selection._task.encoding import NotColumnwise
+from skunsup.feature_selection._task.folds import Fold, Folds
+from skunsup.feature_selection.scoring._engines.family_rows import served_columns
+from skunsup.feature_selection.scoring._engines.fold_model import FoldModel, FoldScores
+from skunsup.feature_selection.scoring._engines.inspection import check_method
+from skunsup.feature_selection.scoring._engines.refit import Failure, RefitScorer
+from skunsup.feature_selection.scoring._family import Family, Unsupported
+from skunsup.feature_selection.scoring._metrics.metric import BatchMetric, Metric
+from skunsup.feature_selection.scoring._metrics.recognition import response_of
+from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, HeldOut
 
-MAX_SPARSE_CELLS = 2 * 10**7
 # In a family's nanoseconds: a piece of a batch, and the least work that repays a thread.
 _PIECE_COST = 1e9
 _THREAD_COST = 3e5
+# What a cell of the training rows costs, to make a fold's statistics.
+_SETUP_COST = 4
+# Each piece of a step prepares its base anew, which so many subsets repay.
+_MIN_STEPS_PER_PIECE = 32
+# A scorer in Python may be slow, and limits and checkpoints wait for the end of a piece.
+_MAX_SUBSETS_FOR_SCORER = 20
+# So many folds are encoded ahead of the threads that take them. All of leave-one-out's won't fit.
+_FOLDS_AHEAD = 16
 
 
-class FastScorer(SubsetScorer):
-    """Raises Unsupported unless one of `families` serves the task."""
+class FastScorer(CrossValidatingScorer):
+    """Asks a family for predictions, and `fallback` for what the family declines.
 
-    def __init__(self, task: Task, families: list[type[Family]], n_jobs: int | None) -> None:
-        self._family = _family_for(task, families)
-        self._task = task = _in_float64(task)
-        _check_task(task, self._family)
-        self.n_folds = len(task.splits)
-        self.fallback = RefitScorer(task, n_jobs)
-        self._width = task.y[0].size if task.classes is None else len(task.classes)
-        self._kept: dict[int, tuple[Family, Truth] | None] = {}
-        self._kept_bytes = 0
-        self._threads = ExitStack()
-        self._map: Callable = map
+    Attributes
+    ----------
+    causes : Counter
+        For each cause, how many scores of a subset on a fold were left to a refit.
+    """
+
+    def __init__(
+        self, folds: Folds, family: type[Family], metric: Metric, fallback: RefitScorer
+    ) -> None:
+        super().__init__(folds.task)
+        self.causes: Counter[str] = Counter()
+        self._folds = folds
+        self._family = family
+        self._metric = metric
+        self._fallback = fallback
+        self._models: dict[int, FoldModel | str] = {}
+        self._n_bytes = 0
+        self._mean_block_width = 1.0
+        self._first_fold: Fold | None = None
+        X = self.task.X
+        # Such folds are cheap to make again, so keeping them beside the statistics is waste.
+        self._owns_folds = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
+        self._resources = ExitStack()
+        self._map: Callable[[Callable, Iterable], Iterable] = map
+
+    @property
+    def n_refits(self) -> int:  # type: ignore[override]
+        return self._fallback.n_refits
+
+    def try_first_fold(self) -> None:
+        """Raise what keeps the family from the first fold's columns, and so from any fold's."""
+        is_plain = self._owns_folds and not self._folds.stages.steps and self._folds.is_finite
+        if not is_plain:
+            self._first_fold = self._fold(0)
+            is_served, _ = served_columns(self._first_fold, self._folds.stages.model.estimator)
+            self._mean_block_width = max(is_served.sum() / self.task.X.shape[1], 1.0)
 
     def __enter__(self) -> Self:
-        self._map = self._threads.enter_context(thread_map())
+        self._map = self._resources.enter_context(thread_map())
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._threads.close()
+        self._resources.close()
+        self._map = map
 
-    def score(self, subsets: Batch, folds: Sequence[int]) -> Generator[np.ndarray, None, None]:
+    def score_folds(
+        self, subsets: Candidates, folds: Sequence[int]
+    ) -> Generator[np.ndarray, None, None]:
         if len(subsets) == 0:
             return
-        n_train, n_test = map(len, self._task.splits[0])
-        size, is_flip = subset_sizes(subsets).mean(), isinstance(subsets, Flips)
-        cost = self._family.cost(n_train, n_test, self._width, size, is_flip)
-        step = max(int(_PIECE_COST / cost / len(folds)), 32 if is_flip else 1)
-        for start in range(0, len(subsets), step):
-            piece = subsets[start : start + step]
-            setup = 0 if folds[-1] in self._kept else 4 * n_train * self._task.X.shape[1]
-            mapper = self._map if cost * len(piece) + setup > _THREAD_COST else map
-            scores = np.column_stack(list(mapper(partial(self._score_fold, piece), folds)))
-            self._refit_declined(piece, folds, scores)
-            yield scores
-
-    def _score_fold(self, subsets: Batch, index: int) -> np.ndarray:
-        scores, metric = np.full(len(subsets), np.nan), self._task.metric
-        assert metric is not None
-        with np.errstate(all="ignore"):
-            if (prepared := self._prepared(index)) is None:
-                return scores
-            family, truth = prepared
-            flips = None
-            if isinstance(subsets, Flips):
-                flips = family.flips(np.flatnonzero(subsets.base), subsets.adding, len(subsets))
-            width = 1 if flips and metric.response == "labels" else self._width
-            cells = max(width * len(truth.weights), 0 if flips else self._task.X.shape[1] // 8)
-            step = max(family.cells_per_call // cells, 8 if flips else 1)
-            for start in range(0, len(subsets), step):
-                part: Any = subsets[start : start + step]
-                response = (
-                    flips(part.positions) if flips else family.predict(np.ascontiguousarray(part))
-                )
-                values = metric.function(response, truth)
-                values[np.isnan(response[:, 0, 0])] = np.nan
-                scores[start : start + step] = values
-        return scores
-
-    def _refit_declined(self, subsets: Batch, folds: Sequence[int], scores: np.ndarray) -> None:
-        declined = ~np.isfinite(scores)
-        for column in np.flatnonzero(declined.any(axis=0)).tolist():
-            rows = np.flatnonzero(declined[:, column])
-            refitted = self.fallback.score(subsets[rows], [folds[column]])
-            scores[rows, column] = np.concatenate(list(refitted))[:, 0]
-
-    def _prepared(self, index: int) -> tuple[Family, Truth] | None:
-        if index in self._kept:
-            return self._kept[index]
-        task, prepared = self._task, None
-        assert task.metric is not None
-        test = task.splits[index][1]
-        weights = task.score_params.get("sample_weight")
-        truth = Truth(
-            task.y[test], None if weights is None else np.asarray(weights)[test], task.classes
-        )
-        try:
-            prepared = (
-                self._family(task.stages.model, partial(_rows, task, index), task.metric.response),
-                truth,
+        cost = self._cost(subsets)
+        least = _MIN_STEPS_PER_PIECE if isinstance(subsets, Step) else 1
+        size = max(int(_PIECE_COST / cost / len(folds)), least)
+        if not isinstance(self._metric, BatchMetric):
+            size = min(size, _MAX_SUBSETS_FOR_SCORER)
+        for start in range(0, len(subsets), size):
+            piece = subsets if size >= len(subsets) else subsets[start : start + size]
+            by_fold = self._score_piece(piece, folds, cost * len(piece))
+            yield np.column_stack(
+                [self._completed(piece, *pair) for pair in zip(folds, by_fold, strict=True)]
             )
-            self._kept_bytes += _array_bytes(prepared[0])
-        except Unsupported:
-            pass
-        if self._kept_bytes <= task.cache_bytes:
-            self._kept[index] = prepared
-        return prepared
+
+    def held_out_predictions(self, subset: np.ndarray, method: str = "predict") -> HeldOut:
+        check_method(method, self.task.estimator)
+        response = response_of(method, self.task.estimator)
+        by_fold = []
+        for index in range(self.n_folds):
+            with np.errstate(all="ignore"):
+                model = self._model(index, None)
+                predictions = None
+                if isinstance(model, FoldModel):
+                    predictions = model.predictions(subset, response)
+            if predictions is None:
+                predictions = self._fallback.fold_predictions(subset, method, index)
+            by_fold.append(predictions)
+        return HeldOut(np.concatenate([test for _, test in self.splits]), np.concatenate(by_fold))
+
+    def _cost(self, subsets: Candidates) -> float:
+        """That of one of `subsets` on one fold."""
+        task = self.task
+        assert task.y is not None
+        n_train, n_test = map(len, self.splits[0])
+        width = task.y[0].size if task.classes is None else len(task.classes)
+        if not isinstance(subsets, Step):
+            size = np.count_nonzero(subsets) / len(subsets) * self._mean_block_width
+            return self._family.cost(n_train, n_test, width, size, False)
+        size = (np.count_nonzero(subsets.base) + 1) * self._mean_block_width
+        n_changed = len(subsets.blocks.columns) / len(subsets) * self._mean_block_width
+        return n_changed * self._family.cost(n_train, n_test, width, size, True)
+
+    def _score_piece(
+        self, piece: Candidates, folds: Sequence[int], cost: float
+    ) -> list[FoldScores]:
+        if folds[-1] not in self._models:
+            cost += _SETUP_COST * len(self.splits[0][0]) * self.task.X.shape[1]
+        # A scorer in Python holds the interpreter's lock, and need not be safe on threads.
+        is_threaded = cost > _THREAD_COST and isinstance(self._metric, BatchMetric)
+        mapper = self._map if is_threaded else map
+        by_fold: list[FoldScores] = []
+        for start in range(0, len(folds), _FOLDS_AHEAD):
+            indices = folds[start : start + _FOLDS_AHEAD]
+            # Steps are fitted in this thread, since scikit-learn's warning filters are global.
+            jobs = ((index, self._encoded_ahead(index)) for index in indices)
+            work = partial(self._score_fold, piece)
+            by_fold += mapper(work, list(jobs) if len(indices) == 1 else jobs)
+        return by_fold
+
+    def _encoded_ahead(self, index: int) -> Fold | None:
+        if index in self._models or not self._folds.stages.steps:
+            return None
+        try:
+            return self._fold(index)
+        except NotColumnwise as obstacle:
+            self._models[index] = str(obstacle)
+            return None
+
+    def _score_fold(self, subsets: Candidates, job: tuple[int, Fold | None]) -> FoldScores:
+        with np.errstate(all="ignore"):
+            model = self._model(*job)
+            if isinstance(model, FoldModel):
+                return model.score(subsets, self._metric)
+        n = len(subsets)
+        return FoldScores(np.full(n, np.nan), np.ones(n, dtype=bool), Counter({model: n}))
+
+    def _completed(self, subsets: Candidates, index: int, scores: FoldScores) -> np.ndarray:
+        """The fold's scores, with those that were declined refitted."""
+        fallback = self._fallback
+        if scores.failure is not None and fallback.first_failure is None:
+            row, message = scores.failure
+            fallback.first_failure = Failure(np.asarray(subsets[[row]])[0], message)
+        if scores.causes:
+            self.causes += scores.causes
+            rows = np.flatnonzero(scores.declined)
+            refitted = list(fallback.score_folds(subsets[rows], [index]))
+            scores.values[rows] = np.concatenate(refitted)[:, 0]
+        return scores.values
+
+    def _fold(self, index: int) -> Fold:
+        if index == 0 and self._first_fold is not None:
+            fold = self._first_fold
+            self._first_fold = None
+            return fold
+        return self._folds.fresh(index) if self._owns_folds else self._folds.shared(index)
+
+    def _model(self, index: int, fold: Fold | None) -> FoldModel | str:
+        """The fold's model, or why there is none."""
+        if index in self._models:
+            return self._models[index]
+        try:
+            fold = fold or self._fold(index)
+            model = FoldModel(self._family, self._folds, index, fold, self._owns_folds)
+        except (NotColumnwise, Unsupported) as obstacle:
+            self._models[index] = str(obstacle)
+            return str(obstacle)
+        if self._n_bytes < self._folds.cache_bytes * self._mean_block_width:
+            self._models[index] = model
+            self._n_bytes += _array_bytes(model.family)
+        return model
 
 
-def _family_for(task: Task, families: list[type[Family]]) -> type[Family]:
-    _, model = split_columnwise(task.estimator)
-    for family in families:
-        if type(model) in family.serves:
-            family.check(model)
-            return family
-    served = ", ".join(sorted(kind.__name__ for family in families for kind in family.serves))
-    raise Unsupported(
-        f"it serves {served}, alone or behind scalers and a SimpleImputer, "
-        f"and not this {type(model).__name__}"
-    )
-
-
-def _in_float64(task: Task) -> Task:
-    X = task.X
-    if not (isinstance(X, np.ndarray) or sparse.issparse(X)) or X.dtype.kind not in "biuf":
-        reason = (
-            "X is not all numeric" if task.metric else f"scoring={task.scoring!r} has no fast form"
-        )
-        raise Unsupported(reason)
-    y = (
-        task.y.astype(float, copy=False)
-        if task.y.dtype.kind == "f" and task.classes is None
-        else task.y
-    )
-    return dataclasses.replace(task, X=X.astype(float, copy=False), y=y)
-
-
-def _check_task(task: Task, family: type[Family]) -> None:
-    model, params = task.stages.model, task.stages.fit_params
-    if is_classifier(model) and task.classes is None:
-        raise Unsupported("y has several columns of labels")
-    if task.metric is None:
-        raise Unsupported(f"scoring={task.scoring!r} has no fast form for this model and target")
-    if type(model) not in family.serves:
-        raise Unsupported("on this data, the Pipeline's first steps fail or drop a column")
-    if unknown := params.keys() - ({"sample_weight"} if family.takes_weights else set()):
-        raise Unsupported(f"it does not take the fit parameters {sorted(unknown)}")
-    for weights in (params.get("sample_weight"), task.score_params.get("sample_weight")):
-        if weights is not None and not (
-            np.shape(weights) == task.y.shape[:1] and np.min(weights) >= 0
-        ):
-            raise Unsupported("sample_weight is not one non-negative number for each row")
-    if not task.is_finite and not any(type(step) is SimpleImputer for step in task.stages.steps[0]):
-        raise Unsupported("X holds NaN or infinity")
-    if sparse.issparse(task.X):
-        if not get_tags(model).input_tags.sparse:
-            raise Unsupported(f"{type(model).__name__} does not take sparse input")
-        if task.X.shape[0] * task.X.shape[1] > MAX_SPARSE_CELLS:
-            raise Unsupported(f"a sparse X may have {MAX_SPARSE_CELLS:,} cells at most")
-
-
-def _rows(task: Task, index: int) -> Rows:
-    try:
-        fold = task.fold(index)
-    except ValueError as error:
-        raise Unsupported("a column-wise step refuses the test rows") from error
-    train, test = (X.toarray() if sparse.issparse(X) else np.ascontiguousarray(X) for X in fold[:2])
-    if not (task.is_finite or (np.isfinite(train).all() and np.isfinite(test).all())):
-        raise Unsupported("the fold holds NaN or infinity")
-    weights = fold.fit_params.get("sample_weight")
-    weights = None if weights is None else np.array(weights, dtype=float)
-    if task.classes is None:
-        if weights is not None and not weights.any():
-            raise Unsupported("the fold has no weight")
-        y = np.array(fold.y_train.reshape(len(train), -1), dtype=float, order="C")
-        return Rows(train, test, y, weights, np.empty(0), np.empty(0))
-    y = np.searchsorted(task.classes, fold.y_train)
-    is_present = np.bincount(y, minlength=len(task.classes)) > 0
-    codes = np.flatnonzero(is_present)
-    assert task.metric is not None
-    if len(codes) < 2 or not (is_present.all() or task.metric.response == "labels"):
-        raise Unsupported("the fold lacks classes")
-    y = (is_present.cumsum() - 1)[y]
-    if weights is not None and not np.bincount(y, weights).all():
-        raise Unsupported("a class has no weight")
-    return Rows(train, test, y, weights, task.classes[codes], codes.astype(float))
-
-
-def _array_bytes(holder: Any) -> int:
+def _array_bytes(holder: object) -> int:
     """The size of the arrays that a family holds, directly or in objects of this package."""
-    parts = vars(holder).values()
-    nested = [part for part in parts if type(part).__module__.startswith("skunsup")]
-    return sum(getattr(part, "nbytes", 0) for part in parts) + sum(map(_array_bytes, nested))
+    if isinstance(holder, np.ndarray):
+        return holder.nbytes
+    if isinstance(holder, tuple):
+        return sum(map(_array_bytes, holder))
+    is_own = isinstance(holder, Family) or type(holder).__module__.startswith("skunsup.")
+    return sum(map(_array_bytes, getattr(holder, "__dict__", {}).values())) if is_own else 0

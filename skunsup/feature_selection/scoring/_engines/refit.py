@@ -5,43 +5,105 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, nullcontext
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from joblib import effective_n_jobs
 from joblib.parallel import LokyBackend, get_active_backend
-from sklearn import config_context
-from sklearn.base import clone
+from sklearn.utils.parallel import Parallel
 
 from skunsup._core.execution.jobs import stream, workers
 from skunsup._core.execution.threads import single_threaded_blas
-from skunsup._core.input import tables
-from skunsup.feature_selection._task.column_lists import clone_for_subset, lists_columns
-from skunsup.feature_selection._task.composites import is_composite
-from skunsup.feature_selection.scoring._task import Fold, SubsetScorer, Task
-from skunsup.optimize._subsets import Batch
+from skunsup.feature_selection._task.blocks import Candidates
+from skunsup.feature_selection._task.encoding import NotColumnwise
+from skunsup.feature_selection._task.folds import Folds
+from skunsup.feature_selection._task.routing import is_parameter_error
+from skunsup.feature_selection.scoring._engines.fitter import Fitter, whole_folds
+from skunsup.feature_selection.scoring._engines.inspection import (
+    check_method,
+    own_importances,
+    predictions_of,
+)
+from skunsup.feature_selection.scoring._metrics.recognition import batch_metric
+from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, HeldOut
 
 # A job is long enough to repay its dispatch, and short enough for limits and checkpoints.
 _SECONDS_PER_JOB = 0.1
 _MAX_SUBSETS_PER_JOB = 20
 
 
+class Failure(NamedTuple):
+    subset: np.ndarray
+    message: str
+
+
 class _Outcome(NamedTuple):
+    """Of one job, which is a few subsets on one fold."""
+
     scores: np.ndarray
+    n_fits: int
     seconds: float
-    failure: tuple[np.ndarray, str] | None
+    failure: Failure | None
 
 
-class RefitScorer(SubsetScorer):
-    """A failed fit scores NaN; the first one's subset and message are kept."""
+class _Work:
+    """All that a worker needs."""
 
-    def __init__(self, task: Task, n_jobs: int | None) -> None:
-        self.n_folds = len(task.splits)
-        self.first_failed: np.ndarray | None = None
-        self.first_error: str | None = None
-        self._task, self._n_jobs, self._n_workers = task, n_jobs, effective_n_jobs(n_jobs)
+    def __init__(self, folds: Folds) -> None:
+        task = folds.task
+        self.metric = batch_metric(task, folds.stages.model.estimator)
+        self.whole = whole_folds(task)
+        # A scorer of the user's own must see the whole estimator, and the raw rows. So must the
+        # Pipeline's own score, if that has to route parameters.
+        is_routed = task.scoring is None and task.score_params.keys() - {"sample_weight"}
+        is_standard = type(task.scorer).__module__.startswith("sklearn.") and not is_routed
+        self.folds = folds if is_standard else self.whole
+
+
+class _FoldFitters:
+    """Fits behind the column-wise steps where that is right, and else the whole estimator."""
+
+    def __init__(self, work: _Work, index: int, is_parallel: bool = False) -> None:
+        self._work = work
+        self._index = index
+        self._is_parallel = is_parallel
+        try:
+            self._usual = self._fitter_on(work.folds)
+        except NotColumnwise:
+            self._usual = self._whole
+
+    def for_subset(self, subset: np.ndarray) -> Fitter:
+        is_exception = self._usual.fold.encoding.are_exceptions(subset[None])[0]
+        return self._whole if is_exception else self._usual
+
+    def known_failure(self, subset: np.ndarray) -> str | None:
+        return self._usual.fold.encoding.failure_of(subset)
+
+    def for_inspection(self, subset: np.ndarray) -> Fitter:
+        """Where a step is known to fail, the whole estimator raises its real error."""
+        return self._whole if self.known_failure(subset) else self.for_subset(subset)
+
+    @cached_property
+    def _whole(self) -> Fitter:
+        return self._fitter_on(self._work.whole)
+
+    def _fitter_on(self, folds: Folds) -> Fitter:
+        return Fitter(folds, folds.shared(self._index), self._work.metric, self._is_parallel)
+
+
+class RefitScorer(CrossValidatingScorer):
+    """A failed fit scores NaN, and the first failure is kept."""
+
+    def __init__(self, folds: Folds, n_jobs: int | None) -> None:
+        super().__init__(folds.task)
+        self.first_failure: Failure | None = None
+        # The time in fits, over the number of workers that share them.
+        self.seconds = 0.0
+        self._work = _Work(folds)
+        self._n_jobs = n_jobs
+        self._n_workers = effective_n_jobs(n_jobs)
         self._seconds_per_fit = math.inf
-        self._jobs: Any = n_jobs
+        self._jobs: Parallel | int | None = n_jobs
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:
@@ -52,116 +114,101 @@ class RefitScorer(SubsetScorer):
     def __exit__(self, *error: object) -> None:
         self._resources.close()
 
-    def score(self, subsets: Batch, folds: Sequence[int]) -> Generator[np.ndarray, None, None]:
+    def score_folds(
+        self, subsets: Candidates, folds: Sequence[int]
+    ) -> Generator[np.ndarray, None, None]:
         jobs = ((piece, fold) for piece in self._pieces(subsets, len(folds)) for fold in folds)
         with closing(self._run(jobs)) as outcomes:
+            # The outcomes of a piece come one after the other, a fold each.
             for piece in zip(*[outcomes] * len(folds), strict=False):
-                self._seconds_per_fit = np.mean([o.seconds / len(o.scores) for o in piece])
+                seconds = sum(outcome.seconds for outcome in piece)
+                self._seconds_per_fit = seconds / (len(folds) * len(piece[0].scores))
+                self.seconds += seconds / self._n_workers
                 for outcome in piece:
-                    if self.first_failed is None and outcome.failure is not None:
-                        self.first_failed, self.first_error = outcome.failure
+                    self.n_refits += outcome.n_fits
+                    self.first_failure = self.first_failure or outcome.failure
                 yield np.column_stack([outcome.scores for outcome in piece])
 
-    def _pieces(self, subsets: Batch, n_folds: int) -> Iterator[Batch]:
+    def held_out_predictions(self, subset: np.ndarray, method: str = "predict") -> HeldOut:
+        predictions = [self.fold_predictions(subset, method, fold) for fold in range(self.n_folds)]
+        rows = np.concatenate([test for _, test in self.splits])
+        return HeldOut(rows, np.concatenate(predictions))
+
+    def fold_predictions(self, subset: np.ndarray, method: str, fold: int) -> np.ndarray:
+        check_method(method, self.task.estimator)
+        self.n_refits += 1
+        fitted = _FoldFitters(self._work, fold).for_inspection(subset).fit(subset)
+        return predictions_of(fitted, method, self.task.classes)
+
+    def importances(self, subset: np.ndarray) -> np.ndarray:
+        """The model's own, if it has any, since they cost one fit for each fold."""
+        by_fold = []
+        for fold in range(self.n_folds):
+            fitter = _FoldFitters(self._work, fold).for_inspection(subset)
+            self.n_refits += 1
+            own = own_importances(fitter.fit(subset))
+            if own is None:
+                return super().importances(subset)
+            sources = fitter.fold.encoding.sources
+            by_fold.append(np.bincount(sources[subset[sources]], own, minlength=len(subset)))
+        return np.where(subset, np.mean(by_fold, axis=0), np.nan)
+
+    def _pieces(self, subsets: Candidates, n_folds: int) -> Iterator[Candidates]:
         start = 0
         while start < len(subsets):
             size = min(_SECONDS_PER_JOB / self._seconds_per_fit, _MAX_SUBSETS_PER_JOB)
             if self._n_workers > 1:
                 # Jobs shrink towards the end, so that the workers finish together.
                 size = min(size, (len(subsets) - start) * min(n_folds / self._n_workers, 1) / 2)
-            yield subsets[start : (start := start + max(math.ceil(size), 1))]
+            stop = start + max(math.ceil(size), 1)
+            yield subsets[start:stop]
+            start = stop
 
-    def _run(self, jobs: Iterator[tuple[Batch, int]]) -> Generator[_Outcome, None, None]:
+    def _run(self, jobs: Iterator[tuple[Candidates, int]]) -> Generator[_Outcome, None, None]:
         # Asked anew each time, since a cluster may have shrunk.
         if effective_n_jobs(self._n_jobs) == 1:
-            return (_score_job(self._task, *job, False, False) for job in jobs)
+            return (_score_job(self._work, subsets, fold) for subsets, fold in jobs)
         # Loky limits its workers' BLAS threads itself.
         limits_blas = not isinstance(get_active_backend()[0], LokyBackend)
-        shared = self._shared_task
-        return stream(_score_job, ((shared, *job, True, limits_blas) for job in jobs), self._jobs)
+        work = self._shared_work
+        calls = ((work, subsets, fold, True, limits_blas) for subsets, fold in jobs)
+        return stream(_score_job, calls, self._jobs)
 
     @cached_property
-    def _shared_task(self) -> Any:
-        """The task, or under Dask a reference to the one copy sent to each worker."""
-        _ = self._task.stages, self._task.metric, self._task.is_finite  # Once, before copying.
+    def _shared_work(self) -> _Work:
+        """The work, or under Dask a reference to the one copy sent to each worker."""
         client = getattr(get_active_backend()[0], "client", None)
-        return (
-            self._task if client is None else client.scatter(self._task, broadcast=True, hash=False)
-        )
-
-
-def fit_and_score(task: Task, fold: int, support: np.ndarray) -> float:
-    """One subset's score on one fold; errors are raised."""
-    return _Refitter(task, task.fold(fold), is_parallel=False).score(support)
+        if client is None:
+            return self._work
+        return client.scatter(self._work, broadcast=True, hash=False)
 
 
 def _score_job(
-    task: Any, subsets: Batch, fold: int, is_parallel: bool, limits_blas: bool
+    work: _Work,
+    subsets: Candidates,
+    fold: int,
+    is_parallel: bool = False,
+    limits_blas: bool = False,
 ) -> _Outcome:
-    if not isinstance(task, Task):
+    if not isinstance(work, _Work):
         # A cluster has just shrunk to one core, so joblib runs this here, with Dask's reference.
-        task = task.result()
-    refitter = _Refitter(task, task.kept_fold(fold), is_parallel)
-    scores, failure, is_proven = np.full(len(subsets), np.nan), None, False
+        work = work.result()
+    fitters = _FoldFitters(work, fold, is_parallel)
+    scores = np.full(len(subsets), np.nan)
+    n_fits = 0
+    failure = None
     started = time.perf_counter()
     with single_threaded_blas() if limits_blas else nullcontext():
-        for row, support in enumerate(np.asarray(subsets)):
-            try:
-                with config_context(**refitter.shortcuts(is_proven)):
-                    scores[row], is_proven = refitter.score(support), True
-            except Exception as error:
-                # Only scikit-learn's error for a wrong parameter is both; no subset would fit.
-                if isinstance(error, ValueError) and isinstance(error, TypeError):
-                    raise
-                failure = failure or (support, f"{type(error).__name__}: {error}")
-    return _Outcome(scores, time.perf_counter() - started, failure)
-
-
-class _Refitter:
-    """Fits the task's model on subsets of one fold."""
-
-    def __init__(self, task: Task, fold: Fold, is_parallel: bool) -> None:
-        self._task, self._fold, self._model = task, fold, task.stages.model
-        self._is_composite = is_composite(self._model)
-        self._lists_columns = lists_columns(self._model)
-        metric = task.metric
-        self._metric = metric if metric and metric.response in ("labels", "values") else None
-        self._truth = task.truth(fold) if self._metric else None
-        if is_parallel:
-            self._model = _without_own_jobs(self._model)
-
-    def shortcuts(self, is_proven: bool) -> dict[str, bool]:
-        """The checks that need no repeating, once a fit has passed them."""
-        if not is_proven:
-            return {}
-        is_finite = self._task.is_finite and not self._is_composite
-        return {"skip_parameter_validation": True} | ({"assume_finite": True} if is_finite else {})
-
-    def score(self, support: np.ndarray) -> float:
-        fold, columns = self._fold, np.flatnonzero(support)
-        if self._lists_columns:
-            model = clone_for_subset(self._model, self._task.X, columns)
-        else:
-            model = clone(self._model)
-        X_train, X_test = (tables.take_columns(X, columns) for X in (fold.X_train, fold.X_test))
-        if fold.y_train is None:
-            model.fit(X_train, **fold.fit_params)
-            return float(self._task.scorer(model, X_test, **fold.score_params))
-        model.fit(X_train, fold.y_train, **fold.fit_params)
-        if self._metric is not None and self._truth is not None:
-            predicted = self._truth.as_response(model.predict(X_test))
-            if predicted is not None and np.isfinite(
-                score := self._metric(predicted, self._truth)[0]
-            ):
-                return score
-        return float(self._task.scorer(model, X_test, fold.y_test, **fold.score_params))
-
-
-def _without_own_jobs(model: Any) -> Any:
-    """The workers already use the cores, so a model must not start more threads in each."""
-    parallel = {
-        name: 1
-        for name, value in model.get_params().items()
-        if name.rpartition("__")[2] == "n_jobs" and value not in (None, 1)
-    }
-    return clone(model).set_params(**parallel) if parallel else model
+        for row, subset in enumerate(np.asarray(subsets)):
+            message = fitters.known_failure(subset)
+            if message is None:
+                n_fits += 1
+                try:
+                    scores[row] = fitters.for_subset(subset).score(subset)
+                except Exception as error:
+                    if is_parameter_error(error):
+                        raise
+                    message = f"{type(error).__name__}: {error}"
+            if failure is None and message is not None:
+                failure = Failure(subset, message)
+    return _Outcome(scores, n_fits, time.perf_counter() - started, failure)

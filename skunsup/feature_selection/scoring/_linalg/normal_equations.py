@@ -1,22 +1,23 @@
-"""Solving ``(X'X + ridge) b = rhs`` on subsets of the columns, and applying b to test rows."""
+"""Solving ``(X'X + ridge) b = rhs`` on subsets of the columns, and applying b to test rows.
 
-from collections.abc import Callable
-from typing import TypeAlias
+A greedy step factors the equations of its base once. Adding a block then solves the block's Schur
+complement, and removing one downdates the inverse, so a block of k columns is a rank-k update.
+"""
 
 import numpy as np
 from scipy.linalg import lapack
 
-from skunsup._core.execution.jit import summing_kernel
-from skunsup.feature_selection.scoring._linalg.cholesky import extend_inverse_factor
-from skunsup.feature_selection.scoring._models.responses import RankOne
-
-# From positions to flip, to the fits and which of them cannot be trusted.
-Updater: TypeAlias = Callable[[np.ndarray], tuple[RankOne, np.ndarray]]
+from skunsup._core.execution.jit import inner_kernel, summing_kernel
+from skunsup.feature_selection._task.blocks import Blocks
+from skunsup.feature_selection.scoring._linalg.cholesky import invert_factor, solve_by_factor
+from skunsup.feature_selection.scoring._linalg.outputs import LowRank, Updater
 
 # Rounding errors grow with the sum of the variance inflation factors, from 1e-16.
 MAX_INFLATION = 1e6
 # With more columns than this, or than rows, products of columns are computed as needed.
 _MAX_GRAM = 1_000
+# A penalty lets the equations have more columns than rows. Up to here that is not wasteful.
+_MAX_SIZE_PAST_ROWS = 200
 
 
 class NormalEquations:
@@ -36,8 +37,8 @@ class NormalEquations:
         cutoff: float = 0.0,
         max_inflation: float = MAX_INFLATION,
     ) -> None:
-        self._n_rows, n_columns = train.shape
-        has_gram = n_columns <= min(self._n_rows, _MAX_GRAM)
+        n_rows, n_columns = train.shape
+        has_gram = n_columns <= min(n_rows, _MAX_GRAM)
         gram = train.T @ train if has_gram else np.empty((0, 0))
         squares = gram.diagonal() if has_gram else np.einsum("ij,ij->j", train, train)
         self.is_zero = squares == 0
@@ -46,10 +47,12 @@ class NormalEquations:
         self._columns = np.empty((0, 0)) if has_gram else _scaled_columns(train, scales)
         self._rhs = np.multiply(rhs, scales[:, None], order="C")
         self._test = _scaled_columns(test, scales)
-        self._squares, self._inverse_squares = squares * cutoff**2, scales**2
+        # The sum of the first times the largest of the second, times the inflation, bounds the
+        # squared condition number of the unscaled columns, in units of 1 / cutoff ** 2.
+        self._squares = squares * cutoff**2
+        self._inverse_squares = scales**2
         self._max_inflation = max_inflation
-        # With more columns than rows the equations are singular, or at best wasteful.
-        self._max_size = max(self._n_rows, 200 if ridge else 0)
+        self._max_size = max(n_rows, _MAX_SIZE_PAST_ROWS if ridge else 0)
 
     def solve(self, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give the outputs, of shape (n_subsets, n_targets, n_test), and which to distrust."""
@@ -57,49 +60,66 @@ class NormalEquations:
         inflation = _solve(
             self._gram, self._columns, self._rhs, self._test, masks, self._max_size, outputs
         )
-        spread = (
-            masks @ self._squares * (masks * self._inverse_squares).max(axis=1)
-            if self._squares.any()
-            else 0
-        )
+        spread = 0
+        if self._squares.any():
+            spread = masks @ self._squares * (masks * self._inverse_squares).max(axis=1)
         return outputs, self._is_doubtful(inflation, spread)
 
     def additions(self, base: np.ndarray) -> Updater | None:
-        """Border the factor of the columns `base` with each new column."""
-        if (factor := self._inverse_factor(base)) is None:
+        """Border the factor of the columns `base` with each block; None if it is not trusted."""
+        factor = self._inverse_factor(base)
+        if factor is None:
             return None
-        inflation = np.vdot(factor, factor)
-        whitened_rhs, whitened_test = factor @ self._rhs[base], factor @ self._test[base]
-        outputs = whitened_rhs.T @ whitened_test
-        squares = self._squares[base].sum()
-        inverse_squares = self._inverse_squares[base].max(initial=0)
+        base_inflation = np.vdot(factor, factor)
+        whitened_rhs = factor @ self._rhs[base]
+        whitened_test = factor @ self._test[base]
+        base_outputs = whitened_rhs.T @ whitened_test
+        base_squares = self._squares[base].sum()
+        base_inverse_square = self._inverse_squares[base].max(initial=0)
 
-        def add(new: np.ndarray) -> tuple[RankOne, np.ndarray]:
+        def add(blocks: Blocks) -> tuple[LowRank, np.ndarray]:
+            new = blocks.columns
             borders = self._products(new, base) @ factor.T
-            pivots = 1 - (borders * borders).sum(axis=1)
-            coefs = (self._rhs[new] - borders @ whitened_rhs) / pivots[:, None]
+            # The new columns' regression on the base, and what that leaves of each side.
+            slopes = borders @ factor
+            coefs = self._rhs[new] - borders @ whitened_rhs
             directions = self._test[new]
             directions -= borders @ whitened_test
-            added = (1 + ((borders @ factor) ** 2).sum(axis=1)) / np.maximum(pivots, 0)
-            spread = (squares + self._squares[new]) * np.maximum(
-                inverse_squares, self._inverse_squares[new]
-            )
-            return RankOne(outputs, coefs, directions), self._is_doubtful(inflation + added, spread)
+            if blocks.are_single:
+                pivots = 1 - (borders * borders).sum(axis=1)
+                coefs /= pivots[:, None]
+                inflation = (1 + (slopes * slopes).sum(axis=1)) / np.maximum(pivots, 0)
+            else:
+                inflation = _solve_complements(
+                    self._gram, self._columns, new, blocks.bounds, borders, slopes, coefs
+                )
+            squares = base_squares + blocks.reduce(np.add, self._squares)
+            inverse_squares = blocks.reduce(np.maximum, self._inverse_squares)
+            spread = squares * np.maximum(base_inverse_square, inverse_squares)
+            outputs = LowRank(base_outputs, coefs, directions, blocks.bounds)
+            return outputs, self._is_doubtful(base_inflation + inflation, spread)
 
         return add
 
     def removals(self, base: np.ndarray) -> Updater | None:
-        """Downdate the inverse for the columns `base` by each of them."""
-        if (factor := self._inverse_factor(base)) is None:
+        """Downdate the inverse for the columns `base` by each block; None if it is not trusted."""
+        factor = self._inverse_factor(base)
+        if factor is None:
             return None
-        inverse, test = factor.T @ factor, self._test[base]
+        inverse = factor.T @ factor
+        test = self._test[base]
         solution = inverse @ self._rhs[base]
-        outputs = solution.T @ test
+        base_outputs = solution.T @ test
 
-        def remove(old: np.ndarray) -> tuple[RankOne, np.ndarray]:
-            at = np.searchsorted(base, old)
-            coefs = -solution[at] / inverse[at, at][:, None]
-            return RankOne(outputs, coefs, inverse[at] @ test), np.zeros(len(old), dtype=bool)
+        def remove(blocks: Blocks) -> tuple[LowRank, np.ndarray]:
+            old = np.searchsorted(base, blocks.columns)
+            coefs = -solution[old]
+            is_doubtful = np.zeros(len(blocks), dtype=bool)
+            if blocks.are_single:
+                coefs /= inverse[old, old][:, None]
+            else:
+                is_doubtful = _solve_diagonal_blocks(inverse, old, blocks.bounds, coefs)
+            return LowRank(base_outputs, coefs, inverse[old] @ test, blocks.bounds), is_doubtful
 
         return remove
 
@@ -118,31 +138,50 @@ class NormalEquations:
             return None
         matrix = self._products(base, base)
         np.fill_diagonal(matrix, 1)
-        lower, failed = lapack.dpotrf(matrix, lower=True, overwrite_a=True)
-        if failed:
+        lower, has_failed = lapack.dpotrf(matrix, lower=True, overwrite_a=True)
+        if has_failed:
             return None
-        factor = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
+        factor, _ = lapack.dtrtri(lower, lower=True, overwrite_c=True)
         spread = self._squares[base].sum() * self._inverse_squares[base].max()
         return None if self._is_doubtful((factor * factor).sum(), spread) else factor
 
 
-def centre(X: np.ndarray, weights: np.ndarray | None, *others: np.ndarray) -> np.ndarray:
-    """Subtract the mean of `X` from it and from `others` in place, and give that mean.
-
-    Going by way of one of the rows makes a constant column exactly zero.
-    """
-    origin = X[0 if weights is None else weights.argmax()].copy()
-    X -= origin
-    shift = np.full(len(X), 1 / len(X)) @ X if weights is None else weights @ X / weights.sum()
-    X -= shift
-    for other in others:
-        other -= origin
-        other -= shift
-    return origin + shift
-
-
 def _scaled_columns(X: np.ndarray, scales: np.ndarray) -> np.ndarray:
     return np.multiply(X.T, scales[:, None], order="C")
+
+
+@inner_kernel
+def _product(rows: np.ndarray, first: int, second: int) -> float:
+    total = 0.0
+    for at in range(rows.shape[1]):
+        total += rows[first, at] * rows[second, at]
+    return total
+
+
+@inner_kernel
+def _equations_of(gram: np.ndarray, columns: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """The lower triangle for `members`, from the Gram matrix or, without one, from the columns."""
+    matrix = np.empty((len(members), len(members)))
+    for i in range(len(members)):
+        matrix[i, i] = 1.0
+        for j in range(i):
+            if len(gram):
+                matrix[i, j] = gram[members[i], members[j]]
+            else:
+                matrix[i, j] = _product(columns, members[i], members[j])
+    return matrix
+
+
+@inner_kernel
+def _solve_in_place(factor: np.ndarray, rhs: np.ndarray) -> None:
+    wanted = np.empty(len(rhs))
+    solution = np.empty(len(rhs))
+    for target in range(rhs.shape[1]):
+        for i in range(len(rhs)):
+            wanted[i] = rhs[i, target]
+        solve_by_factor(factor, wanted, solution)
+        for i in range(len(rhs)):
+            rhs[i, target] = solution[i]
 
 
 @summing_kernel
@@ -155,40 +194,88 @@ def _solve(
     max_size: int,
     outputs: np.ndarray,
 ) -> np.ndarray:
-    inflation, members = np.empty(len(masks)), np.empty(masks.shape[1] + 1, np.int64)
+    """Add each subset's outputs to `outputs`, and give its inflation."""
+    inflation = np.empty(len(masks))
+    members = np.empty(masks.shape[1] + 1, np.int64)
     for subset in range(len(masks)):
-        size = np.int64(0)  # A literal would compile the callee twice.
+        size = 0
         for column in range(masks.shape[1]):
             members[size] = column
             size += masks[subset, column]
         if size > max_size:
             inflation[subset] = np.inf
             continue
-        matrix, factor = np.empty((size, size)), np.empty((size, size))
-        for i in range(size):
-            matrix[i, i] = 1.0
-            for j in range(i):
-                if len(gram):
-                    matrix[i, j] = gram[members[i], members[j]]
-                else:
-                    first, second, product = columns[members[i]], columns[members[j]], 0.0
-                    for row in range(len(first)):
-                        product += first[row] * second[row]
-                    matrix[i, j] = product
-        inflation[subset] = extend_inverse_factor(matrix, factor, 0, size)
+        factor = np.empty((size, size))
+        inflation[subset] = invert_factor(_equations_of(gram, columns, members[:size]), factor)
         if inflation[subset] == np.inf:
             continue
-        wanted, solution = np.empty(size), np.empty(size)
+        wanted = np.empty(size)
+        solution = np.empty(size)
         for target in range(rhs.shape[1]):
             for i in range(size):
-                wanted[i], solution[i], whitened = rhs[members[i], target], 0.0, 0.0
-                for j in range(i + 1):
-                    whitened += factor[i, j] * wanted[j]
-                for j in range(i + 1):
-                    solution[j] += whitened * factor[i, j]
+                wanted[i] = rhs[members[i], target]
+            solve_by_factor(factor, wanted, solution)
             out = outputs[subset, target]
             for i in range(size):
-                values, coef = test[members[i]], solution[i]
+                values = test[members[i]]
+                coef = solution[i]
                 for row in range(len(out)):
                     out[row] += coef * values[row]
     return inflation
+
+
+@summing_kernel
+def _solve_complements(
+    gram: np.ndarray,
+    columns: np.ndarray,
+    new: np.ndarray,
+    bounds: np.ndarray,
+    borders: np.ndarray,
+    slopes: np.ndarray,
+    rhs: np.ndarray,
+) -> np.ndarray:
+    """Solve each block's Schur complement S for its rows of `rhs`, in place.
+
+    Returns what each block adds to the inflation: the trace of ``S^-1 (I + slopes @ slopes.T)``.
+    """
+    inflation = np.empty(len(bounds) - 1)
+    whitened = np.empty(slopes.shape[1])
+    for block in range(len(inflation)):
+        first, stop = bounds[block], bounds[block + 1]
+        complement = _equations_of(gram, columns, new[first:stop])
+        for i in range(stop - first):
+            for j in range(i + 1):
+                complement[i, j] -= _product(borders, first + i, first + j)
+        factor = np.empty(complement.shape)
+        trace = invert_factor(complement, factor)
+        if trace < np.inf:
+            _solve_in_place(factor, rhs[first:stop])
+            for i in range(stop - first):
+                whitened[:] = 0.0
+                for j in range(i + 1):
+                    slope = slopes[first + j]
+                    for at in range(len(whitened)):
+                        whitened[at] += factor[i, j] * slope[at]
+                for value in whitened:
+                    trace += value * value
+        inflation[block] = trace
+    return inflation
+
+
+@summing_kernel
+def _solve_diagonal_blocks(
+    matrix: np.ndarray, members: np.ndarray, bounds: np.ndarray, rhs: np.ndarray
+) -> np.ndarray:
+    """Solve each block's part of `matrix` for its rows of `rhs`, in place; tell which failed."""
+    has_failed = np.zeros(len(bounds) - 1, np.bool_)
+    for block in range(len(has_failed)):
+        first, stop = bounds[block], bounds[block + 1]
+        part = np.empty((stop - first, stop - first))
+        for i in range(stop - first):
+            for j in range(i + 1):
+                part[i, j] = matrix[members[first + i], members[first + j]]
+        factor = np.empty(part.shape)
+        has_failed[block] = invert_factor(part, factor) == np.inf
+        if not has_failed[block]:
+            _solve_in_place(factor, rhs[first:stop])
+    return has_failed

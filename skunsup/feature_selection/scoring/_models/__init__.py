@@ -1,1 +1,18 @@
 """The model families, one in each module."""
+
+from skunsup.feature_selection.scoring._family import Family
+from skunsup.feature_selection.scoring._models.lda import LinearDiscriminant
+from skunsup.feature_selection.scoring._models.least_squares import LeastSquares
+from skunsup.feature_selection.scoring._models.logistic import Logistic
+from skunsup.feature_selection.scoring._models.naive_bayes import NaiveBayes
+from skunsup.feature_selection.scoring._models.neighbors import Neighbors
+from skunsup.feature_selection.scoring._models.own_lda import OwnDiscriminant
+
+FAMILIES: list[type[Family]] = [
+    LeastSquares,
+    NaiveBayes,
+    LinearDiscriminant,
+    OwnDiscriminant,
+    Neighbors,
+    Logistic,
+]

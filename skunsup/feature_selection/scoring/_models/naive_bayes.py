@@ -1,121 +1,155 @@
 """GaussianNB, whose log-likelihood is a sum over columns."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.naive_bayes import GaussianNB
 
+from skunsup._core.aliases import Estimator
 from skunsup._core.execution.jit import kernel, summing_kernel
-from skunsup.feature_selection.scoring import _family as family
-from skunsup.feature_selection.scoring._family import Family, Predictor, Rows
-from skunsup.feature_selection.scoring._models.responses import (
-    close_contest,
-    enter_contest,
-    open_contest,
+from skunsup.feature_selection._task.blocks import Blocks
+from skunsup.feature_selection.scoring._family import (
+    Family,
+    Predictions,
+    Response,
+    Rows,
+    StepPredictor,
 )
+from skunsup.feature_selection.scoring._models import parameters
+from skunsup.feature_selection.scoring._models.responses import (
+    is_argmax_unclear,
+    start_argmax,
+    update_argmax,
+)
+
+# Standardized columns have one variance, to within this share of it.
+_SAME_VARIANCE = 1e-13
+# A variance under this share of the squared mean is rounding, which only a refit repeats.
+_LEAST_VARIANCE = 1e-26
 
 
 class NaiveBayes(Family):
-    """The smoothing follows a subset's largest variance, so a flip that changes it sums anew."""
+    """The smoothing follows a subset's largest variance, so a step that changes it sums anew.
+
+    A log-likelihood is held with its rounding error, in an array of shape (2, n_classes, n_test).
+    A huge term, such as that of a dummy which a class lacks, can then be removed again.
+    """
 
     serves: ClassVar = {
-        GaussianNB: {"priors": family.is_distribution, "var_smoothing": family.is_non_negative}
+        GaussianNB: {
+            "priors": parameters.is_distribution,
+            "var_smoothing": parameters.is_non_negative,
+        }
     }
+    takes_weights = True
 
-    def __init__(self, model: Any, load: Callable[[], Rows], response: str) -> None:
-        train, test, y, weights, classes, self._codes = load()
-        self._wants_labels = response == "labels"
-        means, variances = _moments(
-            train, y, np.ones(len(y)) if weights is None else weights, len(classes)
-        )
-        self._tables = np.ascontiguousarray(test.T), means.T.copy(), variances.T.copy()
-        if weights is None:
-            shares = np.bincount(y) / len(y)
+    def __init__(self, model: Estimator, rows: Rows) -> None:
+        weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+        means, variances = _moments(rows.train, rows.y, weights, len(rows.classes))
+        self._test = np.ascontiguousarray(rows.test.T)
+        self._means = means.T.copy()
+        self._variances = variances.T.copy()
+        if rows.weights is None:
+            # The law of total variance saves a pass over the rows.
+            shares = np.bincount(rows.y) / len(rows.y)
             shifts = means - means[0]
             overall = shares @ (variances + (shifts - shares @ shifts) ** 2)
         else:
-            overall = train.var(axis=0)
+            overall = rows.train.var(axis=0)
         self._smoothing = model.var_smoothing * overall
-        log_priors = np.log(family.checked_priors(model.priors, np.bincount(y, weights)))
-        self._prior = np.zeros((2, len(classes), len(test)))
-        self._prior[0] = log_priors[:, None]
+        priors = parameters.checked_priors(model.priors, np.bincount(rows.y, weights))
+        self._log_prior = np.zeros((2, len(rows.classes), len(rows.test)))
+        self._log_prior[0] = np.log(priors)[:, None]
 
     @staticmethod
-    def cost(n_train: int, n_test: int, width: int, size: float, is_flip: bool) -> float:
-        return width * (0.4 * n_test + 10) * (2 if is_flip else size)
+    def cost(n_train: int, n_test: int, width: int, size: float, is_step: bool) -> float:
+        # A logarithm and a pass over the test rows, for each class and term.
+        return width * (0.4 * n_test + 10) * (2 if is_step else size)
 
-    def predict(self, masks: np.ndarray) -> np.ndarray:
+    def predict(self, masks: np.ndarray, response: Response) -> Predictions:
         subsets, columns = np.nonzero(masks)
-        bounds = np.searchsorted(subsets, np.arange(len(masks) + 1))
-        smoothing = np.maximum.reduceat(self._smoothing[columns], bounds[:-1])
-        return self._respond(self._prior, 1.0, columns.copy(), bounds, smoothing)
+        terms = Blocks(columns.copy(), np.searchsorted(subsets, np.arange(len(masks) + 1)))
+        smoothing = terms.reduce(np.maximum, self._smoothing)
+        return self._respond(self._log_prior, 1.0, terms, smoothing, response)
 
-    def flips(self, base: np.ndarray, adding: bool, n_flips: int) -> Predictor | None:
-        ranked = np.sort(np.concatenate([[0.0, 0.0], self._smoothing[base]]))
-        largest, runner_up = ranked[-1], ranked[-2]
-        start = _precise_sum(*self._tables, self._prior[0], base, largest)
-
-        def predict(positions: np.ndarray) -> np.ndarray:
-            own = self._smoothing[positions]
-            smoothing = (
-                np.maximum(own, largest) if adding else np.where(own < largest, largest, runner_up)
+    def step(self, base: np.ndarray, adding: bool, n_subsets: int) -> StepPredictor | None:
+        if len(base) == 0:
+            return lambda blocks, response: self._respond(
+                self._log_prior, 1.0, blocks, blocks.reduce(np.maximum, self._smoothing), response
             )
-            # Standardized columns have one variance, but for rounding.
-            is_same = np.abs(smoothing - largest) <= 1e-13 * largest
-            if len(base) == 0:
-                is_same[:] = True
+        smoothing = self._smoothing[base].max()
+        start = self._log_prior.copy()
+        _add_precisely(self._test, self._means, self._variances, base, smoothing, 1.0, start)
+        is_in_base = np.zeros(len(self._smoothing), dtype=bool)
+        is_in_base[base] = True
+        is_above = self._smoothing > (1 + _SAME_VARIANCE) * smoothing
+        is_largest = (is_in_base & (self._smoothing >= (1 - _SAME_VARIANCE) * smoothing)) * 1
+
+        def predict(blocks: Blocks, response: Response) -> Predictions:
+            if adding:
+                is_same = ~blocks.reduce(np.logical_or, is_above)
             else:
-                smoothing[is_same] = largest
-            sign, bounds = 1.0 if adding else -1.0, np.arange(np.count_nonzero(is_same) + 1)
-            updated = self._respond(start, sign, positions[is_same], bounds, smoothing[is_same])
+                is_same = blocks.reduce(np.add, is_largest) < is_largest.sum()
+            same = blocks[is_same]
+            sign = 1.0 if adding else -1.0
+            updated = self._respond(start, sign, same, np.full(len(same), smoothing), response)
             if is_same.all():
                 return updated
-            columns = _flipped_columns(base, positions[~is_same], adding)
-            bounds = np.arange(len(columns) + 1) * columns.shape[1]
-            response = np.empty((len(positions), *updated.shape[1:]))
-            response[is_same] = updated
-            response[~is_same] = self._respond(
-                self._prior, 1.0, columns.ravel(), bounds, smoothing[~is_same]
-            )
-            return response
+            anew = self._predict_anew(base, blocks[~is_same], is_in_base, response)
+            values = np.empty((len(blocks), *updated.values.shape[1:]))
+            declined = np.empty(len(blocks), dtype=bool)
+            values[is_same], declined[is_same] = updated
+            values[~is_same], declined[~is_same] = anew
+            return Predictions(values, declined)
 
         return predict
+
+    def _predict_anew(
+        self, base: np.ndarray, blocks: Blocks, is_in_base: np.ndarray, response: Response
+    ) -> Predictions:
+        if is_in_base[blocks.columns[0]]:
+            return self.predict(blocks.flipped(is_in_base), response)
+        # Many additions may change the smoothing, and on wide data their masks would be large.
+        places = blocks.bounds[:-1].repeat(len(base))
+        columns = np.insert(blocks.columns, places, np.tile(base, len(blocks)))
+        terms = Blocks(columns, blocks.bounds + len(base) * np.arange(len(blocks) + 1))
+        smoothing = terms.reduce(np.maximum, self._smoothing)
+        return self._respond(self._log_prior, 1.0, terms, smoothing, response)
 
     def _respond(
         self,
         start: np.ndarray,
         sign: float,
-        columns: np.ndarray,
-        bounds: np.ndarray,
+        terms: Blocks,
         smoothing: np.ndarray,
-    ) -> np.ndarray:
-        out = _joint(
-            *self._tables, start, sign, columns, bounds, smoothing, self._codes, self._wants_labels
-        )
-        if self._wants_labels:
-            return out
+        response: Response,
+    ) -> Predictions:
+        """For each subset, `start` plus `sign` times the log-likelihood of its block of `terms`."""
+        wants_labels = response == "labels"
+        _, n_classes, n_test = start.shape
+        out = np.empty((len(terms), 1 if wants_labels else n_classes, n_test))
+        tables = self._test, self._means, self._variances
+        declined = _joint(*tables, start, sign, terms.columns, terms.bounds, smoothing, out)
+        if wants_labels:
+            return Predictions(out, declined)
         # In the estimator's own order of operations, since probabilities near 1 hang on it.
         top = out.max(axis=1, keepdims=True)
         evidence = top + np.log(np.exp(out - top).sum(axis=1, keepdims=True))
-        probabilities = np.exp((out[:, 1:] if out.shape[1] == 2 else out) - evidence)
-        probabilities[~np.isfinite(evidence).all(axis=(1, 2)), 0, 0] = np.nan
-        return probabilities
-
-
-def _flipped_columns(base: np.ndarray, positions: np.ndarray, adding: bool) -> np.ndarray:
-    columns = np.broadcast_to(base, (len(positions), len(base)))
-    if adding:
-        return np.concatenate([columns, positions[:, None]], axis=1)
-    return columns[columns != positions[:, None]].reshape(len(positions), -1)
+        probabilities = np.exp(out - evidence)
+        return Predictions(probabilities, declined | ~np.isfinite(evidence).all(axis=(1, 2)))
 
 
 @summing_kernel
-def _moments(X: np.ndarray, y: np.ndarray, weights: np.ndarray, n_classes: int) -> tuple:
-    means, variances = np.zeros((n_classes, X.shape[1])), np.zeros((n_classes, X.shape[1]))
+def _moments(
+    X: np.ndarray, y: np.ndarray, weights: np.ndarray, n_classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the variance of each class and column."""
+    means = np.zeros((n_classes, X.shape[1]))
+    variances = np.zeros((n_classes, X.shape[1]))
     totals = np.zeros(n_classes)
     for row in range(len(X)):
-        mean, weight = means[y[row]], weights[row]
+        mean = means[y[row]]
+        weight = weights[row]
         totals[y[row]] += weight
         for column in range(len(mean)):
             mean[column] += weight * X[row, column]
@@ -123,38 +157,41 @@ def _moments(X: np.ndarray, y: np.ndarray, weights: np.ndarray, n_classes: int) 
         for column in range(X.shape[1]):
             means[label, column] /= totals[label]
     for row in range(len(X)):
-        mean, variance, share = means[y[row]], variances[y[row]], weights[row] / totals[y[row]]
+        mean = means[y[row]]
+        variance = variances[y[row]]
+        share = weights[row] / totals[y[row]]
         for column in range(len(mean)):
             variance[column] += share * (X[row, column] - mean[column]) ** 2
     return means, variances
 
 
 @kernel
-def _precise_sum(
+def _add_precisely(
     test: np.ndarray,
     means: np.ndarray,
     variances: np.ndarray,
-    prior: np.ndarray,
     columns: np.ndarray,
     smoothing: float,
-) -> np.ndarray:
-    """The joint log-likelihood and its rounding error, so that a huge term can be removed."""
-    sums = np.zeros((2, *prior.shape))
-    for label in range(len(prior)):
-        total, error = sums[0, label], sums[1, label]
-        for row in range(len(total)):
-            total[row] = prior[label, row]
+    sign: float,
+    sums: np.ndarray,
+) -> None:
+    """Add `sign` times the columns' log-likelihoods to `sums`, by Knuth's error-free two-sum."""
+    for label in range(sums.shape[1]):
+        total = sums[0, label]
+        error = sums[1, label]
         for column in columns:
             values = test[column]
             mean = means[column, label]
             variance = variances[column, label] + smoothing
-            peak, curvature = -0.5 * np.log(2 * np.pi * variance), 0.5 / variance
+            peak = -0.5 * np.log(2 * np.pi * variance)
+            curvature = 0.5 / variance
             for row in range(len(total)):
-                term, before = peak - curvature * (values[row] - mean) ** 2, total[row]
-                total[row] = after = before + term
+                term = sign * (peak - curvature * (values[row] - mean) ** 2)
+                before = total[row]
+                after = before + term
                 absorbed = after - before
+                total[row] = after
                 error[row] += (before - (after - absorbed)) + (term - absorbed)
-    return sums
 
 
 @kernel
@@ -167,36 +204,46 @@ def _joint(
     columns: np.ndarray,
     bounds: np.ndarray,
     smoothing: np.ndarray,
-    codes: np.ndarray,
-    wants_labels: bool,
+    out: np.ndarray,
 ) -> np.ndarray:
-    """`start` plus `sign` times the terms of each subset's columns; or the class that wins."""
-    _, n_classes, n = start.shape
-    out = np.empty((len(smoothing), 1 if wants_labels else n_classes, n))
-    podium, buffer = np.empty((2, n)), np.empty(n)
+    """Fill `out` with each class's log-likelihood, or if it has width 1 with the winning class.
+
+    Returns which subsets to decline.
+    """
+    _, n_classes, n_test = start.shape
+    wants_labels = out.shape[1] == 1
+    declined = np.zeros(len(out), np.bool_)
+    top_two = np.empty((2, n_test))
+    buffer = np.empty(n_test)
     for subset in range(len(out)):
+        first, stop = bounds[subset], bounds[subset + 1]
+        sums = start
+        if sign < 0 and stop - first > 1:
+            # Only the last term to be removed may round.
+            sums = start.copy()
+            others = columns[first : stop - 1]
+            _add_precisely(test, means, variances, others, smoothing[subset], sign, sums)
+            first = stop - 1
         if wants_labels:
-            open_contest(podium, out[subset, 0], codes[0], -np.inf)
-        is_defined = True
+            start_argmax(top_two, out[subset, 0], -np.inf)
         for label in range(n_classes):
             total = buffer if wants_labels else out[subset, label]
-            for at in range(bounds[subset], bounds[subset + 1]):
-                values, mean = test[columns[at]], means[columns[at], label]
+            for at in range(first, stop):
+                values = test[columns[at]]
+                mean = means[columns[at], label]
                 variance = variances[columns[at], label] + smoothing[subset]
-                peak, curvature = -0.5 * np.log(2 * np.pi * variance), 0.5 / variance
-                # The spread of a constant is rounding, which only a refit repeats.
-                is_defined &= variance > 1e-26 * mean * mean
-                if at == bounds[subset]:
-                    for row in range(n):
+                peak = -0.5 * np.log(2 * np.pi * variance)
+                curvature = 0.5 / variance
+                declined[subset] |= not variance > _LEAST_VARIANCE * mean * mean
+                if at == first:
+                    for row in range(n_test):
                         term = peak - curvature * (values[row] - mean) ** 2
-                        total[row] = (start[0, label, row] + sign * term) + start[1, label, row]
+                        total[row] = (sums[0, label, row] + sign * term) + sums[1, label, row]
                 else:
-                    for row in range(n):
+                    for row in range(n_test):
                         total[row] += peak - curvature * (values[row] - mean) ** 2
             if wants_labels:
-                enter_contest(podium, out[subset, 0], codes[label], total)
+                update_argmax(top_two, out[subset, 0], label, total)
         if wants_labels:
-            close_contest(podium, out[subset, 0])
-        if not is_defined:
-            out[subset, 0, 0] = np.nan
-    return out
+            declined[subset] |= is_argmax_unclear(top_two)
+    return declined

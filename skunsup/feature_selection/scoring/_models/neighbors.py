@@ -1,83 +1,106 @@
 """KNeighborsClassifier and KNeighborsRegressor, with Euclidean or Manhattan distances."""
 
-from collections.abc import Callable
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from skunsup.feature_selection.scoring import _family as family
-from skunsup.feature_selection.scoring._family import Family, Predictor, Rows, Rule, Unsupported
-from skunsup.feature_selection.scoring._models import neighbors_kernels as kernels
+from skunsup._core.aliases import Estimator
+from skunsup.feature_selection._task.blocks import Blocks
+from skunsup.feature_selection.scoring._family import (
+    Family,
+    Predictions,
+    Response,
+    Rows,
+    Rule,
+    StepPredictor,
+    Unsupported,
+)
+from skunsup.feature_selection.scoring._models import neighbors_kernels as kernels, parameters
 
 _IS_SQUARED = {"euclidean": True, "l2": True, "manhattan": False, "cityblock": False, "l1": False}
 _RULES: dict[str, Rule] = {
-    "n_neighbors": family.is_count,
-    "weights": family.among("distance", None),
-    "metric": family.among(*_IS_SQUARED),
-    "p": family.among(1, 2),
-    "algorithm": family.among("ball_tree", "kd_tree", "brute"),
-    "leaf_size": family.is_count,
-    "n_jobs": family.is_any,
+    "n_neighbors": parameters.is_count,
+    "weights": parameters.among("distance", None),
+    "metric": parameters.among(*_IS_SQUARED),
+    "p": parameters.among(1, 2),
+    "algorithm": parameters.among("ball_tree", "kd_tree", "brute"),
+    "leaf_size": parameters.is_count,
+    "n_jobs": parameters.is_any,
 }
+# Fewer subsets than this do not repay sorting the rows by their distance on the base.
+_MIN_SUBSETS_TO_SHARE = 3
+# In cells of a scan: what keeping the nearest rows adds for each row, and what a query of the
+# estimator's tree costs. That grows with each dimension, until the tree is a scan itself.
+_SCAN_OVERHEAD = 4
+_TREE_QUERY = 12_000
+_TREE_GROWTH = 1.6
+_MAX_TREE_DIMENSIONS = 20
 
 
 class Neighbors(Family):
     """Of training rows at one distance, the earlier one is the nearer."""
 
     serves: ClassVar = {KNeighborsClassifier: _RULES, KNeighborsRegressor: _RULES}
-    takes_weights = False
-    # The candidates of a call share each test row's distances on the base.
+    # The candidates of a call share each test row's distances on the base, so take many.
     cells_per_call = 2**21
 
-    def __init__(self, model: Any, load: Callable[[], Rows], response: str) -> None:
-        train, test, self._y, _, self._classes, self._codes = load()
-        if model.n_neighbors > len(train):
+    def __init__(self, model: Estimator, rows: Rows) -> None:
+        if model.n_neighbors > len(rows.train):
             raise Unsupported("there are fewer rows than neighbours")
-        self._train, self._test = np.ascontiguousarray(train.T), test
+        self._train = np.ascontiguousarray(rows.train.T)
+        self._test = rows.test
+        self._y = rows.y
+        self._n_classes = len(rows.classes)
         self._is_squared = _IS_SQUARED.get(model.metric, model.p == 2)
-        self._n_neighbors, self._by_distance = int(model.n_neighbors), model.weights == "distance"
-        self._index_mask = 2 ** len(train).bit_length() - 1
-        self._response = response
+        self._n_neighbors = int(model.n_neighbors)
+        self._by_distance = model.weights == "distance"
+        self._index_mask = 2 ** len(rows.train).bit_length() - 1
 
     @staticmethod
-    def cost(n_train: int, n_test: int, width: int, size: float, is_flip: bool) -> float:
-        return n_test * (100 + n_train * (0.2 if is_flip else 1 + 0.2 * size))
+    def cost(n_train: int, n_test: int, width: int, size: float, is_step: bool) -> float:
+        # A step visits few of the rows, and computes one term for each.
+        return n_test * (100 + n_train * (0.2 if is_step else 1 + 0.2 * size))
 
-    def predict(self, masks: np.ndarray) -> np.ndarray:
+    def predict(self, masks: np.ndarray, response: Response) -> Predictions:
         keys = self._empty_keys(len(masks))
-        is_left = np.zeros(len(masks), dtype=bool)
+        declined = np.zeros(len(masks), dtype=bool)
         for subset, mask in enumerate(masks):
             columns = np.flatnonzero(mask)
             if len(columns) == 1:
                 keys[subset] = self._keys_on_one_column(columns)[0]
             elif self._is_tree_faster(len(columns), 1):
-                keys[subset], is_left[subset] = 0, True
+                keys[subset] = 0
+                declined[subset] = True
             else:
                 kernels.on_subset(*self._data, columns, keys[subset])
-        response = self._respond(keys)
-        response[is_left, 0, 0] = np.nan
-        return response
+        return Predictions(self._respond(keys, response), declined)
 
-    def flips(self, base: np.ndarray, adding: bool, n_flips: int) -> Predictor | None:
-        if len(base) == 0:
-            return lambda positions: self._respond(self._keys_on_one_column(positions))
-        if n_flips < 3 or self._is_tree_faster(len(base) + 1, n_flips):
+    def step(self, base: np.ndarray, adding: bool, n_subsets: int) -> StepPredictor | None:
+        is_worthwhile = n_subsets >= _MIN_SUBSETS_TO_SHARE
+        if len(base) and (not is_worthwhile or self._is_tree_faster(len(base) + 1, n_subsets)):
             return None
 
-        def predict(positions: np.ndarray) -> np.ndarray:
-            # Candidates stop in blocks, and those of a like spread stop together.
-            order = np.argsort(self._spreads[positions], kind="stable")
-            keys = self._empty_keys(len(positions))
-            blocks = kernels.in_blocks(self._train[positions[order]])
-            kernels.on_flips(*self._data, base, adding, blocks, positions[order], order, keys)
-            return self._respond(keys)
+        def predict(blocks: Blocks, response: Response) -> Predictions:
+            if not blocks.are_single:
+                keys = self._empty_keys(len(blocks))
+                if adding:
+                    kernels.with_blocks(*self._data, base, blocks.columns, blocks.bounds, keys)
+                else:
+                    kept = np.setdiff1d(base, blocks.columns)
+                    kernels.without_blocks(*self._data, kept, blocks.columns, blocks.bounds, keys)
+            elif len(base):
+                keys = self._keys_on_flips(base, adding, blocks.columns)
+            else:
+                keys = self._keys_on_one_column(blocks.columns)
+            return Predictions(self._respond(keys, response), np.zeros(len(blocks), dtype=bool))
 
         return predict
 
     @property
-    def _data(self) -> tuple:
+    def _data(self) -> tuple[np.ndarray, np.ndarray, bool, int]:
+        """The first arguments of every search."""
         return self._train, self._test, self._is_squared, self._index_mask
 
     @cached_property
@@ -89,17 +112,26 @@ class Neighbors(Family):
 
     def _is_tree_faster(self, size: int, n_sharing: int) -> bool:
         """With many rows in few dimensions, the estimator's tree beats a scan of them all."""
-        return self._train.shape[1] * (size + 4) / n_sharing > 12_000 * 1.6 ** min(size, 20)
+        scan = self._train.shape[1] * (size + _SCAN_OVERHEAD) / n_sharing
+        return scan > _TREE_QUERY * _TREE_GROWTH ** min(size, _MAX_TREE_DIMENSIONS)
 
-    def _keys_on_one_column(self, columns: np.ndarray) -> np.ndarray:
+    def _keys_on_flips(self, base: np.ndarray, adding: bool, columns: np.ndarray) -> np.ndarray:
+        # The candidates of a vector stop together, so give it those of a like spread.
+        order = np.argsort(self._spreads[columns], kind="stable")
+        vectors = kernels.in_vectors(self._train[columns[order]])
         keys = self._empty_keys(len(columns))
-        orders = self._train[columns].argsort(axis=1), self._test.T[columns].argsort(axis=1)
-        kernels.on_single_columns(*self._data, columns, *map(np.ascontiguousarray, orders), keys)
+        kernels.on_flips(*self._data, base, adding, vectors, columns[order], order, keys)
         return keys
 
-    def _respond(self, keys: np.ndarray) -> np.ndarray:
-        rule = self._index_mask, self._by_distance, self._is_squared
-        if self._response == "values":
-            return kernels.average(keys, *rule, self._y)
-        wants_labels = self._response == "labels"
-        return kernels.vote(keys, *rule, self._y, self._codes, wants_labels)
+    def _keys_on_one_column(self, columns: np.ndarray) -> np.ndarray:
+        train_orders = np.ascontiguousarray(self._train[columns].argsort(axis=1))
+        test_orders = np.ascontiguousarray(self._test.T[columns].argsort(axis=1))
+        keys = self._empty_keys(len(columns))
+        kernels.on_single_columns(*self._data, columns, train_orders, test_orders, keys)
+        return keys
+
+    def _respond(self, keys: np.ndarray, response: Response) -> np.ndarray:
+        weighting = self._index_mask, self._by_distance, self._is_squared
+        if response == "values":
+            return kernels.average(keys, *weighting, self._y)
+        return kernels.vote(keys, *weighting, self._y, self._n_classes, response == "labels")

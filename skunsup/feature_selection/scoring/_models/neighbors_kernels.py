@@ -5,6 +5,8 @@ to make room for its row number in the lowest bits. Keys order as distances do, 
 by row. The training data is held by column, and the test data by row.
 """
 
+import math
+
 import numpy as np
 
 from skunsup._core.execution.jit import kernel
@@ -15,12 +17,16 @@ _LANES = 32
 # Rows are taken this many at a time between decisions.
 _RUN = 128
 # Training rows are bucketed by the leading bits of their distance: eight buckets an octave.
-_BUCKET_SHIFT, _N_BUCKETS = 49, 256
+_BUCKET_SHIFT = 49
+_N_BUCKETS = 256
+# Visiting a row by its rank costs as much as this many rows of a scan on the vector units.
+_VISIT_COST = 8
 
 
-def in_blocks(columns: np.ndarray) -> np.ndarray:
-    """Lay candidate columns out as (block, training row, lane); the last is repeated to fill up."""
-    padded = columns[np.minimum(np.arange(-(-len(columns) // _LANES) * _LANES), len(columns) - 1)]
+def in_vectors(columns: np.ndarray) -> np.ndarray:
+    """Lay candidate columns out as (vector, training row, lane), filled up with the last."""
+    n_padded = math.ceil(len(columns) / _LANES) * _LANES
+    padded = columns[np.minimum(np.arange(n_padded), len(columns) - 1)]
     return np.ascontiguousarray(padded.reshape(-1, _LANES, columns.shape[1]).transpose(0, 2, 1))
 
 
@@ -36,6 +42,7 @@ def _key(distance: float, row: int, index_mask: int) -> np.int64:
 
 @kernel
 def _insert(nearest: np.ndarray, key: int) -> None:
+    """Put `key` in its place among the sorted `nearest`, of which the last drops out."""
     for rank in range(len(nearest)):
         nearest[rank], key = min(nearest[rank], key), max(nearest[rank], key)
 
@@ -45,8 +52,16 @@ def _distances(
     train: np.ndarray, point: np.ndarray, is_squared: bool, columns: np.ndarray, out: np.ndarray
 ) -> None:
     out[:] = 0.0
+    _add_distances(train, point, is_squared, columns, out)
+
+
+@kernel
+def _add_distances(
+    train: np.ndarray, point: np.ndarray, is_squared: bool, columns: np.ndarray, out: np.ndarray
+) -> None:
     for column in columns:
-        values, own = train[column], point[column]
+        values = train[column]
+        own = point[column]
         for row in range(len(out)):
             out[row] += _term(values[row] - own, is_squared)
 
@@ -61,11 +76,14 @@ def _split_distances(
     top: np.ndarray,
 ) -> None:
     """Each distance as its largest term and the rest, so that removing a term cancels nothing."""
-    rest[:], top[:] = 0.0, 0.0
+    rest[:] = 0.0
+    top[:] = 0.0
     for column in columns:
-        values, own = train[column], point[column]
+        values = train[column]
+        own = point[column]
         for row in range(len(rest)):
-            term, largest = _term(values[row] - own, is_squared), top[row]
+            term = _term(values[row] - own, is_squared)
+            largest = top[row]
             rest[row] += term if term < largest else largest
             top[row] = largest if term < largest else term
 
@@ -82,13 +100,18 @@ def on_subset(
     distances = np.empty(train.shape[1])
     for query in range(len(test)):
         _distances(train, test[query], is_squared, columns, distances)
-        nearest = keys[query]
-        nearest[:], limit = _FAR, _FAR
-        for row in range(len(distances)):
-            key = _key(distances[row], row, index_mask)
-            if key < limit:
-                _insert(nearest, key)
-                limit = nearest[-1]
+        _keep_nearest(distances, index_mask, keys[query])
+
+
+@kernel
+def _keep_nearest(distances: np.ndarray, index_mask: int, nearest: np.ndarray) -> None:
+    nearest[:] = _FAR
+    limit = _FAR
+    for row in range(len(distances)):
+        key = _key(distances[row], row, index_mask)
+        if key < limit:
+            _insert(nearest, key)
+            limit = nearest[-1]
 
 
 @kernel
@@ -105,16 +128,21 @@ def on_single_columns(
     """Walk both sorted lists together, and look outwards from each test value."""
     n = train.shape[1]
     for subset, column in enumerate(columns):
-        values, order, middle, last = train[column], train_orders[subset], 0, -1
+        values = train[column]
+        order = train_orders[subset]
+        middle = 0
+        last = -1
         for query in test_orders[subset]:
-            nearest, own = keys[subset, query], test[query, column]
+            nearest = keys[subset, query]
+            own = test[query, column]
             if last >= 0 and own == test[last, column]:
                 for rank in range(len(nearest)):
                     nearest[rank] = keys[subset, last, rank]
                 continue
             while middle < n and values[order[middle]] < own:
                 middle += 1
-            nearest[:], last = _FAR, query
+            nearest[:] = _FAR
+            last = query
             for at, step in ((middle, 1), (middle - 1, -1)):
                 while 0 <= at < n:
                     key = _key(_term(values[order[at]] - own, is_squared), order[at], index_mask)
@@ -142,12 +170,103 @@ def _bucket_order(
         ends[np.uint64(bucket)] += 1
     total = 0
     for bucket in range(_N_BUCKETS):
-        ends[bucket], total = total, total + ends[bucket]
+        count = ends[bucket]
+        ends[bucket] = total
+        total += count
     for row in range(len(distances)):
         bucket = np.uint64(buckets[row])
         order[np.uint64(ends[bucket])] = row
         ends[bucket] += 1
     return lowest
+
+
+@kernel
+def _least_key(lowest: int, bucket: int, row: int) -> int:
+    """A bound on the keys of `row` in `bucket` and of all the rows that follow it in order."""
+    # Within a bucket the row numbers rise.
+    return (max(lowest + bucket, 0) << _BUCKET_SHIFT if bucket else 0) | row
+
+
+@kernel
+def with_blocks(
+    train: np.ndarray,
+    test: np.ndarray,
+    is_squared: bool,
+    index_mask: int,
+    base: np.ndarray,
+    columns: np.ndarray,
+    bounds: np.ndarray,
+    keys: np.ndarray,
+) -> None:
+    """Find the neighbours on `base` with each block of `columns` added.
+
+    A row's distance on the base is a floor for its distance with a block. So rows are visited by
+    rising floor, until that passes the k-th distance or a scan of them all is cheaper.
+    """
+    n = train.shape[1]
+    floor = np.empty(n)
+    distances = np.empty(n)
+    order = np.empty(n, np.int64)
+    buckets = np.empty(n, np.int64)
+    ends = np.empty(_N_BUCKETS, np.int64)
+    for query in range(len(test)):
+        point = test[query]
+        _distances(train, point, is_squared, base, floor)
+        lowest = _bucket_order(floor, order, ends, buckets)
+        for block in range(len(keys)):
+            members = columns[bounds[block] : bounds[block + 1]]
+            nearest = keys[block, query]
+            nearest[:] = _FAR
+            for row in order[: n // _VISIT_COST]:
+                if nearest[-1] < _least_key(lowest, buckets[row], row):
+                    break
+                distance = floor[row]
+                for column in members:
+                    distance += _term(train[column, row] - point[column], is_squared)
+                key = _key(distance, row, index_mask)
+                if key < nearest[-1]:
+                    _insert(nearest, key)
+            else:
+                for row in range(n):
+                    distances[row] = floor[row]
+                _add_distances(train, point, is_squared, members, distances)
+                _keep_nearest(distances, index_mask, nearest)
+
+
+@kernel
+def without_blocks(
+    train: np.ndarray,
+    test: np.ndarray,
+    is_squared: bool,
+    index_mask: int,
+    kept: np.ndarray,
+    columns: np.ndarray,
+    bounds: np.ndarray,
+    keys: np.ndarray,
+) -> None:
+    """Find the neighbours on `kept` and all but one block of `columns`, for each block.
+
+    A distance is the sum over the blocks before that one and over those after it. Subtracting
+    the block's share instead would cancel, and break ties by rounding.
+    """
+    n = train.shape[1]
+    before = np.empty(n)
+    after = np.zeros((len(keys), n))
+    distances = np.empty(n)
+    for query in range(len(test)):
+        point = test[query]
+        for block in range(len(keys) - 1, 0, -1):
+            for row in range(n):
+                after[block - 1, row] = after[block, row]
+            members = columns[bounds[block] : bounds[block + 1]]
+            _add_distances(train, point, is_squared, members, after[block - 1])
+        _distances(train, point, is_squared, kept, before)
+        for block in range(len(keys)):
+            for row in range(n):
+                distances[row] = before[row] + after[block, row]
+            _keep_nearest(distances, index_mask, keys[block, query])
+            members = columns[bounds[block] : bounds[block + 1]]
+            _add_distances(train, point, is_squared, members, before)
 
 
 @kernel
@@ -158,7 +277,7 @@ def on_flips(
     index_mask: int,
     base: np.ndarray,
     adding: bool,
-    blocks: np.ndarray,
+    vectors: np.ndarray,
     columns: np.ndarray,
     slots: np.ndarray,
     keys: np.ndarray,
@@ -166,33 +285,41 @@ def on_flips(
     """Find the neighbours on `base` with each of `columns` flipped, and put them in `slots`.
 
     Every candidate's distance to a row is at least that row's `floor`. So rows are visited by
-    rising floor, and a block of candidates stops when the floor passes all their k-th distances.
-    If a few would keep a whole block going, as repeated values do, each scans its column alone.
+    rising floor, and a vector of candidates stops when the floor passes all their k-th distances.
+    If a few would keep a whole vector going, as repeated values do, each scans its column alone.
     """
-    n, n_neighbors, n_lanes = train.shape[1], keys.shape[2], blocks.shape[2]
-    floor, extra, sign = np.empty(n), np.zeros(n), 1.0 if adding else -1.0
+    n = train.shape[1]
+    n_neighbors = keys.shape[2]
+    n_lanes = vectors.shape[2]
+    sign = 1.0 if adding else -1.0
+    floor = np.empty(n)
+    extra = np.zeros(n)
     order = np.empty(n, np.int64)
     buckets = np.empty(n, np.int64)
     ends = np.empty(_N_BUCKETS, np.int64)
     nearest = np.empty((n_neighbors, n_lanes), np.int64)
-    own, found, minima = np.empty(n_lanes), np.empty(n_lanes, np.int64), np.empty(_RUN, np.int64)
+    own = np.empty(n_lanes)
+    found = np.empty(n_lanes, np.int64)
+    minima = np.empty(_RUN, np.int64)
     for query in range(len(test)):
         if adding:
             _distances(train, test[query], is_squared, base, floor)
         else:
             _split_distances(train, test[query], is_squared, base, floor, extra)
         lowest = _bucket_order(floor, order, ends, buckets)
-        for block in range(len(blocks)):
-            first = block * n_lanes
+        for vector in range(len(vectors)):
+            first = vector * n_lanes
             for lane in range(n_lanes):
                 own[lane] = test[query, columns[min(first + lane, len(columns) - 1)]]
-            nearest[:], visited, bucket, bound = _FAR, 0, 0, _FAR
+            nearest[:] = _FAR
+            visited = 0
+            bucket = 0
+            bound = _FAR
             n_used = min(n_lanes, len(columns) - first)
             while visited < n:
                 while ends[bucket] == visited:
                     bucket += 1
-                # Within a bucket the row numbers rise, so no later row has a smaller key.
-                bound = (max(lowest + bucket, 0) << _BUCKET_SHIFT if bucket else 0) | order[visited]
+                bound = _least_key(lowest, bucket, order[visited])
                 n_open = 0
                 for lane in range(n_used):
                     n_open += nearest[n_neighbors - 1, lane] >= bound
@@ -200,23 +327,29 @@ def on_flips(
                     break
                 stop = min(ends[bucket], visited + _RUN)
                 for at in range(visited, stop):
-                    row, n_closer = order[at], 0
-                    least, most = floor[row], extra[row]
+                    row = order[at]
+                    least = floor[row]
+                    most = extra[row]
+                    n_closer = 0
                     for lane in range(n_lanes):
-                        term = _term(blocks[block, row, lane] - own[lane], is_squared)
+                        term = _term(vectors[vector, row, lane] - own[lane], is_squared)
                         found[lane] = _key(least + (most + sign * term), row, index_mask)
                         n_closer += found[lane] < nearest[n_neighbors - 1, lane]
                     if n_closer:
                         for rank in range(n_neighbors):
                             for lane in range(n_lanes):
-                                held, key = nearest[rank, lane], found[lane]
-                                nearest[rank, lane], found[lane] = min(held, key), max(held, key)
+                                held = nearest[rank, lane]
+                                key = found[lane]
+                                nearest[rank, lane] = min(held, key)
+                                found[lane] = max(held, key)
                 visited = stop
             for lane in range(n_used):
-                out, limit = keys[slots[first + lane], query], nearest[n_neighbors - 1, lane]
-                if visited < n and limit >= bound:
-                    values, rule = train[columns[first + lane]], (sign, is_squared, index_mask)
-                    _scan(values, own[lane], floor, extra, rule, minima, out)
+                out = keys[slots[first + lane], query]
+                if visited < n and nearest[n_neighbors - 1, lane] >= bound:
+                    values = train[columns[first + lane]]
+                    _scan(
+                        values, own[lane], floor, extra, sign, is_squared, index_mask, minima, out
+                    )
                 else:
                     for rank in range(n_neighbors):
                         out[rank] = nearest[rank, lane]
@@ -228,7 +361,9 @@ def _scan(
     own: float,
     floor: np.ndarray,
     extra: np.ndarray,
-    rule: tuple,
+    sign: float,
+    is_squared: bool,
+    index_mask: int,
     minima: np.ndarray,
     nearest: np.ndarray,
 ) -> None:
@@ -237,8 +372,10 @@ def _scan(
     Rows are dealt into piles on the vector units. The k nearest lie in the k piles with the
     least minima, so only those are searched.
     """
-    (sign, is_squared, index_mask), n, n_piles = rule, len(values), len(minima)
-    minima[:], nearest[:] = _FAR, _FAR
+    n = len(values)
+    n_piles = len(minima)
+    minima[:] = _FAR
+    nearest[:] = _FAR
     for start in range(0, n, n_piles):
         for pile in range(min(n_piles, n - start)):
             row = np.uint64(start + pile)
@@ -272,15 +409,20 @@ def vote(
     by_distance: bool,
     is_squared: bool,
     y: np.ndarray,
-    codes: np.ndarray,
+    n_classes: int,
     wants_labels: bool,
 ) -> np.ndarray:
+    """The class with the most weight, the lowest of equals; or the classes' shares of it."""
     n_subsets, n_test, n_neighbors = keys.shape
-    width = 1 if wants_labels or len(codes) == 2 else len(codes)
-    out, votes = np.empty((n_subsets, width, n_test)), np.zeros(len(codes))
+    width = 1 if wants_labels or n_classes == 2 else n_classes
+    out = np.empty((n_subsets, width, n_test))
+    votes = np.zeros(n_classes)
     for subset in range(n_subsets):
         for query in range(n_test):
-            closest, total, most, winner = keys[subset, query, 0], 0.0, -1.0, 0
+            closest = keys[subset, query, 0]
+            total = 0.0
+            most = -1.0
+            winner = 0
             for rank in range(n_neighbors):
                 key = keys[subset, query, rank]
                 weight = _weight(key, closest, index_mask, is_squared) if by_distance else 1.0
@@ -288,10 +430,11 @@ def vote(
                 votes[label] += weight
                 total += weight
                 wins = (votes[label] > most) | ((votes[label] == most) & (label < winner))
-                most, winner = max(most, votes[label]), label if wins else winner
+                most = max(most, votes[label])
+                winner = label if wins else winner
             for column in range(width):
-                share = votes[len(codes) - width + column] / total
-                out[subset, column, query] = codes[winner] if wants_labels else share
+                share = votes[n_classes - width + column] / total
+                out[subset, column, query] = winner if wants_labels else share
             for rank in range(n_neighbors):
                 votes[y[keys[subset, query, rank] & index_mask]] = 0.0
     return out
@@ -306,7 +449,9 @@ def average(
     for subset in range(n_subsets):
         for target in range(y.shape[1]):
             for query in range(n_test):
-                closest, weighted, total = keys[subset, query, 0], 0.0, 0.0
+                closest = keys[subset, query, 0]
+                weighted = 0.0
+                total = 0.0
                 for rank in range(n_neighbors):
                     key = keys[subset, query, rank]
                     weight = _weight(key, closest, index_mask, is_squared) if by_distance else 1.0

@@ -1,122 +1,150 @@
 """From the decision values of models to the response that a metric wants."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import expit
 
-from skunsup._core.execution.jit import kernel, summing_kernel
+from skunsup._core.execution.jit import inner_kernel, kernel, summing_kernel
+from skunsup.feature_selection.scoring._family import Predictions, Response
+from skunsup.feature_selection.scoring._linalg.outputs import (
+    LowRank,
+    Outputs,
+    as_array,
+    fill_output,
+)
+
+# A class must lead by this much, absolutely and as a share of its value, or a refit's rounding
+# might choose another.
+_LEAST_LEAD = 1e-11
+_LEAST_RELATIVE_LEAD = 1e-14
 
 
-class RankOne(NamedTuple):
-    """Outputs of models that each differ from `base` along one direction.
+def from_decisions(
+    decisions: np.ndarray, response: Response, declined: np.ndarray | None = None
+) -> Predictions:
+    """Turn the decision values of classifiers into any response that a `Family` is asked for.
 
-    Model ``m`` gives ``base[t] + coefs[m, t] * directions[m]`` for target ``t``.
+    A subset is declined if rounding could decide one of its labels.
+
+    Parameters
+    ----------
+    decisions : ndarray of shape (n_subsets, width, n_test)
+        A value for each class, the highest of which wins and whose softmax gives the
+        probabilities; or, with width 1, the log-odds of the second of two classes.
+    response : {"labels", "decisions", "probabilities", "values"}
+        What is wanted. The second and the last are `decisions` themselves.
+    declined : ndarray of shape (n_subsets,), optional
+        Subsets to decline in any case.
+
+    Returns
+    -------
+    Predictions
+        For the family to return.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skunsup.feature_selection.scoring import from_decisions
+    >>> labels, declined = from_decisions(np.array([[[-2.0, 3.0]], [[0.0, 1.0]]]), "labels")
+    >>> labels[0], declined
+    (array([[0., 1.]]), array([False,  True]))
     """
-
-    base: np.ndarray
-    coefs: np.ndarray
-    directions: np.ndarray
-
-
-def from_rank_one(
-    fits: RankOne, offsets: np.ndarray, response: str, codes: np.ndarray
-) -> np.ndarray:
-    """The response of `fits` plus `offsets`, which broadcast to (n_models, n_targets)."""
-    arrays = *map(np.ascontiguousarray, fits), np.zeros(fits.coefs.shape) + offsets
+    if declined is None:
+        declined = np.zeros(len(decisions), dtype=bool)
     if response == "labels":
-        return _rank_one_labels(*arrays, codes)
-    return from_values(_rank_one_values(*arrays), response, codes)
-
-
-def from_values(values: np.ndarray, response: str, codes: np.ndarray) -> np.ndarray:
-    """For a classifier, `values` are one log-odds, or a logit for each class."""
-    if response == "labels":
-        return _labels(values, codes)
+        labels = np.empty((len(decisions), 1, decisions.shape[2]))
+        is_unclear = _labels(np.ascontiguousarray(decisions, dtype=float), labels)
+        return Predictions(labels, declined | is_unclear)
     if response != "probabilities":
-        return values
-    if values.shape[1] == 1:
-        return expit(values)
-    odds = np.exp(values - values.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+        return Predictions(decisions, declined)
+    if decisions.shape[1] == 1:
+        return Predictions(expit(decisions), declined)
+    odds = np.exp(decisions - decisions.max(axis=1, keepdims=True))
+    return Predictions(odds / odds.sum(axis=1, keepdims=True), declined)
 
 
-def declined(response: np.ndarray, which: np.ndarray) -> np.ndarray:
-    response[which, 0, 0] = np.nan
-    return response
+def from_outputs(
+    outputs: Outputs, offsets: np.ndarray, response: Response, declined: np.ndarray
+) -> Predictions:
+    """The response of `outputs` plus `offsets`, which broadcast to (n_models, n_targets)."""
+    if response == "labels" and isinstance(outputs, LowRank):
+        # The outputs of many classes are never held all at once.
+        n_targets, n_test = outputs.base.shape
+        labels = np.empty((len(declined), 1, n_test))
+        offsets = np.zeros((len(declined), n_targets)) + offsets
+        is_unclear = _low_rank_labels(*map(np.ascontiguousarray, outputs), offsets, labels)
+        return Predictions(labels, declined | is_unclear)
+    decisions = np.ascontiguousarray(as_array(outputs))
+    decisions += offsets[..., None]
+    return from_decisions(decisions, response, declined)
 
 
-@kernel
-def open_contest(podium: np.ndarray, labels: np.ndarray, code: float, value: float) -> None:
-    """Start each row's best and second best value, with `value` for the class `code`."""
+@inner_kernel
+def start_argmax(top_two: np.ndarray, labels: np.ndarray, value: float) -> None:
+    """Start each row's largest and second largest value, with `value` for class 0."""
     for row in range(len(labels)):
-        podium[0, row], podium[1, row], labels[row] = value, -np.inf, code
+        top_two[0, row] = value
+        top_two[1, row] = -np.inf
+        labels[row] = 0.0
 
 
-@kernel
-def enter_contest(podium: np.ndarray, labels: np.ndarray, code: float, values: np.ndarray) -> None:
-    best, second = podium[0], podium[1]
+@inner_kernel
+def update_argmax(top_two: np.ndarray, labels: np.ndarray, label: int, values: np.ndarray) -> None:
+    largest = top_two[0]
+    second = top_two[1]
     for row in range(len(labels)):
-        value, leader = values[row], best[row]
-        loser = leader if value > leader else value
-        second[row] = loser if loser > second[row] else second[row]
-        labels[row] = code if value > leader else labels[row]
-        best[row] = value if value > leader else leader
+        value = values[row]
+        is_larger = value > largest[row]
+        smaller = largest[row] if is_larger else value
+        second[row] = smaller if smaller > second[row] else second[row]
+        labels[row] = label if is_larger else labels[row]
+        largest[row] = value if is_larger else largest[row]
 
 
-@kernel
-def close_contest(podium: np.ndarray, labels: np.ndarray) -> None:
-    """Decline the model if rounding could decide a row: only a refit rounds as a refit does."""
+@inner_kernel
+def is_argmax_unclear(top_two: np.ndarray) -> bool:
     n_clear = 0
-    for row in range(len(labels)):
-        n_clear += podium[0, row] - podium[1, row] > 1e-11 + 1e-14 * abs(podium[0, row])
-    if n_clear < len(labels):
-        labels[0] = np.nan
+    for row in range(top_two.shape[1]):
+        lead = top_two[0, row] - top_two[1, row]
+        n_clear += lead > _LEAST_LEAD + _LEAST_RELATIVE_LEAD * abs(top_two[0, row])
+    return n_clear < top_two.shape[1]
 
 
 @kernel
-def _labels(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    n_models, width, n = values.shape
-    out, podium, is_binary = np.empty((n_models, 1, n)), np.empty((2, n)), width == 1
+def _labels(decisions: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Fill in `labels`, and tell for which models they are unclear."""
+    n_models, width, n_test = decisions.shape
+    is_binary = width == 1
+    is_unclear = np.empty(n_models, np.bool_)
+    top_two = np.empty((2, n_test))
     for model in range(n_models):
-        open_contest(podium, out[model, 0], codes[0], 0.0 if is_binary else -np.inf)
+        start_argmax(top_two, labels[model, 0], 0.0 if is_binary else -np.inf)
         for target in range(width):
-            enter_contest(podium, out[model, 0], codes[target + is_binary], values[model, target])
-        close_contest(podium, out[model, 0])
-    return out
+            update_argmax(top_two, labels[model, 0], target + is_binary, decisions[model, target])
+        is_unclear[model] = is_argmax_unclear(top_two)
+    return is_unclear
 
 
 @summing_kernel
-def _rank_one_labels(
+def _low_rank_labels(
     base: np.ndarray,
     coefs: np.ndarray,
     directions: np.ndarray,
+    bounds: np.ndarray,
     offsets: np.ndarray,
-    codes: np.ndarray,
+    labels: np.ndarray,
 ) -> np.ndarray:
-    (width, n), n_models = base.shape, len(coefs)
-    out, podium, is_binary = np.empty((n_models, 1, n)), np.empty((2, n)), width == 1
-    values = np.empty(n)
-    for model in range(n_models):
-        open_contest(podium, out[model, 0], codes[0], 0.0 if is_binary else -np.inf)
+    """Fill in `labels`, and tell for which models they are unclear."""
+    width, n_test = base.shape
+    is_binary = width == 1
+    is_unclear = np.empty(len(labels), np.bool_)
+    top_two = np.empty((2, n_test))
+    values = np.empty(n_test)
+    for model in range(len(labels)):
+        first, stop = bounds[model], bounds[model + 1]
+        start_argmax(top_two, labels[model, 0], 0.0 if is_binary else -np.inf)
         for target in range(width):
-            coef, offset = coefs[model, target], offsets[model, target]
-            for row in range(n):
-                values[row] = base[target, row] + coef * directions[model, row] + offset
-            enter_contest(podium, out[model, 0], codes[target + is_binary], values)
-        close_contest(podium, out[model, 0])
-    return out
-
-
-@kernel
-def _rank_one_values(
-    base: np.ndarray, coefs: np.ndarray, directions: np.ndarray, offsets: np.ndarray
-) -> np.ndarray:
-    width, n = base.shape
-    out = np.empty((len(coefs), width, n))
-    for model in range(len(coefs)):
-        for target in range(width):
-            coef, offset = coefs[model, target], offsets[model, target]
-            for row in range(n):
-                out[model, target, row] = base[target, row] + coef * directions[model, row] + offset
-    return out
+            offset = offsets[model, target]
+            fill_output(base, coefs, directions, first, stop, target, offset, values)
+            update_argmax(top_two, labels[model, 0], target + is_binary, values)
+        is_unclear[model] = is_argmax_unclear(top_two)
+    return is_unclear

@@ -1,0 +1,170 @@
+"""A task cut into folds, with its column-wise steps run once on each."""
+
+import uuid
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn import config_context, get_config
+
+from skunsup._core.aliases import Params, Table
+from skunsup._core.input import tables
+from skunsup.feature_selection._task.encoder import Encoded, FoldEncoder
+from skunsup.feature_selection._task.encoding import Encoding, NotColumnwise
+from skunsup.feature_selection._task.routing import rows_of_params
+from skunsup.feature_selection._task.stages import Stages
+from skunsup.feature_selection._task.storage import Fixed
+from skunsup.feature_selection._task.task import Task
+
+# What may be kept of the folds, in copies of X: enough for ten folds, but not for leave-one-out.
+_CACHE_COPIES = 24
+_MIN_CACHE_BYTES = 2**28
+# Dense dummies that are this large and this empty are kept as a sparse matrix.
+_MIN_BYTES_TO_COMPRESS = 2**24
+_MAX_DENSITY_TO_COMPRESS = 0.2
+
+
+class Fold(NamedTuple):
+    """One split's rows as the model gets them, with all the columns."""
+
+    train: Table
+    test: Table
+    encoding: Encoding
+    y_train: np.ndarray | None
+    y_test: np.ndarray | None
+    fit_params: Params
+    score_params: Params
+    # Whether `train` and `test` are known to hold finite numbers only.
+    is_finite: bool
+
+    def tables_of(self, subset: np.ndarray) -> tuple[Table, Table]:
+        """The training and the test rows of the model columns that a subset of X's becomes."""
+        columns = np.flatnonzero(subset[self.encoding.sources])
+        train = tables.take_columns(self.train, columns)
+        test = tables.take_columns(self.test, columns)
+        if self.encoding.storage.are_sparse(subset[None])[0]:
+            return _as_csr(train), _as_csr(test)
+        if sparse.issparse(train):
+            return train.toarray(order="C"), test.toarray(order="C")
+        return train, test
+
+
+class Folds:
+    """Makes each fold when it is first needed, in whichever process needs it."""
+
+    def __init__(self, task: Task, stages: Stages) -> None:
+        self.task = task
+        self.stages = stages
+        self._splits = task.splits
+        # The configuration belongs to a thread, and folds are also made on others.
+        self._config = get_config()
+        self._token = uuid.uuid4()
+        self._cache = _Cache()
+
+    @cached_property
+    def cache_bytes(self) -> int:
+        X = self.task.X
+        n_cells = X.nnz if sparse.issparse(X) else X.shape[0] * X.shape[1]
+        return max(_MIN_CACHE_BYTES, _CACHE_COPIES * 8 * n_cells)
+
+    @cached_property
+    def is_finite(self) -> bool:
+        """Whether X is known to hold finite numbers only."""
+        return _is_finite(self.task.X)
+
+    def fresh(self, index: int) -> Fold:
+        """A fold that the caller owns. Raises NotColumnwise."""
+        task = self.task
+        train, test = self._splits[index]
+        n_samples = task.X.shape[0]
+        encoded = self._encoded(index)
+        if self.stages.steps:
+            is_finite = _is_finite(encoded.train) and _is_finite(encoded.test)
+        else:
+            is_finite = self.is_finite
+        return Fold(
+            *encoded,
+            is_finite=is_finite,
+            y_train=None if task.y is None else task.y[train],
+            y_test=None if task.y is None else task.y[test],
+            fit_params=rows_of_params(self.stages.model.params, train, n_samples),
+            score_params=rows_of_params(task.score_params, test, n_samples),
+        )
+
+    def shared(self, index: int) -> Fold:
+        """A fold that must not be changed, laid out so that columns are cheap to take."""
+        cache = self._cache
+        if index in cache.obstacles:
+            raise NotColumnwise(cache.obstacles[index])
+        if index in cache.folds:
+            return cache.folds[index]
+        try:
+            fold = _by_column(self.fresh(index), may_compress=bool(self.stages.steps))
+        except NotColumnwise as obstacle:
+            cache.obstacles[index] = str(obstacle)
+            raise
+        if cache.n_bytes < self.cache_bytes:
+            cache.folds[index] = fold
+            cache.n_bytes += _n_bytes(fold.train) + _n_bytes(fold.test)
+        return fold
+
+    def _encoded(self, index: int) -> Encoded:
+        X = self.task.X
+        if not self.stages.steps:
+            train, test = (tables.take_rows(X, rows) for rows in self._splits[index])
+            as_it_is = Encoding(X.shape[1], np.arange(X.shape[1]), Fixed(sparse.issparse(X)))
+            return Encoded(train, test, as_it_is)
+        with config_context(**self._config):
+            return FoldEncoder(self.stages.steps, X, self.task.y, self._splits[index]).encode()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_cache"}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self._cache = _cache_in_this_worker(self._token)
+
+
+class _Cache:
+    def __init__(self) -> None:
+        self.folds: dict[int, Fold] = {}
+        self.obstacles: dict[int, str] = {}
+        self.n_bytes = 0
+
+
+# A search has two kinds of fold: with its steps run, and as X is.
+@lru_cache(maxsize=2)
+def _cache_in_this_worker(token: uuid.UUID) -> _Cache:
+    """A worker gets a new copy of the folds with each job, but need not make them again."""
+    return _Cache()
+
+
+def _by_column(fold: Fold, may_compress: bool) -> Fold:
+    if sparse.issparse(fold.train):
+        return fold._replace(train=fold.train.tocsc(), test=fold.test.tocsc())
+    if not isinstance(fold.train, np.ndarray):
+        return fold
+    is_compressed = (
+        may_compress
+        and fold.train.dtype in (np.float32, np.float64)
+        and fold.train.nbytes > _MIN_BYTES_TO_COMPRESS
+        and np.count_nonzero(fold.train) < _MAX_DENSITY_TO_COMPRESS * fold.train.size
+    )
+    lay_out = sparse.csc_matrix if is_compressed else np.asfortranarray
+    return fold._replace(train=lay_out(fold.train), test=lay_out(fold.test))
+
+
+def _is_finite(table: Table) -> bool:
+    values = table.data if sparse.issparse(table) else table
+    is_numeric = isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
+    return is_numeric and bool(np.isfinite(values).all())
+
+
+def _as_csr(table: Table) -> Table:
+    return table.tocsr() if sparse.issparse(table) else sparse.csr_matrix(table)
+
+
+def _n_bytes(table: Table) -> int:
+    # A stored value of a sparse matrix comes with a 32-bit row number.
+    return 12 * table.nnz if sparse.issparse(table) else 8 * table.shape[0] * table.shape[1]

@@ -1,0 +1,129 @@
+"""What is to be scored: an estimator, its data and its metric."""
+
+import copy
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import is_classifier
+
+from skunsup._core.aliases import CV, Estimator, Params, Scoring, Table
+from skunsup._core.params import Seed, as_generator, draw_seed
+from skunsup._core.seeding import seeded
+from skunsup.feature_selection._task.column_lists import clone_for_subset, lists_columns
+from skunsup.feature_selection._task.inputs import checked_X, checked_y
+from skunsup.feature_selection._task.routing import route, scorer_for
+from skunsup.feature_selection._task.splits import Split, draw_splits, with_seeded_encoders
+
+
+class Task:
+    """An estimator, its data and its metric, checked as a selector checks them.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model that judges the columns.
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        Whatever the estimator accepts.
+    y : array-like of shape (n_samples,) or (n_samples, n_targets), optional
+        The target.
+    scoring : str or callable, optional
+        One metric, higher being better; by default the estimator's `score`.
+    cv : int, splitter or iterable of splits, default=5
+        Read only by a scorer that cross-validates.
+    params : dict, optional
+        `groups`, `sample_weight` and other parameters of a selector's `fit`.
+    random_state : int, Generator or RandomState, optional
+        Source of the seeds that the estimator and the splitter lack.
+
+    Attributes
+    ----------
+    estimator : estimator
+        A clone with its seeds set. Clone it again before fitting it.
+    X : ndarray, sparse matrix or data frame of shape (n_samples, n_features)
+        A frame only where the estimator or the scorer may need one.
+    y : ndarray or None
+        The target.
+    scorer : callable
+        ``scorer(fitted_estimator, X, y, **score_params)`` gives a score.
+    fit_params, score_params : dict
+        What is routed to the estimator's `fit` and to the scorer, for all the rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skunsup.feature_selection.scoring import Task
+    >>> task = Task(GaussianNB(), *load_iris(return_X_y=True), cv=3)
+    >>> task.classes, [len(test) for _, test in task.splits]
+    (array([0, 1, 2]), [50, 50, 50])
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        X: Table,
+        y: ArrayLike | None = None,
+        *,
+        scoring: Scoring = None,
+        cv: CV = 5,
+        params: Params | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        rng = as_generator(random_state)
+        seed = draw_seed(rng)
+        # Checkpoints of release 0.1.0 know the estimator in this form.
+        self.estimator_of_0_1 = seeded(estimator, seed)
+        self.scoring = scoring
+        self.scorer = scorer_for(self.estimator_of_0_1, scoring)
+        self.X = checked_X(X, estimator, scoring)
+        if lists_columns(estimator):
+            # This refuses, before any fit, a list that cannot follow a subset.
+            clone_for_subset(estimator, self.X, np.arange(self.X.shape[1]))
+        self.y = checked_y(y, self.X, estimator)
+        self.estimator = with_seeded_encoders(self.estimator_of_0_1, self.y, seed)
+
+        routed = route(self.estimator, cv, scoring, params or {}, self.X.shape[0])
+        self.fit_params = routed.fit
+        self.score_params = routed.score
+        self._split_params = routed.split
+        self._cv = cv
+        self._split_seed = draw_seed(rng)
+
+    @cached_property
+    def splits(self) -> list[Split]:
+        """The training and the test rows of each fold, drawn once, when first asked for."""
+        is_stratified = is_classifier(self.estimator)
+        splits = draw_splits(
+            self._cv, self.X, self.y, is_stratified, self._split_params, self._split_seed
+        )
+        # Workers get the task, and a generator of splits cannot be sent.
+        self._cv = None
+        return splits
+
+    @cached_property
+    def classes(self) -> np.ndarray | None:
+        """The sorted labels, if the estimator is a classifier and y is one column."""
+        if self.y is None or self.y.ndim > 1 or not is_classifier(self.estimator):
+            return None
+        return np.unique(self.y)
+
+    def in_float64(self) -> Self:
+        """Give the same task and folds, with arrays of narrow floats or of booleans widened.
+
+        Returns
+        -------
+        Task
+            A shallow copy. A frame keeps its dtypes, by which a step may choose its columns.
+        """
+        widened = copy.copy(self)
+        widened.splits = self.splits
+        widened._cv = None
+        is_matrix = isinstance(self.X, np.ndarray) or sparse.issparse(self.X)
+        if is_matrix and self.X.dtype.kind in "bf":
+            widened.X = self.X.astype(float, copy=False)
+        if self.y is not None and self.y.dtype.kind == "f" and self.classes is None:
+            widened.y = self.y.astype(float, copy=False)
+        return widened

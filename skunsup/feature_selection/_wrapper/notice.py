@@ -1,0 +1,47 @@
+"""Telling the user early that a search will be long because it refits."""
+
+import logging
+import math
+
+from skunsup.feature_selection.scoring import Engine
+from skunsup.optimize import BackwardSearch, ExhaustiveSearch, ForwardSearch, Optimizer, Subsets
+
+_logger = logging.getLogger("skunsup")
+
+# A shorter search is over before a user could act on the notice.
+_LONG_SECONDS = 30.0
+# The first fits pay for imports and cold caches, so a forecast waits for this much fitting.
+_MIN_SECONDS_TO_FORECAST = 1.0
+# A forward search that stops by itself takes at least about this many steps.
+_USUAL_STEPS = 10
+
+
+class SlowPathNotice:
+    """Logs one warning, as soon as the refits so far foretell a long search."""
+
+    def __init__(self, engine: Engine, n_expected: float, max_time: float | None) -> None:
+        self._engine = engine
+        self._n_expected = n_expected
+        self._max_time = math.inf if max_time is None else max_time
+        self._is_given = False
+
+    def update(self, n_scored: int) -> None:
+        spent = self._engine.seconds_in_unasked_refits
+        if self._is_given or spent < _MIN_SECONDS_TO_FORECAST:
+            return
+        forecast = min(spent * max(self._n_expected / n_scored, 1), self._max_time)
+        if forecast >= _LONG_SECONDS:
+            self._is_given = True
+            message = "This search may spend %.0f seconds or more in refits. %s"
+            _logger.warning(message, forecast, self._engine.reason)
+
+
+def expected_subsets(optimizer: Optimizer, space: Subsets, limit: float) -> float:
+    """Roughly how many subsets a search will score."""
+    if isinstance(optimizer, ForwardSearch):
+        n_steps = min(space.max_size, space.min_size + _USUAL_STEPS)
+    elif isinstance(optimizer, BackwardSearch):
+        n_steps = space.n - space.min_size
+    else:
+        return min(limit, space.size) if isinstance(optimizer, ExhaustiveSearch) else limit
+    return min(limit, n_steps * (space.n - (n_steps - 1) / 2))

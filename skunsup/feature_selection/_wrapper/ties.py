@@ -1,0 +1,34 @@
+"""Scores that differ only by rounding, made equal, so that a column beats its later copy."""
+
+import numpy as np
+
+from skunsup.feature_selection.scoring import Scores
+
+# Two ways of computing one score agree to about this share of it.
+_ROUNDING = 1e-11
+
+
+class TieLeveller:
+    """Follows the best subset of one batch through its pieces."""
+
+    def __init__(self) -> None:
+        self._best_value = -np.inf
+        self._best_evidence: np.ndarray | None = None
+
+    def level(self, scores: Scores) -> Scores:
+        """Give the best subset's scores to all that equal it but for rounding, in place."""
+        evidence = scores.values[:, None] if scores.by_fold is None else scores.by_fold
+        best = np.fmax(scores.values, -np.inf).argmax()
+        if not np.isfinite(evidence[best]).all():
+            return scores
+        tolerance = _ROUNDING * np.abs(evidence[best]).max()
+        if self._best_evidence is None or (
+            scores.values[best] > self._best_value
+            and np.abs(evidence[best] - self._best_evidence).max() > tolerance
+        ):
+            self._best_value = scores.values[best]
+            self._best_evidence = evidence[best].copy()
+        is_tied = (np.abs(evidence - self._best_evidence) <= tolerance).all(axis=1)
+        evidence[is_tied] = self._best_evidence
+        scores.values[is_tied] = self._best_value
+        return scores

@@ -1,0 +1,93 @@
+"""A scorer that keeps its scores in a journal, through which a seeded search is replayed."""
+
+import hashlib
+import os
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from typing import Self
+
+import numpy as np
+
+from skunsup.feature_selection._task.blocks import Candidates
+from skunsup.feature_selection._task.task import Task
+from skunsup.feature_selection.scoring._checkpoint.fingerprint import fingerprints
+from skunsup.feature_selection.scoring._checkpoint.journal import KEY_BYTES, Journal
+from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, HeldOut, Scorer
+
+# Masks are made this many at a time, since all of a wide step's would not fit in memory.
+_MASKS_PER_PIECE = 1024
+
+
+class JournaledScorer(CrossValidatingScorer):
+    """Looks scores up before it asks `scorer`, and commits each piece that `scorer` gives.
+
+    `engine` is "fast", "refit" or the user's class.
+    """
+
+    def __init__(
+        self, scorer: Scorer, path: str | os.PathLike, task: Task, engine: str | type
+    ) -> None:
+        if not isinstance(scorer, CrossValidatingScorer):
+            raise ValueError(
+                f"A checkpoint holds the scores of folds, and {type(scorer).__name__} is not a "
+                "CrossValidatingScorer."
+            )
+        super().__init__(task)
+        self.splits = scorer.splits
+        self.n_folds = scorer.n_folds
+        self._scorer = scorer
+        self._journal = Journal(path, _task_ids(task, self.splits, engine), self.n_folds)
+
+    def __enter__(self) -> Self:
+        self._journal.open()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._journal.close()
+
+    def score_folds(
+        self, subsets: Candidates, folds: Sequence[int]
+    ) -> Generator[np.ndarray, None, None]:
+        keys = _keys(subsets)
+        known = [self._journal.scores[fold] for fold in folds]
+        missing = [row for row, key in enumerate(keys) if not all(key in fold for fold in known)]
+        n_scored = 0
+        n_given = 0
+        with closing(self._scorer.score_folds(subsets[missing], folds)) as pieces:
+            while n_given < len(keys):
+                if n_scored < len(missing) and missing[n_scored] == n_given:
+                    scores = np.asarray(next(pieces))
+                    rows = missing[n_scored : n_scored + len(scores)]
+                    self._journal.append(folds, [keys[row] for row in rows], scores)
+                    n_scored += len(scores)
+                stop = missing[n_scored] if n_scored < len(missing) else len(keys)
+                yield np.array([[fold[key] for fold in known] for key in keys[n_given:stop]])
+                n_given = stop
+
+    def held_out_predictions(self, subset: np.ndarray, method: str = "predict") -> HeldOut:
+        return self._scorer.held_out_predictions(subset, method)
+
+    def importances(self, subset: np.ndarray) -> np.ndarray:
+        return self._scorer.importances(subset)
+
+
+def _task_ids(task: Task, splits: list, engine: str | type) -> list[bytes]:
+    """The fingerprint under which scores are written, and then others that are also read.
+
+    Release 0.1.0 refitted many tasks that are fast now, and both engines use those scores. Later
+    refits have another label, so that comparing the engines in one file mixes nothing.
+    """
+    scoring = task.scoring if isinstance(task.scoring, str | None) else task.scorer
+    rest = scoring, task.fit_params, task.score_params
+    endings = [(task.estimator, *rest, "refit 2" if engine == "refit" else engine)]
+    if isinstance(engine, str):
+        endings.append((task.estimator_of_0_1, *rest, "refit"))
+    return fingerprints((task.X, task.y, splits), endings)
+
+
+def _keys(subsets: Candidates) -> list[bytes]:
+    keys = []
+    for start in range(0, len(subsets), _MASKS_PER_PIECE):
+        packed = np.packbits(np.asarray(subsets[start : start + _MASKS_PER_PIECE]), axis=1)
+        keys += [hashlib.blake2b(mask.tobytes(), digest_size=KEY_BYTES).digest() for mask in packed]
+    return keys

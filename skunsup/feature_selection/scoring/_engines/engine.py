@@ -1,0 +1,144 @@
+"""Choosing the scorer for a task, and saying why."""
+
+import inspect
+import os
+from contextlib import ExitStack
+from typing import NoReturn, Self, TypeAlias
+
+import numpy as np
+
+from skunsup.feature_selection._task.encoding import NotColumnwise
+from skunsup.feature_selection._task.folds import Folds
+from skunsup.feature_selection._task.stages import split_stages
+from skunsup.feature_selection._task.task import Task
+from skunsup.feature_selection.scoring._checkpoint.journaled import JournaledScorer
+from skunsup.feature_selection.scoring._engines.eligibility import family_for, metric_for
+from skunsup.feature_selection.scoring._engines.fast import FastScorer
+from skunsup.feature_selection.scoring._engines.fitter import fit_and_score
+from skunsup.feature_selection.scoring._engines.refit import RefitScorer
+from skunsup.feature_selection.scoring._family import Family, Unsupported
+from skunsup.feature_selection.scoring._metrics.metric import BatchMetric
+from skunsup.feature_selection.scoring._models import FAMILIES
+from skunsup.feature_selection.scoring._scorer import Scorer
+
+EngineChoice: TypeAlias = str | type[Scorer] | type[Family]
+
+
+def check_engine_choice(engine: object) -> None:
+    if isinstance(engine, Scorer | Family):
+        raise TypeError(f"engine must be the class {type(engine).__name__}, not an instance of it.")
+    is_class = inspect.isclass(engine) and issubclass(engine, Scorer | Family)
+    if not (is_class or (isinstance(engine, str) and engine in ("auto", "fast", "refit"))):
+        raise ValueError(
+            "engine must be one of 'auto', 'fast', 'refit', or a subclass of Scorer or Family; "
+            f"got {engine!r}."
+        )
+
+
+class Engine:
+    """The scorer for a task, and the resources that it holds while a search runs."""
+
+    def __init__(
+        self,
+        task: Task,
+        wanted: EngineChoice,
+        n_jobs: int | None = None,
+        checkpoint: str | os.PathLike | None = None,
+    ) -> None:
+        self.task = task
+        self._wanted = wanted
+        self._n_jobs = n_jobs
+        self._checkpoint = checkpoint
+        self._resources = ExitStack()
+        self._refit: RefitScorer | None = None
+        self._n_trial_fits = 0
+        self._source: Scorer
+        if isinstance(wanted, type) and issubclass(wanted, Scorer):
+            self.name = "custom"
+            self._reason = f"The engine is {wanted.__name__}, as was asked"
+            self._source = wanted(task)
+        elif wanted == "refit":
+            self._use_refits("engine='refit' asks for that")
+        else:
+            self._use_family_if_served([wanted] if isinstance(wanted, type) else FAMILIES)
+        self.scorer = self._source
+
+    def __enter__(self) -> Self:
+        with ExitStack() as resources:
+            resources.enter_context(self._source)
+            if self._checkpoint is not None:
+                kind = self._wanted if isinstance(self._wanted, type) else self.name
+                journaled = JournaledScorer(self._source, self._checkpoint, self.task, kind)
+                self.scorer = resources.enter_context(journaled)
+            self._resources = resources.pop_all()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._resources.close()
+
+    @property
+    def reason(self) -> str:
+        """Why this engine runs, what it has left to refits so far, and what to change."""
+        if not isinstance(self._source, FastScorer) or not self._source.causes:
+            return f"{self._reason}."
+        counted = [f"{n:,} where {cause}" for cause, n in self._source.causes.most_common()]
+        return f"{self._reason}, but it left fits to the estimator: {'; '.join(counted)}."
+
+    @property
+    def n_refits(self) -> int:
+        return self._source.n_refits + self._n_trial_fits
+
+    @property
+    def seconds_in_unasked_refits(self) -> float:
+        return 0.0 if self._refit is None or self._wanted == "refit" else self._refit.seconds
+
+    @property
+    def first_failure(self) -> str:
+        failure = self._refit and self._refit.first_failure
+        return failure.message if failure else "the scorer gave NaN."
+
+    def raise_error_of(self, subset: np.ndarray) -> NoReturn:
+        """Explain why nothing was scored, with the real error of a subset that failed."""
+        message = "No subset of a legal size could be scored."
+        if self._refit is not None:
+            failure = self._refit.first_failure
+            try:
+                for fold in range(self._refit.n_folds):
+                    fit_and_score(self.task, fold, failure.subset if failure else subset)
+            except Exception as error:
+                error.add_note(message)
+                raise
+        raise ValueError(f"{message} The first cause: {self.first_failure}")
+
+    def _use_family_if_served(self, families: list[type[Family]]) -> None:
+        try:
+            self._use_family(families)
+        except (NotColumnwise, Unsupported) as obstacle:
+            if self._wanted != "auto":
+                given = getattr(self._wanted, "__name__", repr(self._wanted))
+                raise ValueError(
+                    f"engine={given} cannot be used: {obstacle}. Use engine='auto' to refit."
+                ) from None
+            self._n_trial_fits = self._refit.n_refits if self._refit else 0
+            self._use_refits(str(obstacle))
+
+    def _use_family(self, families: list[type[Family]]) -> None:
+        stages = split_stages(self.task.estimator, self.task.fit_params)
+        family = family_for(stages, families)
+        folds = Folds(self.task.in_float64(), stages)
+        self._refit = RefitScorer(folds, self._n_jobs)
+        metric = metric_for(folds, self._refit)
+        self._source = fast = FastScorer(folds, family, metric, self._refit)
+        fast.try_first_fold()
+        self.name = "fast"
+        self._reason = f"The fast engine serves {type(stages.model.estimator).__name__}"
+        if stages.steps:
+            self._reason += " behind column-wise steps"
+        if not isinstance(metric, BatchMetric):
+            self._reason += ", and calls the scorer with each subset's predictions"
+
+    def _use_refits(self, cause: str) -> None:
+        stages = split_stages(self.task.estimator, self.task.fit_params)
+        self._source = self._refit = RefitScorer(Folds(self.task, stages), self._n_jobs)
+        self.name = "refit"
+        self._reason = f"Every subset is refitted, because {cause.rstrip('.')}"

@@ -1,0 +1,116 @@
+"""Fitting the real estimator on subsets of one fold."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import clone
+
+from skunsup._core.aliases import Estimator, Params, Table
+from skunsup.feature_selection._task.column_lists import clone_for_subset, lists_columns
+from skunsup.feature_selection._task.composites import is_composite
+from skunsup.feature_selection._task.folds import Fold, Folds
+from skunsup.feature_selection._task.stages import Stage, Stages
+from skunsup.feature_selection._task.task import Task
+from skunsup.feature_selection.scoring._metrics.metric import BatchMetric, Truth
+
+
+class Fitted(NamedTuple):
+    model: Estimator
+    train: Table
+    test: Table
+
+
+class Fitter:
+    """Fits the model behind the steps of `folds`. Errors are raised.
+
+    A `metric` of predicted labels or values spares the scorer's checks of its input.
+    """
+
+    def __init__(
+        self, folds: Folds, fold: Fold, metric: BatchMetric | None = None, is_parallel: bool = False
+    ) -> None:
+        self.fold = fold
+        self._task = folds.task
+        model = folds.stages.model.estimator
+        self._model = _without_own_jobs(model) if is_parallel else model
+        self._lists_columns = lists_columns(model)
+        self._metric = metric if metric and metric.response in ("labels", "values") else None
+        self._has_succeeded = False
+
+    def fit(self, subset: np.ndarray) -> Fitted:
+        if self._lists_columns:
+            model = clone_for_subset(self._model, self._task.X, np.flatnonzero(subset))
+        else:
+            model = clone(self._model)
+        train, test = self.fold.tables_of(subset)
+        model.fit(train, *_if_any(self.fold.y_train), **self.fold.fit_params)
+        return Fitted(model, train, test)
+
+    def score(self, subset: np.ndarray) -> float:
+        with self._without_repeated_checks():
+            model, _, test = self.fit(subset)
+            score = self._by_batch_metric(model, test)
+            if not np.isfinite(score):
+                target = _if_any(self.fold.y_test)
+                score = self._task.scorer(model, test, *target, **self.fold.score_params)
+        return float(score)
+
+    def _by_batch_metric(self, model: Estimator, test: Table) -> float:
+        if self._metric is None:
+            return np.nan
+        predicted = self._truth.as_response(model.predict(test))
+        return np.nan if predicted is None else self._metric.of_values(predicted, self._truth)[0]
+
+    @contextmanager
+    def _without_repeated_checks(self) -> Iterator[None]:
+        """Once a fit has passed scikit-learn's checks, some need no repeating."""
+        with config_context(**(self._shortcuts if self._has_succeeded else {})):
+            yield
+        self._has_succeeded = True
+
+    @cached_property
+    def _shortcuts(self) -> Params:
+        shortcuts: Params = {"skip_parameter_validation": True}
+        if self.fold.is_finite and not is_composite(self._model):
+            shortcuts["assume_finite"] = True
+        return shortcuts
+
+    @cached_property
+    def _truth(self) -> Truth:
+        return truth_of(self.fold, self._task)
+
+
+def whole_folds(task: Task) -> Folds:
+    """Folds of X as it is, for fitting all of the estimator on each subset."""
+    return Folds(task, Stages([], Stage(task.estimator, task.fit_params)))
+
+
+def fit_and_score(task: Task, fold: int, subset: np.ndarray) -> float:
+    """One subset's score on one fold, with no shortcut at all. Errors are raised."""
+    folds = whole_folds(task)
+    return Fitter(folds, folds.fresh(fold)).score(subset)
+
+
+def truth_of(fold: Fold, task: Task) -> Truth:
+    assert fold.y_test is not None
+    weights = fold.score_params.get("sample_weight")
+    return Truth(fold.y_test, None if weights is None else np.asarray(weights), task.classes)
+
+
+def _if_any(y: np.ndarray | None) -> list[np.ndarray]:
+    """A clusterer's `fit`, and its scorer, need not take a y."""
+    return [] if y is None else [y]
+
+
+def _without_own_jobs(model: Estimator) -> Estimator:
+    """The workers already use the cores, so a model must not start more threads in each."""
+    parallel = {
+        name: 1
+        for name, value in model.get_params().items()
+        if name.rpartition("__")[2] == "n_jobs" and value not in (None, 1)
+    }
+    return clone(model).set_params(**parallel) if parallel else model

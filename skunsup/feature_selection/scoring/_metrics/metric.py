@@ -1,0 +1,116 @@
+"""What the fast engine needs from a metric."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skunsup.feature_selection.scoring._family import Predictions, Response
+
+# Gives a response of the models in a batch. Labels are positions among all the task's classes.
+Respond: TypeAlias = Callable[[Response], Predictions]
+
+
+class Truth:
+    """A fold's test targets, and their weights.
+
+    Attributes
+    ----------
+    given : ndarray
+        The targets as the user gave them.
+    y : ndarray of shape (width, n_test)
+        The targets as floats, or the positions of the labels among `classes`.
+    """
+
+    def __init__(self, y: np.ndarray, weights: ArrayLike | None, classes: np.ndarray | None):
+        coded = y if classes is None else np.searchsorted(classes, y)
+        self.given = y
+        self.y = np.array(coded.reshape(len(y), -1).T, dtype=float, order="C")
+        self.is_weighted = weights is not None
+        self.weights = np.ones(len(y)) if weights is None else np.array(weights, dtype=float)
+        self.total = self.weights.sum() or np.nan
+        self.classes = classes
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        return self.y[0].astype(np.int64)
+
+    @cached_property
+    def class_weights(self) -> np.ndarray:
+        assert self.classes is not None
+        return np.bincount(self.codes, self.weights, len(self.classes))
+
+    @cached_property
+    def variation(self) -> np.ndarray:
+        """Each target's weighted sum of squares about its mean; NaN for a constant one."""
+        deviations = self.y - (self.y @ self.weights / self.total)[:, None]
+        return np.where(np.ptp(self.y, axis=1) > 0, deviations**2 @ self.weights, np.nan)
+
+    def as_response(self, predicted: ArrayLike) -> np.ndarray | None:
+        """One model's `predict` as a batch; None if it is not what the metrics expect."""
+        predicted = np.asarray(predicted)
+        if predicted.size != self.y.size or len(predicted) != self.y.shape[1]:
+            return None
+        if self.classes is not None:
+            codes = np.searchsorted(self.classes, predicted).clip(max=len(self.classes) - 1)
+            if not (self.classes[codes] == predicted).all():
+                return None
+            predicted = codes
+        return np.array(predicted.reshape(len(predicted), -1).T[None], dtype=float, order="C")
+
+
+class Metric(ABC):
+    """Scores a batch of models from their predictions."""
+
+    # The one response that it reads, if that is known.
+    response: Response | None = None
+
+    @abstractmethod
+    def scores(self, n_models: int, respond: Respond, truth: Truth) -> np.ndarray:
+        """A score for each model, which is not finite where the real scorer would not give one.
+
+        The scores of models that `respond` declines are ignored.
+        """
+
+
+class BatchMetric(Metric):
+    """One of scikit-learn's metrics, computed for all the models of a batch at once.
+
+    `function` takes the values of the response and the truth. It gives NaN where it is undefined.
+    """
+
+    def __init__(
+        self, response: Response, function: Callable[[np.ndarray, Truth], np.ndarray], sign: int
+    ) -> None:
+        self.response: Response = response
+        self._function = function
+        self._sign = sign
+
+    def of_values(self, values: np.ndarray, truth: Truth) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return self._sign * self._function(values, truth)
+
+    def scores(self, n_models: int, respond: Respond, truth: Truth) -> np.ndarray:
+        return self.of_values(respond(self.response).values, truth)
+
+
+def probability_of(probabilities: np.ndarray, code: int) -> np.ndarray:
+    """That of one class, of shape (n_models, n_test). Of two, only the second may be given."""
+    if probabilities.shape[1] > 1:
+        return probabilities[:, code]
+    return probabilities[:, 0] if code == 1 else 1 - probabilities[:, 0]
+
+
+def as_estimator_gives(values: np.ndarray, response: Response, truth: Truth) -> np.ndarray:
+    """One model's response, of shape (width, n_test), in the form of the estimator's method."""
+    if response == "labels":
+        assert truth.classes is not None
+        return truth.classes[values[0].astype(int)]
+    if response == "values":
+        return values.T.reshape(truth.given.shape)
+    if response == "probabilities" and len(values) == 1:
+        return np.column_stack([1 - values[0], values[0]])
+    return values[0] if len(values) == 1 else values.T

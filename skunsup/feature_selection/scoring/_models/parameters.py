@@ -1,0 +1,78 @@
+"""Rules for the parameters that families understand, and what some of those parameters mean."""
+
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skunsup.feature_selection.scoring._family import Rows, Rule, Unsupported
+
+# Priors may miss a sum of one by rounding only.
+_ROUNDING = 1e-9
+
+
+def among(*choices: str | int | None) -> Rule:
+    return lambda value: (value is None or np.isscalar(value)) and value in choices
+
+
+def at_least(low: float) -> Rule:
+    return lambda value: isinstance(value, Real) and low <= float(value) < np.inf
+
+
+def is_non_negative(value: object) -> bool:
+    return at_least(0)(value)
+
+
+def is_positive(value: object) -> bool:
+    """Infinity counts."""
+    return isinstance(value, Real) and float(value) > 0
+
+
+def is_flag(value: object) -> bool:
+    return isinstance(value, bool | np.bool_)
+
+
+def is_count(value: object) -> bool:
+    return isinstance(value, int | np.integer) and bool(value >= 1)
+
+
+def is_any(value: object) -> bool:
+    return True
+
+
+def is_class_weight(value: object) -> bool:
+    if isinstance(value, dict):
+        return all(map(is_non_negative, value.values()))
+    return among("balanced")(value)
+
+
+def is_distribution(value: object) -> bool:
+    shares = np.asarray(value)
+    is_numeric = shares.ndim == 1 and shares.dtype.kind == "f"
+    return is_numeric and bool((shares > 0).all() and abs(shares.sum() - 1) < _ROUNDING)
+
+
+def row_weights(
+    rows: Rows, class_weight: dict | str | None, *, balances_weights: bool
+) -> np.ndarray | None:
+    """Sample weights times class weights; "balanced" evens out rows, or else their weights."""
+    if class_weight is None:
+        return rows.weights
+    if isinstance(class_weight, dict):
+        labels = rows.classes.tolist()
+        if class_weight.keys() - set(labels) and set(labels) - class_weight.keys():
+            raise Unsupported("class_weight names other classes than y has")
+        factors = np.array([class_weight.get(label, 1.0) for label in labels], dtype=float)
+    else:
+        totals = np.bincount(rows.y, rows.weights if balances_weights else None)
+        factors = totals.mean() / totals
+    return factors[rows.y] * (1 if rows.weights is None else rows.weights)
+
+
+def checked_priors(priors: ArrayLike | None, totals: np.ndarray) -> np.ndarray:
+    """The given priors, or the shares of the classes' `totals`."""
+    if priors is None:
+        return totals / totals.sum()
+    if np.shape(priors) != totals.shape:
+        raise Unsupported("there are not as many priors as classes")
+    return np.array(priors, dtype=float)
