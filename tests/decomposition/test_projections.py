@@ -9,8 +9,7 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.datasets import load_wine
 from sklearn.exceptions import DataDimensionalityWarning
 
-from skunsup.decomposition import PLS, RandomProjection
-from skunsup.decomposition import LinearDiscriminantAnalysis as LDA
+from skunsup.decomposition import PLS, LinearDiscriminantAnalysis as LDA, RandomProjection
 
 R = np.random.default_rng
 each_form = pytest.mark.parametrize("form", [np.array, sparse.csr_array])
