@@ -27,3 +27,12 @@ def __getattr__(name: str) -> ModuleType:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+def _new_instance(package: str, name: str, *arguments: object) -> object:
+    """Make an instance of a public class, for pickle to fill with its state.
+
+    Stored pickles call this function, so its name, its place and its arguments must never change.
+    """
+    cls = getattr(importlib.import_module(package), name)
+    return cls.__new__(cls, *arguments)

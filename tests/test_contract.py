@@ -1,8 +1,10 @@
 """What every public estimator promises. A new one is found here without being listed."""
 
+import ast
 import inspect
 import io
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -83,6 +85,17 @@ VARIANTS = [
 
 def each(estimators):
     return pytest.mark.parametrize("estimator", estimators, ids=lambda e: type(e).__name__)
+
+
+each_class = pytest.mark.parametrize(
+    ("package", "cls"),
+    [
+        pytest.param(package, getattr(package, name), id=name)
+        for package in [*PACKAGES, skunsup.optimize.problems]
+        for name in package.__all__
+        if inspect.isclass(getattr(package, name))
+    ],
+)
 
 
 def data(n_rows=120):
@@ -256,18 +269,42 @@ def test_data_as_users_hold_it(estimator, form):
     np.testing.assert_allclose(outcome(estimator, form(X), y), outcome(estimator, X, y), atol=1e-9)
 
 
-@each(ESTIMATORS)
-def test_pickles_name_no_private_module(estimator):
+def names_in_pickle(value):
+    """The dotted name of each class and function of skunsup that loading the pickle imports."""
+    names = set()
+
     class Recorder(pickle.Unpickler):
         def find_class(self, module, name):
-            modules.add(module)
+            names.add(f"{module}.{name}")
             return super().find_class(module, name)
 
-    modules = set()
-    Recorder(io.BytesIO(pickle.dumps(clone(estimator).fit(*data())))).load()
-    own = {module for module in modules if module.startswith("skunsup")}
-    assert own
-    assert not any("._" in module for module in own)
+    Recorder(io.BytesIO(pickle.dumps(value))).load()
+    return {name for name in names if name.startswith("skunsup")}
+
+
+@each(ESTIMATORS)
+def test_pickles_name_no_private_module(estimator):
+    fitted = clone(estimator).fit(*data())
+    # Stored pickles rely on this very name.
+    assert names_in_pickle(fitted) == {"skunsup._new_instance"}
+    assert not re.search(rb"skunsup(\.\w+)*\._", pickle.dumps(fitted, protocol=0))
+
+
+@each_class
+def test_every_public_class_is_pickled_under_its_package(package, cls):
+    if not inspect.isabstract(cls):
+        # Protocol 0 is text, with a name on each line.
+        stored = pickle.dumps(cls.__new__(cls), protocol=0)
+        assert f"{package.__name__}\n".encode() in stored
+        assert cls.__module__.encode() not in stored
+        assert type(pickle.loads(stored)) is cls
+
+
+@each_class
+def test_the_source_of_every_public_class_is_found(package, cls):
+    (definition,) = ast.parse(inspect.getsource(cls)).body
+    assert isinstance(definition, ast.ClassDef)
+    assert definition.name == cls.__name__
 
 
 @pytest.mark.parametrize(("package", "name"), PUBLIC, ids=[name for _, name in PUBLIC])

@@ -10,6 +10,7 @@ import numpy as np
 from numba.extending import is_jitted
 from scipy import sparse
 
+from skunsup._core.exports import public_module
 from skunsup._core.input import tables
 
 
@@ -74,7 +75,7 @@ def _parts(value: object) -> list:
     if isinstance(value, CodeType):
         return [value.co_code, value.co_consts, value.co_names]
     if isinstance(value, type | FunctionType):
-        return [value.__module__, value.__qualname__, *_definition(value)]
+        return [public_module(value), value.__qualname__, *_definition(value)]
     if tables.is_frame(value):
         frame = nw.from_native(value, eager_only=True)
         return [_column_parts(frame.get_column(name)) for name in frame.columns]
