@@ -1,3 +1,6 @@
+import inspect
+import pkgutil
+
 from docutils.utils import get_source_line
 
 import skunsup
@@ -7,6 +10,7 @@ release = skunsup.__version__
 extensions = [
     "sphinx.ext.autodoc",
     "sphinx.ext.autosummary",
+    "sphinx.ext.viewcode",
     "numpydoc",
     "sphinx_gallery.gen_gallery",
 ]
@@ -30,5 +34,12 @@ def _as_plain_text(app, environment, reference, text):
     return text if is_inherited or reference["reftype"] == "term" else None
 
 
+def _defining_module(app, package, name):
+    """A public function gives its package as its module, but its source is in a private one."""
+    member = pkgutil.resolve_name(f"{package}:{name}")
+    return inspect.unwrap(member).__globals__["__name__"] if inspect.isfunction(member) else None
+
+
 def setup(app):
+    app.connect("viewcode-follow-imported", _defining_module)
     app.connect("missing-reference", _as_plain_text)
