@@ -7,11 +7,10 @@ import numpy as np
 from scipy import special
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_consistent_length, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 
 from skunsup._core.execution.chunks import slices
-from skunsup._core.input.columns import columns_of, is_missing
-from skunsup._core.input.numeric import fit_input, new_input, required_target, resolution
+from skunsup._core.input.numeric import fit_input, new_input, resolution
+from skunsup._core.input.targets import refuse_missing_labels, require_classes, required_target
 from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import check_choice, check_integer, check_number
 from skunsup._core.transformers import NumericTransformer
@@ -80,9 +79,8 @@ class LinearDiscriminantAnalysis(ClassifierMixin, NumericTransformer):
         check_integer("n_components", self.n_components, 1, or_else=[None])
         X, y = fit_input(self, X), column_or_1d(required_target(self, y), warn=True)
         check_consistent_length(X, y)
-        if y.dtype == object and is_missing(columns_of(y, "y")[0].values).any():
-            raise ValueError("Input y contains NaN. Drop those rows first.")
-        check_classification_targets(y)
+        refuse_missing_labels(y)
+        require_classes(y)
         weights = checked_weights(sample_weight, len(y))
         classes = np.unique(y[weights > 0])
         if len(classes) < 2:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skunsup._core.input.columns import Column, as_matrix, factorize
+from skunsup._core.input.columns import as_matrix, factorize
 from skunsup._core.input.discrete import discrete_mask
-from skunsup._core.input.targets import read_target
+from skunsup._core.input.targets import has_classes, read_target
 from skunsup._core.params import check_choice
 from skunsup._numerics.levels import Coarsening, Levels
 
@@ -41,7 +41,7 @@ def checked_target(y: Any, n_rows: int, discrete_target: Any) -> Target:
     column = read_target(y, n_rows)
     distinct, codes = factorize(column.values)
     if discrete_target == "auto":
-        discrete_target = len(distinct) ** 2 <= 4 * n_rows and _is_whole(Column(distinct, False))
+        discrete_target = has_classes(distinct, n_rows)
     return Target(codes, column.is_label or bool(discrete_target))
 
 
@@ -51,7 +51,3 @@ def coarsening_for(n_rows: int, n_bins: int | str = "auto") -> Coarsening:
     if not isinstance(n_bins, str):
         return Coarsening(int(n_bins), int(n_bins), cube_root)
     return Coarsening(min(max(math.isqrt(n_rows), 3), 32), min(cube_root, 32), cube_root)
-
-
-def _is_whole(column: Column) -> bool:
-    return column.values.dtype.kind != "f" or not (column.values % 1).any()

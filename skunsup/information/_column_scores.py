@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.multiclass import check_classification_targets
 
 from skunsup._core.execution.threads import thread_map
 from skunsup._core.input.columns import as_matrix, dense_columns
 from skunsup._core.input.discrete import discrete_mask
-from skunsup._core.input.targets import read_target
+from skunsup._core.input.targets import read_target, require_classes
 from skunsup._core.params import check_integer
 from skunsup._numerics.codes import entropy_of_codes
 from skunsup._numerics.levels import Coarsening, Levels
@@ -111,7 +110,7 @@ def _scores(X: Any, y: Any, has_classes: bool, discrete_features: Any, k: int) -
     scores, pending = np.zeros(len(is_label)), np.arange(len(is_label))
     if has_classes:
         if not target.is_label:
-            check_classification_targets(target.values)
+            require_classes(target.values)
         classes = variable_of([target], [True]).codes
         axis = label_axis(classes)
         ceiling = entropy_of_codes(classes)

@@ -44,13 +44,6 @@ def new_input(estimator: Any, X: Any) -> Any:
     return fit_input(estimator, X, reset=False)
 
 
-def required_target(estimator: Any, y: Any) -> Any:
-    if y is None:
-        name = type(estimator).__name__
-        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-    return y
-
-
 def _check_values(values: np.ndarray, estimator: Any, tags: Any, is_fit: bool) -> None:
     if not len(flat := values.ravel()):
         return

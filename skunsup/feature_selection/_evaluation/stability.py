@@ -8,13 +8,12 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.model_selection import GroupKFold
 from sklearn.utils import Tags, check_array, check_consistent_length, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object, process_routing
-from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import validate_data
 from tqdm.auto import tqdm
 
 from skunsup._core.execution.jobs import stream
 from skunsup._core.input import tables
-from skunsup._core.input.columns import columns_of, factorize, is_missing
+from skunsup._core.input.targets import can_stratify, read_groups
 from skunsup._core.params import (
     Seed,
     as_generator,
@@ -158,15 +157,10 @@ class StabilitySelector(MetaEstimatorMixin, BaseSelector):
         self, n_samples: int, y: np.ndarray | None, groups: Any, rng: np.random.Generator
     ) -> Iterator[np.ndarray]:
         """Draw the fraction of each stratum's units, rounded up; a unit is a row or a group."""
-        units = np.arange(n_samples)
-        if groups is not None:
-            labels = columns_of(groups, "groups")[0].values
-            if is_missing(labels).any():
-                raise ValueError("groups has missing values. Give every row a group.")
-            units = factorize(labels)[1]
+        units = np.arange(n_samples) if groups is None else read_groups(groups)
         strata = [np.unique(units)]
         y = y[:, 0] if y is not None and y.shape[1:] == (1,) else y
-        if groups is None and y is not None and _holds_classes(y):
+        if groups is None and y is not None and can_stratify(y):
             strata = [np.flatnonzero(y == label) for label in np.unique(y)]
         for _ in range(self.n_resamples):
             drawn = [
@@ -203,9 +197,3 @@ def stability_index(supports: np.ndarray) -> float:
 def _choice(*arguments: Any) -> tuple[np.ndarray, bool]:
     selector = fitted_on(*arguments)
     return selector.get_support(), getattr(selector, "_keeps_frames", False)
-
-
-def _holds_classes(y: np.ndarray) -> bool:
-    # Whole numbers with few repeats are a regression target, and every row its own stratum.
-    is_repeated = y.ndim == 1 and 4 * len(set(y.tolist())) <= len(y)
-    return is_repeated and type_of_target(y) in ("binary", "multiclass")
