@@ -9,6 +9,7 @@ from scipy.spatial import KDTree, distance
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.memory import require_memory
 from skunsup._core.input.numeric import rough_centre
+from skunsup._core.input.precomputed import check_distances
 from skunsup._numerics.distances import squared_distances
 
 _ALIASES = {"l2": "euclidean", "l1": "cityblock", "manhattan": "cityblock"}
@@ -77,14 +78,7 @@ class Metric:
 class Precomputed(Metric):
     def __init__(self, X: np.ndarray) -> None:
         super().__init__("precomputed", X)
-        if X.shape[0] != X.shape[1]:
-            raise ValueError(f"A precomputed distance matrix must be square; got {X.shape}.")
-        if X.min() < 0:
-            raise ValueError("Negative values in data: distances cannot be negative.")
-        slack = 1e-5 * X.max()
-        is_symmetric = all(np.abs(X[r] - X[:, r].T).max() <= slack for r in slices(len(X), 256))
-        if not is_symmetric or X.diagonal().max() > slack:
-            raise ValueError("A distance matrix must be symmetric, with zeros on its diagonal.")
+        check_distances(X, symmetric=True)
 
     def from_row(self, row: int) -> np.ndarray:
         return self.X[row]

@@ -14,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from skunsup._core.execution.memory import require_memory
 from skunsup._core.execution.threads import single_threaded_blas, thread_map
 from skunsup._core.input.numeric import dense, fit_input, new_input
+from skunsup._core.input.precomputed import check_kernel
 from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
 from skunsup._core.transformers import NumericTransformer
 from skunsup.decomposition._kernels import (
@@ -167,10 +168,8 @@ class KernelPCA(NumericTransformer):
         n = X.shape[0]
         way_out = "Use eigen_solver='nystroem', or ask for fewer components."
         require_memory((10 if 20 * count < n else 40) * n**2, f"The kernel of {n:,} rows", way_out)
-        if self.kernel == "precomputed" and (
-            X.shape[1] != n or abs(X - X.T).max() > 1e-5 * abs(X).max()
-        ):
-            raise ValueError(f"A precomputed kernel must be square and symmetric; got {X.shape}.")
+        if self.kernel == "precomputed":
+            check_kernel(X)
         matrix = np.empty((n, n))
         with thread_map() as mapper:
             list(

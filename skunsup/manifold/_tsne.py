@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.threads import thread_map
 from skunsup._core.input.numeric import fit_input, new_input, rough_centre
+from skunsup._core.input.precomputed import check_distances, check_non_negative
 from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
 from skunsup._core.transformers import NumericTransformer
 from skunsup._numerics.nearest import Neighbours, among_squares, euclidean_neighbours
@@ -149,8 +150,8 @@ class TSNE(NumericTransformer):
         return points.astype(X.dtype)
 
     def _prepared(self, X: Any) -> Any:
-        if self.metric == "precomputed" and X.min() < 0:
-            raise ValueError("Negative values in data: distances cannot be negative.")
+        if self.metric == "precomputed":
+            check_non_negative(X)
         return normalize(X.astype(float)) if self.metric == "cosine" else X
 
     def _distinct(self, X: Any) -> tuple[Any, np.ndarray]:
@@ -159,8 +160,7 @@ class TSNE(NumericTransformer):
             rows, _, positions = canonical_rows(self._prepared(X), np.ones(X.shape[0]))
             self._rows, self._firsts = rows, np.unique(positions, return_index=True)[1]
             return rows, positions
-        if X.shape[0] != X.shape[1] or self._prepared(X).diagonal().max() > 1e-5 * X.max():
-            raise ValueError(f"Distances must be square, with a zero diagonal; got {X.shape}.")
+        check_distances(X, symmetric=False)
         self._firsts, positions = np.unique(X.argmin(axis=1), return_inverse=True)
         return X if len(self._firsts) == len(X) else X[self._firsts], positions
 
