@@ -5,13 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import KDTree
 
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.jit import kernel, summing_kernel
+from skunsup._core.execution.threads import thread_map
 from skunsup._core.input.numeric import rough_centre, sample_of
 from skunsup._numerics.distances import squared_distances
 
 _QUERIES, _REFERENCES, _RUN = 256, 1024, 32
+# With more columns than this, a k-d tree gives way to comparing all pairs.
+_MAX_TREE_WIDTH = 12
+# About this many distances are held at a time when only the nearest row is wanted.
+_CELLS_FOR_NEAREST = 2**24
 
 
 class Neighbours(NamedTuple):
@@ -19,6 +25,45 @@ class Neighbours(NamedTuple):
 
     rows: np.ndarray
     squares: np.ndarray
+
+
+def nearest_rows(queries: np.ndarray, references: np.ndarray) -> np.ndarray:
+    """The position of each query's nearest reference, by Euclidean distance."""
+    if references.shape[1] <= _MAX_TREE_WIDTH:
+        _, rows = KDTree(references).query(queries)
+        return rows
+    return nearest_rows_by(squared_distances, queries, references)
+
+
+def nearest_rows_by(
+    distances: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    queries: np.ndarray,
+    references: np.ndarray,
+) -> np.ndarray:
+    """The same by any function that gives a matrix of distances. Of equals, the first wins."""
+    pieces = slices(len(queries), _CELLS_FOR_NEAREST // len(references) + 1)
+    return np.concatenate(
+        [distances(queries[piece], references).argmin(axis=1) for piece in pieces]
+    )
+
+
+def roughly_nearest_rows(
+    queries: np.ndarray, references: np.ndarray, pieces: list[slice]
+) -> np.ndarray:
+    """Like `nearest_rows`, but in float32 and unchecked, so a near tie may go either way.
+
+    The rows must be centred. `pieces` cuts the queries into tasks for the threads.
+    """
+    unit = np.abs(references).max() or 1
+    small_queries = (queries / unit).astype("float32")
+    small_references = (references / unit).astype("float32")
+    half_norms = (small_references**2).sum(axis=1) / 2
+
+    def search(piece: slice) -> np.ndarray:
+        return (small_queries[piece] @ small_references.T - half_norms).argmax(axis=1)
+
+    with thread_map() as mapper:
+        return np.concatenate(list(mapper(search, pieces)))
 
 
 def euclidean_neighbours(queries: Any, references: Any, k: int, mapper: Callable) -> Neighbours:

@@ -4,13 +4,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree, distance
+from scipy.spatial import distance
 
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.memory import require_memory
 from skunsup._core.input.numeric import rough_centre
 from skunsup._core.input.precomputed import check_distances
-from skunsup._numerics.distances import squared_distances
+from skunsup._numerics.nearest import nearest_rows, nearest_rows_by
 
 _ALIASES = {"l2": "euclidean", "l1": "cityblock", "manhattan": "cityblock"}
 
@@ -27,11 +27,9 @@ class Metric:
         return _checked(distance.pdist(self.X, self.name, **self._options), self.name)
 
     def nearest(self, new: np.ndarray) -> np.ndarray:
-        if self.name == "euclidean" and self.X.shape[1] <= 12:
-            return KDTree(self.X).query(new)[1]
-        between = squared_distances if self.name == "euclidean" else self._ranking
-        pieces = slices(len(new), 2**24 // len(self.X) + 1)
-        return np.concatenate([between(new[rows], self.X).argmin(axis=1) for rows in pieces])
+        if self.name == "euclidean":
+            return nearest_rows(new, self.X)
+        return nearest_rows_by(self._ranking, new, self.X)
 
     def diameter(self) -> float:
         """The largest distance. Two rows are no further apart than by way of the middle."""

@@ -11,6 +11,7 @@ from skunsup._core.execution.chunks import chunks, slices
 from skunsup._core.execution.threads import thread_map
 from skunsup._core.input.numeric import dense, rough_centre
 from skunsup._numerics.distances import squared_distances
+from skunsup._numerics.nearest import roughly_nearest_rows
 from skunsup.decomposition._spectrum import leading_eigenpairs
 
 _KEPT_CELLS = 2**25
@@ -63,15 +64,9 @@ def landmarks_of(X: Any, m: int, kernel: Kernel, rng: np.random.Generator) -> An
     order = rng.permutation(X.shape[0])
     if sparse.issparse(X) or callable(kernel.name) or 4 * m > len(X):
         return X[order[:m]]
-    rows = X[order[: 20 * m]] - (origin := rough_centre(X))
-    small = (rows / (np.abs(rows[:m]).max() or 1)).astype("float32")
-    halves = (small[:m] ** 2).sum(axis=1) / 2
-
-    def nearest(piece: slice) -> np.ndarray:
-        return (small[piece] @ small[:m].T - halves).argmax(axis=1)
-
-    with thread_map() as mapper:
-        labels = np.concatenate(list(mapper(nearest, row_blocks(len(rows)))))
+    origin = rough_centre(X)
+    rows = X[order[: 20 * m]] - origin
+    labels = roughly_nearest_rows(rows, rows[:m], row_blocks(len(rows)))
     labels[:m] = np.arange(m)
     members = sparse.csr_array((1 / np.bincount(labels)[labels], (labels, np.arange(len(rows)))))
     means = members @ rows + origin

@@ -12,6 +12,7 @@ from skunsup._core.execution.threads import thread_map
 from skunsup._core.input.numeric import fit_input
 from skunsup._core.params import Seed, check_choice, check_number
 from skunsup._numerics.distances import squared_distances
+from skunsup._numerics.nearest import nearest_rows_by
 from skunsup.mixture._base import BaseMixture
 from skunsup.mixture._em import Parameters
 from skunsup.mixture._gaussians import DiagonalGaussians, FullGaussians, Gaussians
@@ -132,7 +133,7 @@ class GaussianMixture(BaseMixture):
             means = self._given("means_init", (k, self.n_features_in_))
             means = (means - components.origin) / components.unit
             rows = np.arange(len(components.X))
-            labels = squared_distances(components.coordinates(rows), means).argmin(axis=1)
+            labels = nearest_rows_by(squared_distances, components.coordinates(rows), means)
             start = components.from_labels(rows, labels, k)
             start[:2] = np.maximum(start[0], 1e-6) / np.maximum(start[0], 1e-6).sum(), means
         if self.weights_init is not None:
