@@ -79,18 +79,18 @@ class MixtureDisplay(Display):
     @classmethod
     def from_estimator(cls, model: Any, X: Any, *, features: Any = (0, 1), ax: Any = None) -> Self:
         """Plot a fitted `GaussianMixture`; `features` are two names or positions."""
-        stored = fitted(model, "covariances_")
+        fitted(model, "covariances_")
         if not isinstance(model, GaussianMixture):
             raise TypeError(f"This plot needs skunsup's GaussianMixture; got {type(model)}.")
-        covariances = model._expanded(stored, model.n_components_)
         names = names_of(model)
         pair = [names.index(feature) if feature in names else feature for feature in features]
         if len(pair) != 2 or not all(at in range(len(names)) for at in pair):
             raise ValueError(f"features must be two of the {len(names)} columns; got {features!r}.")
-        own = covariances[:, pair]
-        own = own[:, :, pair] if own.ndim == 3 else own[:, None] * np.eye(2)
-        points, labels = new_input(model, X)[:, pair], model.predict(X)
-        return cls(points, labels, model.means_[:, pair], own, [names[at] for at in pair]).plot(ax)
+        points = new_input(model, X)[:, pair]
+        covariances = _covariances_of_pair(model, pair)
+        pair_names = [names[at] for at in pair]
+        display = cls(points, model.predict(X), model.means_[:, pair], covariances, pair_names)
+        return display.plot(ax)
 
     def _draw(self, ax: Any) -> None:
         angles = np.linspace(0, 2 * np.pi, 100)
@@ -105,3 +105,15 @@ class MixtureDisplay(Display):
                     *(mean[:, None] + radius * outline), color=f"C{label}", linewidth=2 / radius
                 )
         label_axes(ax, self.feature_names)
+
+
+def _covariances_of_pair(model: GaussianMixture, pair: list[int]) -> np.ndarray:
+    """A 2 x 2 matrix for each component, from any of the documented shapes of `covariances_`."""
+    stored = model.covariances_
+    if model.covariance_type == "spherical":
+        return stored[:, None, None] * np.eye(2)
+    if model.covariance_type == "diag":
+        return stored[:, None, pair] * np.eye(2)
+    if model.covariance_type == "tied":
+        return np.tile(stored[np.ix_(pair, pair)], (model.n_components_, 1, 1))
+    return stored[:, pair][:, :, pair]

@@ -78,6 +78,18 @@ def test_an_ellipse_is_one_deviation_from_the_mean(kind):
     assert_allclose((deviations @ precision * deviations).sum(axis=1), 1)
 
 
+@pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
+def test_each_component_is_drawn_with_its_own_covariance(kind):
+    table = X.to_numpy()[:, :3]
+    model = GaussianMixture(2, covariance_type=kind, random_state=0).fit(table)
+    display = plot.MixtureDisplay.from_estimator(model, table, features=(2, 0))
+    assert display.covariances.shape == (2, 2, 2)
+    for component, drawn in enumerate(display.covariances):
+        stored = model.covariances_ if kind == "tied" else model.covariances_[component]
+        full = stored if stored.ndim == 2 else np.diag(np.broadcast_to(stored, 3))
+        assert_allclose(drawn, [[full[2, 2], full[2, 0]], [full[0, 2], full[0, 0]]])
+
+
 @pytest.mark.parametrize("model", ["tree", "network", "independent"])
 def test_mimics_graph_shows_every_position(model):
     result = maximize(sum, BitStrings(12), MIMIC(model=model), max_evaluations=300, random_state=0)
