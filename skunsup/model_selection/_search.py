@@ -128,7 +128,7 @@ class OptimizerSearchCV(BaseSearchCV):
         if space.size <= self.max_evaluations and self.max_time is None:
             evaluate_candidates(space.all_parameters())
             return
-        trials = Trials(evaluate_candidates, self.cv, self.refit, self.error_score)
+        trials = Trials(evaluate_candidates, self.estimator, self.cv, self.refit, self.error_score)
 
         def evaluate(points: Any) -> Generator[np.ndarray, None, None]:
             yield trials.scores(space.parameters(points))

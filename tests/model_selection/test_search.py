@@ -1,17 +1,23 @@
 """OptimizerSearchCV against scikit-learn's searches."""
 
+import sys
+import warnings
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.base import BaseEstimator
 from sklearn.datasets import load_iris
+from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from skunsup.model_selection import OptimizerSearchCV
+from skunsup.model_selection._trials import Trials
 
 STOCHASTIC = ["hill_climbing", "annealing", "tabu", "genetic", "mimic"]
 X, Y = load_iris(return_X_y=True)
@@ -159,3 +165,68 @@ def test_failures_are_fitted_at_most_twice(monkeypatch):
     with pytest.raises(ValueError, match="diverged"):
         search(Bowl(fails_above=0), RATE, "annealing", max_evaluations=30)
     assert len(rates) <= 2 * len(set(rates))
+
+
+@pytest.fixture
+def reworded(monkeypatch):
+    """Give scikit-learn's search other words for its errors and warnings; list their types."""
+    module = sys.modules[GridSearchCV.__module__]
+    report_failures = module._warn_or_raise_about_fit_failures
+    issued = []
+
+    def report_in_other_words(*arguments):
+        try:
+            report_failures(*arguments)
+        except ValueError:
+            issued.append(ValueError)
+            raise ValueError("Other words.") from None
+
+    def warn_in_other_words(message, category):
+        issued.append(category)
+        warnings.warn("Other words.", category, stacklevel=2)
+
+    monkeypatch.setattr(module, "_warn_or_raise_about_fit_failures", report_in_other_words)
+    monkeypatch.setattr(module, "warnings", SimpleNamespace(**vars(warnings)))
+    module.warnings.warn = warn_in_other_words
+    return issued
+
+
+def test_the_wording_of_scikit_learn_does_not_matter(reworded):
+    with pytest.warns((UserWarning, FitFailedWarning)) as caught:
+        results = search(Bowl(fails_above=1e-3), RATE, "annealing", max_evaluations=40).cv_results_
+    assert set(reworded) == {ValueError, UserWarning}
+    failed = results["param_rate"] > 1e-3
+    assert len(failed) == 40
+    np.testing.assert_array_equal(np.isnan(results["mean_test_score"]), failed)
+    assert [str(warning.message) for warning in caught if warning.category is UserWarning] == [
+        f"The test scores of {failed.sum()} candidates are non-finite."
+    ]
+
+
+def test_the_warnings_of_a_scorer_are_not_hidden():
+    def scoring(model, X, y):
+        warnings.warn("Look here.", stacklevel=1)
+        return 0.0
+
+    with pytest.warns(UserWarning, match="Look here"):
+        search(Bowl(), RATE, scoring=scoring, max_evaluations=5)
+
+
+@pytest.mark.parametrize(
+    ("space", "cv"), [({"speed": stats.norm()}, ONE_SPLIT), (RATE, 151), (RATE, GroupKFold(2))]
+)
+def test_a_wrong_name_or_splitter_ends_the_search_at_once(space, cv, monkeypatch):
+    monkeypatch.setattr(Trials, "finish", lambda self: pytest.fail("The search went on."))
+    with pytest.raises(ValueError, match=r"speed|n_splits|groups"):
+        search(Bowl(), space, cv=cv)
+
+
+def test_an_error_that_is_no_failed_fit_is_not_lost():
+    scoring = lambda model, X, y: "text" if model.rate > 1e-3 else model.rate  # noqa: E731
+    with pytest.raises(ValueError, match="number"):
+        search(Bowl(), RATE, "annealing", scoring=scoring)
+
+
+def test_an_iterator_of_splits_serves_every_batch():
+    results = search(Bowl(), RATE, cv=KFold(2).split(X), max_evaluations=20).cv_results_
+    assert np.isfinite(results["split1_test_score"]).sum() == 20
