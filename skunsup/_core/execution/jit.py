@@ -1,20 +1,25 @@
 """The one way in which loops are compiled."""
 
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from typing import TypeAlias
 
 import numba
 
+# A compiled function. numba converts between the types of numbers, so its signature is left open.
+Kernel: TypeAlias = Callable
+
+# LLVM's flags that let it regroup sums, fuse a product with a sum, and ignore the sign of zero.
 _REORDERING = {"reassoc", "contract", "nsz"}
 
 
-def kernel(function: Callable) -> Any:
+def kernel(function: Callable) -> Kernel:
     """Compile on first use, with IEEE arithmetic in the order written."""
-    # Unless it is said, a kernel would take on the arithmetic of its first caller.
+    # Without an explicit False, a kernel would take on the arithmetic of its first caller.
     return _compile(function, fastmath=False)
 
 
-def summing_kernel(function: Callable) -> Any:
+def summing_kernel(function: Callable) -> Kernel:
     """Compile a loop whose sums may be reordered, so that it runs on vector units.
 
     NaN and infinity keep their meaning.
@@ -22,17 +27,23 @@ def summing_kernel(function: Callable) -> Any:
     return _compile(function, fastmath=_REORDERING)
 
 
-def inner_kernel(function: Callable) -> Any:
-    """A summing kernel for other kernels only. With no entry from Python, it compiles sooner."""
-    return _compile(function, fastmath=_REORDERING, no_cpython_wrapper=True)
+def inner_kernel(function: Callable) -> Kernel:
+    """Compile a summing kernel that only other kernels can call, which takes less time."""
+    return _compile(function, fastmath=_REORDERING, is_inner=True)
 
 
-def _compile(function: Callable, **options: Any) -> Any:
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+def _compile(function: Callable, fastmath: bool | set[str], is_inner: bool = False) -> Kernel:
+    options: dict = {
+        "fastmath": fastmath,
+        "nogil": True,
+        # Division by zero gives infinity or NaN, so that no loop has to test for it.
+        "error_model": "numpy",
+        # Entries from C and from Python take time to compile.
+        "no_cfunc_wrapper": True,
+        "no_cpython_wrapper": is_inner,
+    }
     compiled = numba.njit(**options)(function)
-    try:
+    # Where no folder is writable, each process compiles for itself.
+    with suppress(RuntimeError):
         compiled.enable_caching()
-    except RuntimeError:
-        # Nothing is writable, so each process compiles for itself.
-        return compiled
     return compiled

@@ -7,17 +7,22 @@ from collections.abc import Callable, Generator, Iterable
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
+# Arrays past this size reach local workers through shared memory, not with each task.
+_MAX_COPIED_BYTES = "64K"
+
 
 def workers(n_jobs: int | None) -> Parallel:
-    """Kept open with `with`, they serve many streams without sharing the data anew."""
+    """Make joblib's workers for `stream`.
+
+    Kept open by a ``with`` statement, they serve many streams without sharing the data anew.
+    """
     # Left to itself, Parallel would read None as one job even under Dask's back end.
     n_jobs = effective_n_jobs(n_jobs)
-    # Arrays past this size reach local workers through shared memory, not with each task.
-    return Parallel(n_jobs, return_as="generator", batch_size=1, max_nbytes="64K")
+    return Parallel(n_jobs, return_as="generator", batch_size=1, max_nbytes=_MAX_COPIED_BYTES)
 
 
 def stream(function: Callable, tasks: Iterable[tuple], jobs: Parallel | int | None) -> Generator:
-    """Yield ``function(*task)`` for each task in order.
+    """Yield ``function(*task)`` for each task in order, on `workers` or on so many jobs.
 
     Closing the stream lets the tasks under way finish; abandoning them would make joblib
     kill its workers.

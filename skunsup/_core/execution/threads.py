@@ -5,18 +5,25 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import TypeAlias
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the libraries are listed)
 from threadpoolctl import ThreadpoolController
 
+# A function like the built-in `map`, which may call its first argument on several threads.
+Mapper: TypeAlias = Callable[[Callable, Iterable], Iterator]
+
+# The process has one BLAS limit. The lock guards it, and the count of the threads that hold it.
 _lock = threading.Lock()
 _limit = ExitStack()
 _n_holders = 0
-_own = threading.local()
+# A thread that holds the limit notes here how many threads it freed, for the calls nested in it.
+_this_thread = threading.local()
 
 
 @cache
 def _blas() -> ThreadpoolController:
+    """The loaded BLAS libraries. Finding them is slow, so it is done once."""
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -28,7 +35,7 @@ def single_threaded_blas() -> Iterator[int]:
     pays around small products between uses of the pool, since idle BLAS threads spin.
     """
     global _n_holders
-    if n_freed := getattr(_own, "n_freed", 0):
+    if n_freed := getattr(_this_thread, "n_freed", 0):
         yield n_freed
         return
     with _lock:
@@ -37,10 +44,10 @@ def single_threaded_blas() -> Iterator[int]:
             _limit.enter_context(_blas().limit(limits=1))
         _n_holders += 1
     try:
-        _own.n_freed = n_threads
+        _this_thread.n_freed = n_threads
         yield n_threads
     finally:
-        _own.n_freed = 0
+        _this_thread.n_freed = 0
         with _lock:
             _n_holders -= 1
             if _n_holders == 0:
@@ -48,7 +55,7 @@ def single_threaded_blas() -> Iterator[int]:
 
 
 @contextmanager
-def thread_map() -> Iterator[Callable[[Callable, Iterable], Iterator]]:
+def thread_map() -> Iterator[Mapper]:
     """Give an ordered ``map`` that runs on the threads BLAS would otherwise use."""
     with single_threaded_blas() as n_threads:
         if n_threads == 1:
