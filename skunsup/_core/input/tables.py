@@ -1,21 +1,24 @@
 """Arrays, sparse matrices and data frames, handled alike."""
 
-from typing import Any
+from collections.abc import Hashable
 
 import narwhals.stable.v1 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from skunsup._core.aliases import Frame, Matrix, Table
 
-def is_frame(X: Any) -> bool:
+
+def is_frame(X: object) -> bool:
+    """Tell whether X is a data frame of any library that narwhals knows."""
     return not isinstance(X, np.ndarray) and isinstance(
         nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame
     )
 
 
-def as_table(X: Any) -> Any:
-    """`X` in a form that can be sliced both ways, with its values as they are."""
+def as_table(X: Table) -> Table:
+    """Give X in a form that can be sliced both ways, with its values as they are."""
     if is_frame(X):
         if 0 in X.shape:
             raise ValueError(f"X needs at least one row and one column; got the shape {X.shape}.")
@@ -27,24 +30,27 @@ def as_table(X: Any) -> Any:
     return np.array(X, dtype=object) if isinstance(X, list) and table.dtype.kind == "U" else table
 
 
-def unmasked(X: Any) -> Any:
-    """`X` with a missing value wherever a mask hides one."""
+def unmasked(X: Table) -> Table:
+    """Give X with a missing value wherever the mask of a masked array hides one."""
     if not np.ma.is_masked(X):
         return X
     return np.where(X.mask, np.nan if X.dtype.kind in "biuf" else None, X.data)
 
 
-def column_names(X: Any) -> list | None:
+def column_names(X: Table) -> list | None:
+    """The names of a frame's columns, or None for any other table."""
     return nw.from_native(X, eager_only=True).columns if is_frame(X) else None
 
 
-def take_rows(X: Any, rows: np.ndarray) -> Any:
+def take_rows(X: Table, rows: np.ndarray) -> Table:
+    """Give the rows at some positions, as the same kind of table."""
     if isinstance(X, np.ndarray) or sparse.issparse(X):
         return X[rows]
     return nw.from_native(X, eager_only=True)[rows.tolist(), :].to_native()
 
 
-def take_columns(X: Any, columns: np.ndarray) -> Any:
+def take_columns(X: Table, columns: np.ndarray) -> Table:
+    """Give the columns at some positions, as the same kind of table."""
     if isinstance(X, np.ndarray):
         return np.ascontiguousarray(X[:, columns])
     if sparse.issparse(X):
@@ -52,8 +58,8 @@ def take_columns(X: Any, columns: np.ndarray) -> Any:
     return nw.from_native(X, eager_only=True)[:, columns.tolist()].to_native()
 
 
-def non_numeric_columns(frame: Any) -> dict[Any, bool]:
-    """The columns that hold neither numbers nor booleans, and whether each is categorical."""
+def non_numeric_columns(frame: Frame) -> dict[Hashable, bool]:
+    """Map each column that holds neither numbers nor booleans to whether it is categorical."""
     schema = nw.from_native(frame, eager_only=True).schema
     return {
         name: dtype in (nw.Categorical, nw.Enum)
@@ -62,8 +68,11 @@ def non_numeric_columns(frame: Any) -> dict[Any, bool]:
     }
 
 
-def as_numbers(X: Any, **checks: Any) -> Any:
-    """`X` as a numeric array or sparse matrix; a refusal names the columns at fault."""
+def as_numbers(X: Table, **checks: object) -> Matrix:
+    """Give X as a numeric array or sparse matrix; a refusal names the columns at fault.
+
+    `checks` are passed to `~sklearn.utils.check_array`.
+    """
     try:
         if _holds_times(X):
             # They would pass in whatever unit they have, and a missing one as -9e18.
@@ -72,7 +81,8 @@ def as_numbers(X: Any, **checks: Any) -> Any:
         # Periods, intervals and zoned dates pass as objects.
         return numbers.astype(float) if numbers.dtype == object else numbers
     except (TypeError, ValueError) as error:
-        if is_frame(X) and (names := list(non_numeric_columns(X))):
+        names = list(non_numeric_columns(X)) if is_frame(X) else []
+        if names:
             raise ValueError(
                 f"The columns {names} are not numeric. Encode them first, or pass a Pipeline "
                 "that does as the estimator."
@@ -80,17 +90,19 @@ def as_numbers(X: Any, **checks: Any) -> Any:
         raise
 
 
-def _holds_times(X: Any) -> bool:
+def _holds_times(X: Table) -> bool:
     if is_frame(X):
-        return any(t.is_temporal() for t in nw.from_native(X, eager_only=True).schema.values())
+        schema = nw.from_native(X, eager_only=True).schema
+        return any(dtype.is_temporal() for dtype in schema.values())
     return isinstance(X, np.ndarray) and X.dtype.kind in "mM"
 
 
-def frame_library(frame: Any) -> str:
+def frame_library(frame: Frame) -> str:
+    """The name of the frame's library, such as "pandas"."""
     return nw.get_native_namespace(nw.from_native(frame)).__name__
 
 
-def converted_frame(frame: Any, library: str) -> Any:
-    """`frame` as a "pandas" or "polars" frame with the same dtypes."""
+def converted_frame(frame: Frame, library: str) -> Frame:
+    """Convert a frame to the library "pandas" or "polars", with the same dtypes."""
     wrapped = nw.from_native(frame, eager_only=True)
     return wrapped.to_pandas() if library == "pandas" else wrapped.to_polars()

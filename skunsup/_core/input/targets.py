@@ -51,8 +51,7 @@ def read_groups(groups: ArrayLike) -> np.ndarray:
     """Number the groups from zero, in sorted order, and give the number of each row's group."""
     column = columns_of(groups, "groups")[0]
     _refuse_missing(column, "groups has missing values. Give every row a group.")
-    _, codes = factorize(column.values)
-    return codes
+    return factorize(column.values).codes
 
 
 def refuse_missing_labels(y: np.ndarray) -> None:
@@ -80,7 +79,7 @@ def can_stratify(y: np.ndarray) -> bool:
     """Guess whether y is one column of classes, whose shares a subsample should keep."""
     if y.ndim != 1:
         return False
-    distinct, _ = factorize(y)
+    distinct = factorize(y).distinct
     if not _look_like_classes(distinct, max_classes=len(y) // _MIN_ROWS_PER_STRATUM):
         return False
     # This leaves out objects other than text, which no classifier of scikit-learn takes.

@@ -1,13 +1,12 @@
 """The weights of rows."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 
-def checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
-    """One non-negative float64 for each row; None gives ones."""
+def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
+    """Give a new array with one non-negative float64 for each row; None gives ones."""
     if sample_weight is None or np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, 1.0 if sample_weight is None else sample_weight)
     weights = check_array(
