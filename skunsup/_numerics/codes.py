@@ -4,10 +4,14 @@ import numpy as np
 
 
 def joint_codes(codes: np.ndarray, *others: np.ndarray) -> np.ndarray:
-    """Numbers only the combinations that occur, so no table of all of them is built."""
+    """Give each row one code for its combination of the codes of several variables.
+
+    Only the combinations that occur are numbered, so no table of all of them is built.
+    """
     for other in others:
         if other.any():
-            codes = np.unique(codes * (other.max() + 1) + other, return_inverse=True)[1]
+            pairs = codes * (other.max() + 1) + other
+            _, codes = np.unique(pairs, return_inverse=True)
     return codes
 
 
@@ -15,4 +19,5 @@ def entropy_of_codes(codes: np.ndarray, weights: np.ndarray | None = None) -> fl
     """The entropy of the observed frequencies, in nats."""
     totals = np.bincount(codes, weights)
     shares = totals[totals > 0] / totals.sum()
+    # A minus sign would give a constant the entropy -0.0.
     return float(abs(shares @ np.log(shares)))

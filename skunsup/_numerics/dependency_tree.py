@@ -4,9 +4,11 @@ import functools
 
 import numpy as np
 
+from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.jit import kernel
 
-_BLOCK = 4096
+# This many rows are one-hot coded at a time, which bounds the memory that the coding takes.
+_ROWS_PER_BLOCK = 4096
 
 
 def pairwise_information(codes: np.ndarray, n_values: np.ndarray) -> np.ndarray:
@@ -15,10 +17,11 @@ def pairwise_information(codes: np.ndarray, n_values: np.ndarray) -> np.ndarray:
     Column ``j`` holds integers below ``n_values[j]``. The product of the one-hot
     matrix with itself holds every pair's table of counts.
     """
+    # The values of column j have the one-hot columns from bounds[j] up to bounds[j + 1].
     bounds = np.concatenate([[0], np.cumsum(n_values)])
-    blocks = (codes[start : start + _BLOCK] for start in range(0, len(codes), _BLOCK))
-    counts = functools.reduce(np.add, (_pair_counts(block, bounds) for block in blocks))
-    return _information_of_blocks(counts, bounds, float(len(codes)))
+    parts = (_pair_counts(codes[rows], bounds) for rows in slices(len(codes), _ROWS_PER_BLOCK))
+    counts = functools.reduce(np.add, parts)
+    return _information_from_counts(counts, bounds, float(len(codes)))
 
 
 def _pair_counts(codes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
@@ -28,40 +31,51 @@ def _pair_counts(codes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _information_of_blocks(counts: np.ndarray, bounds: np.ndarray, total: float) -> np.ndarray:
-    n = len(bounds) - 1
-    information = np.zeros((n, n))
-    for i in range(n):
+def _information_from_counts(counts: np.ndarray, bounds: np.ndarray, n_rows: float) -> np.ndarray:
+    """Sum ``p(a, b) log(p(a, b) / (p(a) p(b)))`` over the values a and b of each pair of columns.
+
+    The diagonal of `counts` holds the count of each value alone.
+    """
+    n_columns = len(bounds) - 1
+    information = np.zeros((n_columns, n_columns))
+    for i in range(n_columns):
         for j in range(i):
             nats = 0.0
             for a in range(bounds[i], bounds[i + 1]):
                 for b in range(bounds[j], bounds[j + 1]):
                     both = counts[a, b]
                     if both > 0:
-                        nats += both * np.log(both * total / (counts[a, a] * counts[b, b]))
-            information[i, j] = information[j, i] = nats / total
+                        nats += both * np.log(both * n_rows / (counts[a, a] * counts[b, b]))
+            information[i, j] = information[j, i] = nats / n_rows
     return information
 
 
 @kernel
 def maximum_spanning_tree(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Prim's tree from node 0: an order with parents first, and each node's parent (root: -1).
+    """Grow Prim's tree from node 0. Edges of weight zero count, so it spans every node.
 
-    Edges of weight zero count as edges, so the tree always spans every node.
+    Returns
+    -------
+    order : ndarray of shape (n_nodes,)
+        The nodes as they joined the tree, so each comes after its parent.
+    parents : ndarray of shape (n_nodes,)
+        Each node's parent, or -1 for the root.
     """
-    n = len(weights)
-    order = np.zeros(n, np.int64)
-    parents = np.full(n, -1, np.int64)
-    strongest = np.full(n, -np.inf)
-    outside = np.ones(n, np.bool_)
-    for step in range(1, n):
-        newest, following = order[step - 1], -1
-        outside[newest] = False
-        for node in range(n):
-            if outside[node]:
-                if weights[newest, node] > strongest[node]:
-                    strongest[node], parents[node] = weights[newest, node], newest
-                if following < 0 or strongest[node] > strongest[following]:
-                    following = node
-        order[step] = following
+    n_nodes = len(weights)
+    order = np.zeros(n_nodes, np.int64)
+    parents = np.full(n_nodes, -1, np.int64)
+    heaviest_edge = np.full(n_nodes, -np.inf)
+    is_outside = np.ones(n_nodes, np.bool_)
+    for step in range(1, n_nodes):
+        newest = order[step - 1]
+        is_outside[newest] = False
+        best = -1
+        for node in range(n_nodes):
+            if is_outside[node]:
+                if weights[newest, node] > heaviest_edge[node]:
+                    heaviest_edge[node] = weights[newest, node]
+                    parents[node] = newest
+                if best < 0 or heaviest_edge[node] > heaviest_edge[best]:
+                    best = node
+        order[step] = best
     return order, parents

@@ -4,18 +4,37 @@ import numpy as np
 
 from skunsup._core.execution.jit import kernel
 
+# Arguments are raised to this. Below about -708, the power of two would not be a normal float.
+_LEAST_ARGUMENT = -700.0
+_LOG2_E = 1.4426950408889634
+# log(2) in two parts. The first has so few bits that its product with a whole number is exact.
+_LOG_2_HIGH = 0.693145751953125
+_LOG_2_LOW = 1.4286068203094173e-06
+# Adding this rounds a float64 to a whole number, and leaves that number in the lowest bits.
+_ROUNDER = 1.5 * 2**52
+# The layout of a float64.
+_EXPONENT_BIAS = 1023
+_MANTISSA_BITS = 52
+
 
 @kernel
 def negative_exp(x: float) -> float:
-    """``exp(x)`` for x <= 0 in plain arithmetic, since the library call does not vectorize."""
-    x = x if x > -700.0 else -700.0
-    # Adding 1.5 * 2^52 rounds to a whole number, and leaves it in the lowest bits.
-    shifted = x * 1.4426950408889634 + 6755399441055744.0
-    twos = shifted - 6755399441055744.0
-    r = (x - twos * 0.693145751953125) - twos * 1.4286068203094173e-06
+    """Give ``exp(x)`` for x <= 0 in plain arithmetic, since the library call does not vectorize.
+
+    With ``x = k log(2) + r`` for a whole k and ``|r| <= log(2) / 2``, it is ``2**k * exp(r)``.
+    """
+    x = x if x > _LEAST_ARGUMENT else _LEAST_ARGUMENT
+    shifted_k = x * _LOG2_E + _ROUNDER
+    k = shifted_k - _ROUNDER
+    r = (x - k * _LOG_2_HIGH) - k * _LOG_2_LOW
+
+    # The Taylor series up to r**11 / 11!, in Estrin's scheme, whose parts are independent.
     r2 = r * r
     low = (1 + r) + r2 * (1 / 2 + r * (1 / 6))
     middle = (1 / 24 + r * (1 / 120)) + r2 * (1 / 720 + r * (1 / 5040))
     high = (1 / 40320 + r * (1 / 362880)) + r2 * (1 / 3628800 + r * (1 / 39916800))
-    series = low + r2 * r2 * (middle + r2 * r2 * high)
-    return series * np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
+    exp_r = low + r2 * r2 * (middle + r2 * r2 * high)
+
+    # 2**k is made by writing k into the exponent of a float.
+    exponent = np.float64(shifted_k).view(np.int64) + _EXPONENT_BIAS
+    return exp_r * np.int64(exponent << _MANTISSA_BITS).view(np.float64)

@@ -1,10 +1,19 @@
-"""A balanced kd-tree in flat arrays. The children of node i are 2i + 1 and 2i + 2."""
+"""A balanced kd-tree in flat arrays. The children of node i are 2i + 1 and 2i + 2.
+
+Hot loops index with unsigned integers, which spares numba its test for a negative index.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from skunsup._core.execution.jit import kernel, summing_kernel
+
+# A multiplicative hash places the pivot, since sorted and mirrored data defeat a fixed position.
+_HASH_FACTOR = 40503
+_HASH_MODULUS = 65521
+# Leaves are padded to a multiple of this many points, so that a vector loop has no remainder.
+_LANE_MULTIPLE = 16
 
 
 class Tree(NamedTuple):
@@ -21,12 +30,34 @@ class Tree(NamedTuple):
     high: np.ndarray
 
 
+class LeafBlocks(NamedTuple):
+    """A tree's points, laid out for vector loops. A lane is a point's place within its leaf.
+
+    Attributes
+    ----------
+    blocks : ndarray of shape (n_leaves, n_axes, n_lanes)
+        The coordinates, with infinity in the lanes that hold no point.
+    slots : ndarray of shape (n_points,)
+        ``leaf * n_lanes + lane`` for each of the tree's points.
+    """
+
+    blocks: np.ndarray
+    slots: np.ndarray
+
+
 def build_tree(X: np.ndarray, leaf_size: int) -> Tree:
-    n, width = X.shape
-    n_nodes = (2 << ((n - 1) // leaf_size).bit_length()) - 1
-    ranges = np.zeros(n_nodes, int), np.full(n_nodes, n)
-    boxes = np.full((n_nodes, width), np.inf), np.full((n_nodes, width), -np.inf)
-    tree = Tree(np.array(X, dtype=float, order="C"), np.arange(n), *ranges, *boxes)
+    """Halve the rows of X along their widest axis until no leaf has more than `leaf_size`."""
+    n_rows, width = X.shape
+    depth = ((n_rows - 1) // leaf_size).bit_length()
+    n_nodes = 2 ** (depth + 1) - 1
+    tree = Tree(
+        points=np.array(X, dtype=float, order="C"),
+        order=np.arange(n_rows),
+        starts=np.zeros(n_nodes, int),
+        stops=np.full(n_nodes, n_rows),
+        low=np.full((n_nodes, width), np.inf),
+        high=np.full((n_nodes, width), -np.inf),
+    )
     _split_nodes(*tree)
     return tree
 
@@ -40,14 +71,16 @@ def _split_nodes(
     low: np.ndarray,
     high: np.ndarray,
 ) -> None:
+    """Fill in the fields of a `Tree`, from the root down."""
     n_nodes, width = low.shape
     for node in range(n_nodes):
-        start, stop, widest = starts[node], stops[node], 0
+        start, stop = starts[node], stops[node]
         for row in range(start, stop):
             for axis in range(width):
                 low[node, axis] = min(low[node, axis], points[row, axis])
                 high[node, axis] = max(high[node, axis], points[row, axis])
         if node < n_nodes // 2:
+            widest = 0
             for axis in range(width):
                 if high[node, axis] - low[node, axis] > high[node, widest] - low[node, widest]:
                     widest = axis
@@ -61,10 +94,13 @@ def _split_nodes(
 def _partition(
     points: np.ndarray, order: np.ndarray, axis: int, first: int, last: int, middle: int
 ) -> None:
-    """Hoare's selection, which splits equal values evenly."""
+    """Reorder the rows `first` to `last`, so that those before `middle` are the lower on `axis`.
+
+    This is Hoare's selection, which splits equal values evenly.
+    """
     while first < last:
-        # A scrambled pivot position, since sorted and mirrored data defeat a fixed one.
-        pivot = points[first + (first + last) * 40503 % 65521 * (last - first) // 65521, axis]
+        hashed = (first + last) * _HASH_FACTOR % _HASH_MODULUS
+        pivot = points[first + hashed * (last - first) // _HASH_MODULUS, axis]
         left, right = first, last
         while left <= right:
             while points[left, axis] < pivot:
@@ -75,33 +111,46 @@ def _partition(
                 order[left], order[right] = order[right], order[left]
                 for at in range(points.shape[1]):
                     points[left, at], points[right, at] = points[right, at], points[left, at]
-                left, right = left + 1, right - 1
+                left += 1
+                right -= 1
         if right < middle:
             first = left
         if middle < left:
             last = right
 
 
-def leaf_blocks(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
-    """The points as (leaf, axis, lane) for vector loops, padded with infinity; and their slots."""
-    starts = tree.starts[len(tree.starts) // 2 :]
-    leaves = np.repeat(np.arange(len(starts)), tree.stops[len(starts) - 1 :] - starts)
+def leaf_blocks(tree: Tree) -> LeafBlocks:
+    """Copy the points of each leaf into a block of their own, for `leaf_squares`."""
+    first_leaf = len(tree.starts) // 2
+    starts, stops = tree.starts[first_leaf:], tree.stops[first_leaf:]
+    leaves = np.repeat(np.arange(len(starts)), stops - starts)
     lanes = np.arange(len(leaves)) - starts[leaves]
-    leaf_size = (lanes.max() // 16 + 1) * 16
-    blocks = np.full((len(starts), tree.points.shape[1], leaf_size), np.inf)
+    n_lanes = (lanes.max() // _LANE_MULTIPLE + 1) * _LANE_MULTIPLE
+    blocks = np.full((len(starts), tree.points.shape[1], n_lanes), np.inf)
     blocks[leaves, :, lanes] = tree.points
-    return blocks, leaves * leaf_size + lanes
+    return LeafBlocks(blocks, leaves * n_lanes + lanes)
 
 
 @summing_kernel
 def box_gap(
-    low: np.ndarray, high: np.ndarray, box: int, lows: np.ndarray, highs: np.ndarray, other: int
+    low: np.ndarray,
+    high: np.ndarray,
+    box: int,
+    other_low: np.ndarray,
+    other_high: np.ndarray,
+    other_box: int,
 ) -> float:
-    """The squared distance between two boxes. A point is a box with equal corners."""
-    total, i, j = 0.0, np.uint64(box), np.uint64(other)
+    """Give the squared distance between two boxes, each a row of its arrays of corners.
+
+    A point is a box with equal corners.
+    """
+    i, j = np.uint64(box), np.uint64(other_box)
+    total = 0.0
     for axis in range(low.shape[1]):
-        above, below = low[i, axis] - highs[j, axis], lows[j, axis] - high[i, axis]
+        above = low[i, axis] - other_high[j, axis]
+        below = other_low[j, axis] - high[i, axis]
         gap = above if above > below else below
+        # This is twice the square of a positive gap, and zero for an overlap, without a branch.
         total += gap * (gap + abs(gap))
     return total / 2
 
@@ -110,8 +159,10 @@ def box_gap(
 def leaf_squares(
     blocks: np.ndarray, leaf: int, points: np.ndarray, row: int, squares: np.ndarray
 ) -> None:
-    """The squared distances from one of `points` to the lanes of a leaf, three axes at a time."""
-    width, block = blocks.shape[1], np.uint64(leaf)
+    """Fill `squares` with the squared distances from ``points[row]`` to each lane of a leaf."""
+    width = blocks.shape[1]
+    block = np.uint64(leaf)
+    # Each pass over the lanes takes the three axes i, j and k. The last may have fewer.
     for first in range(0, width, 3):
         i = np.uint64(first)
         j = np.uint64(min(first + 1, width - 1))

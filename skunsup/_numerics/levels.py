@@ -1,16 +1,27 @@
 """Many discrete columns at once, with entropies that need no joint table."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 
+from skunsup._core.aliases import Matrix, Sparse
+from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.jit import kernel
 from skunsup._core.execution.threads import thread_map
 from skunsup._numerics.codes import entropy_of_codes, joint_codes
 
+# A thread codes about this many cells of a dense table at a time.
 _CELLS_PER_BLOCK = 2**20
+# Information is rounded to this many decimals, so that rounding errors break no ties.
+INFORMATION_DECIMALS = 12
+_UNLIMITED = 2**62
+# A value is common if its rows would fill more than this many bins.
+_BINS_OF_COMMON_VALUE = 2
+# While a column is coded, this stands for NaN, so that missing values sort last and are equal.
+_MISSING = np.inf
+_POOLED_LEVEL = -1
 
 
 class Coarsening(NamedTuple):
@@ -20,78 +31,106 @@ class Coarsening(NamedTuple):
     than `min_count` times become one label. NaN stays a level of its own.
     """
 
-    max_levels: int = 2**62
+    max_levels: int = _UNLIMITED
     n_bins: int = 0
     min_count: int = 0
     equal_width: bool = False
 
 
-class Levels:
-    """Each column's rows in order of level; those at the level of zero are left out.
+class LevelCounts(NamedTuple):
+    """For each level that occurs in any column: that column, and the level's number of rows."""
 
-    So time and memory follow the number of cells that are not zero.
+    columns: np.ndarray
+    counts: np.ndarray
+
+
+class _Cells(NamedTuple):
+    """The cells that are not zero, as in a CSC matrix: column j has those from ``starts[j]``."""
+
+    starts: np.ndarray
+    rows: np.ndarray
+    values: np.ndarray
+
+
+class Levels:
+    """The columns of a table as whole numbers, their levels, from which entropies are counted.
+
+    Levels are numbered so that the value zero has the level zero, and rows at that level are
+    not stored. So time and memory follow the number of cells that are not zero. The other rows
+    of a column are stored in order of level.
+
+    Attributes
+    ----------
+    n_rows, n_columns : int
+    entropies : ndarray of shape (n_columns,)
+        The entropy of each column, in nats.
     """
 
-    def __init__(self, matrix: Any, is_label: np.ndarray, coarsening: Coarsening) -> None:
+    def __init__(self, matrix: Matrix, is_label: np.ndarray, coarsening: Coarsening) -> None:
         self.n_rows, self.n_columns = matrix.shape
         step = self.n_columns if sparse.issparse(matrix) else _CELLS_PER_BLOCK // self.n_rows + 1
 
-        def code(first: int) -> tuple:
-            cells = _nonzero_cells(matrix[:, first : first + step])
-            return _code_columns(*cells, self.n_rows, is_label[first : first + step], *coarsening)
+        def code(columns: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            cells = _nonzero_cells(matrix[:, columns])
+            return _code_columns(*cells, self.n_rows, is_label[columns], *coarsening)
 
         with thread_map() as mapper:
-            blocks = list(mapper(code, range(0, self.n_columns, step)))
+            blocks = list(mapper(code, slices(self.n_columns, step)))
         sizes, self._rows, self._levels = map(np.concatenate, zip(*blocks, strict=True))
         self._starts = np.concatenate([[0], sizes.cumsum()])
+        # What n log(n) gains when a count goes from n to n + 1.
         counts = np.arange(self.n_rows + 2)
         self._increments = np.diff(xlogy(counts, counts))
         self.entropies = self.joint_entropies(np.zeros(self.n_rows, dtype=int))
 
     def codes(self, column: int) -> np.ndarray:
-        """The column's levels, from zero, in the order of its values."""
-        own, levels = slice(*self._starts[column : column + 2]), np.zeros(self.n_rows, dtype=int)
-        levels[self._rows[own]] = self._levels[own]
+        """Give each row's level in a column, counted from zero in the order of the values."""
+        stored = slice(self._starts[column], self._starts[column + 1])
+        levels = np.zeros(self.n_rows, dtype=int)
+        levels[self._rows[stored]] = self._levels[stored]
         return levels - levels.min()
 
-    def level_counts(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each level that occurs in any column: that column, and its number of rows."""
+    def level_counts(self) -> LevelCounts:
+        """Count the rows at each level of each column."""
         sizes = np.diff(self._starts)
-        is_first = np.diff(self._levels, prepend=0) != 0
-        is_first[self._starts[:-1][sizes > 0]] = True
-        firsts, with_zeros = np.flatnonzero(is_first), np.flatnonzero(sizes < self.n_rows)
-        columns = np.searchsorted(self._starts, firsts, side="right") - 1
-        counts = np.diff(firsts, append=len(is_first))
-        return np.append(columns, with_zeros), np.append(counts, self.n_rows - sizes[with_zeros])
+        begins_level = np.diff(self._levels, prepend=0) != 0
+        begins_level[self._starts[:-1][sizes > 0]] = True
+        beginnings = np.flatnonzero(begins_level)
+        columns = np.searchsorted(self._starts, beginnings, side="right") - 1
+        counts = np.diff(beginnings, append=len(begins_level))
+        with_zeros = np.flatnonzero(sizes < self.n_rows)
+        n_zeros = self.n_rows - sizes[with_zeros]
+        return LevelCounts(np.append(columns, with_zeros), np.append(counts, n_zeros))
 
-    def as_sparse(self) -> Any:
+    def as_sparse(self) -> Sparse:
+        """Give the levels as a float32 CSC matrix, which scikit-learn's trees take as it is."""
         arrays = self._levels.astype("float32"), self._rows.copy(), self._starts
         return sparse.csc_matrix(arrays, shape=(self.n_rows, self.n_columns))
 
     def joint_entropies(self, z: np.ndarray) -> np.ndarray:
-        """H(column, z) in nats for every column."""
-        cells = self._starts, self._rows, self._levels
-        changes = _changes(*cells, z, np.bincount(z), self._increments)
+        """Give H(column, z) in nats for every column; `z` holds a code for each row."""
+        changes = _changes_of_n_log_n(
+            self._starts, self._rows, self._levels, z, np.bincount(z), self._increments
+        )
         return entropy_of_codes(z) - changes / self.n_rows
 
     def information(self, y: np.ndarray, given: np.ndarray | None = None) -> np.ndarray:
-        """I(column; y), or I(column; y | given), in nats for every column."""
+        """Give I(column; y), or I(column; y | given), in nats for every column."""
         if given is None:
             nats = self.entropies + entropy_of_codes(y) - self.joint_entropies(y)
         else:
             both = joint_codes(given, y)
             nats = self.joint_entropies(given) - self.joint_entropies(both)
             nats += entropy_of_codes(both) - entropy_of_codes(given)
-        # Rounding must not decide between columns that tie.
-        return np.maximum(nats.round(12), 0.0)
+        return np.maximum(nats.round(INFORMATION_DECIMALS), 0.0)
 
 
-def _nonzero_cells(block: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _nonzero_cells(block: Matrix) -> _Cells:
     if sparse.issparse(block):
-        return block.indptr.astype(np.int64), block.indices.astype(np.int64), block.data
+        return _Cells(block.indptr.astype(np.int64), block.indices.astype(np.int64), block.data)
     columns, rows = np.divmod(np.flatnonzero((block != 0).T), len(block))
     starts = np.searchsorted(columns, np.arange(block.shape[1] + 1))
-    return starts, rows, block[rows, columns].astype(float)
+    return _Cells(starts, rows, block[rows, columns].astype(float))
 
 
 @kernel
@@ -105,45 +144,65 @@ def _code_columns(
     n_bins: int,
     min_count: int,
     equal_width: bool,
-) -> tuple:
-    sizes, n_kept = np.zeros(len(is_label), np.int64), 0
-    kept_rows, kept_levels = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32)
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Turn `_Cells` into levels under a `Coarsening`, and keep the cells whose level is not zero.
+
+    It gives the number of kept cells in each column, their rows and their levels.
+    """
+    sizes = np.zeros(len(is_label), np.int64)
+    kept_rows = np.empty(len(rows), np.int32)
+    kept_levels = np.empty(len(rows), np.int32)
+    n_kept = 0
     for column in range(len(is_label)):
-        start, size = starts[column], starts[column + 1] - starts[column]
+        start = starts[column]
+        size = starts[column + 1] - start
         # One last cell stands for all the zeros.
-        own = np.zeros(size + 1)
+        keys = np.zeros(size + 1)
         for at in range(size):
-            own[at] = np.inf if np.isnan(values[start + at]) else values[start + at]
-        order = np.argsort(own)
-        runs, distinct, counts = _runs(own, order, n_rows - size)
-        levels = np.arange(len(counts))
-        if len(counts) - (counts[runs[size]] == 0) - (distinct[-1] == np.inf) > max_levels:
+            keys[at] = _MISSING if np.isnan(values[start + at]) else values[start + at]
+        order = np.argsort(keys)
+        runs, distinct, counts = _runs(keys, order, n_rows - size)
+        zero_run = runs[size]
+        level_of_run = np.arange(len(counts))
+        n_values = len(counts) - (counts[zero_run] == 0) - (distinct[-1] == _MISSING)
+        if n_values > max_levels:
             if is_label[column]:
                 for run in range(len(counts)):
-                    levels[run] = run if counts[run] >= min_count else -1
+                    level_of_run[run] = run if counts[run] >= min_count else _POOLED_LEVEL
+                # The rows of the pooled labels must lie together.
                 for at in range(size + 1):
-                    own[at] = levels[runs[at]]
-                order = np.argsort(own)
+                    keys[at] = level_of_run[runs[at]]
+                order = np.argsort(keys)
             else:
-                _bin(distinct, counts, n_bins, equal_width, levels)
+                _bin(distinct, counts, n_bins, equal_width, level_of_run)
         for at in order:
-            level = levels[runs[at]] - levels[runs[size]]
+            level = level_of_run[runs[at]] - level_of_run[zero_run]
             if level != 0:
-                kept_rows[n_kept], kept_levels[n_kept] = rows[start + at], level
+                kept_rows[n_kept] = rows[start + at]
+                kept_levels[n_kept] = level
                 n_kept += 1
                 sizes[column] += 1
     return sizes, kept_rows[:n_kept], kept_levels[:n_kept]
 
 
 @kernel
-def _runs(values: np.ndarray, order: np.ndarray, n_last: int) -> tuple:
-    """Each value's position among the distinct ones, those, and their counts."""
-    n, run = len(values), -1
-    runs, distinct, counts = np.empty(n, np.int64), np.empty(n), np.zeros(n, np.int64)
+def _runs(
+    values: np.ndarray, order: np.ndarray, n_zeros: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Find the runs of equal values in sorted `order`; the last value stands for `n_zeros` rows.
+
+    It gives the run of each value, the value of each run, and the number of rows in each run.
+    """
+    n = len(values)
+    runs = np.empty(n, np.int64)
+    distinct = np.empty(n)
+    counts = np.zeros(n, np.int64)
+    run = -1
     for at in order:
         run += run < 0 or values[at] != distinct[run]
-        runs[at], distinct[run] = run, values[at]
-        counts[run] += n_last if at == n - 1 else 1
+        runs[at] = run
+        distinct[run] = values[at]
+        counts[run] += n_zeros if at == n - 1 else 1
     return runs, distinct[: run + 1], counts[: run + 1]
 
 
@@ -151,55 +210,79 @@ def _runs(values: np.ndarray, order: np.ndarray, n_last: int) -> tuple:
 def _bin(
     distinct: np.ndarray, counts: np.ndarray, n_bins: int, equal_width: bool, levels: np.ndarray
 ) -> None:
-    low, high, total, below = np.inf, -np.inf, 0, 0.0
+    """Fill `levels` with the bin of each of the sorted `distinct` values.
+
+    For bins of equal counts, each value takes a stretch of a line as long as the number of rows,
+    and that line is cut evenly. A missing value gets the extra bin `n_bins`.
+    """
+    low, high = np.inf, -np.inf
+    n_known = 0
     for run in range(len(counts)):
-        if counts[run] and distinct[run] < np.inf:
-            low, high, total = min(low, distinct[run]), distinct[run], total + counts[run]
-    # A value that would fill over two bins leaves the other rows the bins that suit their number.
-    most, n_common, n_others = 2 * total / n_bins, 0, total
+        if counts[run] and distinct[run] != _MISSING:
+            low = min(low, distinct[run])
+            high = distinct[run]
+            n_known += counts[run]
+
+    common_count = _BINS_OF_COMMON_VALUE * n_known / n_bins
+    n_common_values = 0
+    n_other_rows = n_known
     for run in range(len(counts)):
-        if counts[run] > most and distinct[run] < np.inf:
-            n_common, n_others = n_common + 1, n_others - counts[run]
-    others_share = min((n_others / total) ** (1 / 3), 1 - 2 * n_common / n_bins)
-    other_width = others_share * total / max(n_others, 1)
-    common_width = (1 - others_share) * total / max(n_common, 1)
+        if counts[run] > common_count and distinct[run] != _MISSING:
+            n_common_values += 1
+            n_other_rows -= counts[run]
+    # Bins grow as the cube root of the rows, and the rows that are not common get their due.
+    others_share = min(
+        (n_other_rows / n_known) ** (1 / 3), 1 - _BINS_OF_COMMON_VALUE * n_common_values / n_bins
+    )
+    length_of_other_row = others_share * n_known / max(n_other_rows, 1)
+    length_of_common_value = (1 - others_share) * n_known / max(n_common_values, 1)
+
+    below = 0.0
     for run in range(len(counts)):
-        width = common_width if counts[run] > most else other_width * counts[run]
-        # The middle rank keeps a very common value apart from those on either side.
-        share = (below + width / 2) / total
+        is_common = counts[run] > common_count
+        length = length_of_common_value if is_common else length_of_other_row * counts[run]
         if equal_width:
             share = (distinct[run] - low) / (high - low)
-        is_missing = distinct[run] == np.inf
+        else:
+            # The middle of its stretch keeps a common value apart from those on either side.
+            share = (below + length / 2) / n_known
+        is_missing = distinct[run] == _MISSING
         levels[run] = n_bins if is_missing else int(min(max(share * n_bins, 0), n_bins - 1))
-        below += width
+        below += length
 
 
 @kernel
-def _changes(
+def _changes_of_n_log_n(
     starts: np.ndarray,
     rows: np.ndarray,
     levels: np.ndarray,
     z: np.ndarray,
-    left: np.ndarray,
+    remaining: np.ndarray,
     increments: np.ndarray,
 ) -> np.ndarray:
-    """How each column changes the sum of n log n over the cells of z, as its rows move out.
+    """How much the sum of n log(n) over the counts of z changes when each column splits them.
 
-    `left` comes in as the counts of z.
+    All rows begin at the column's level zero, so `remaining` comes in as the counts of z. The
+    stored rows then move to their own level, one level at a time. Unsigned indices spare numba
+    its test for negative ones.
     """
-    moved, changes = np.zeros(len(left), np.int64), np.zeros(len(starts) - 1)
+    moved = np.zeros(len(remaining), np.int64)
+    changes = np.zeros(len(starts) - 1)
     for column in range(len(changes)):
-        first, stop, change = starts[column], starts[column + 1], 0.0
-        for at in range(first, stop):
-            cell = np.uint64(z[np.uint32(rows[at])])
-            left[cell] -= 1
-            change += increments[np.uint64(moved[cell])] - increments[np.uint64(left[cell])]
-            moved[cell] += 1
-            if at + 1 == stop or levels[at + 1] != levels[at]:
-                for earlier in range(first, at + 1):
-                    moved[np.uint64(z[np.uint32(rows[earlier])])] = 0
-                first = at + 1
+        level_start = starts[column]
+        stop = starts[column + 1]
+        change = 0.0
         for at in range(starts[column], stop):
-            left[np.uint64(z[np.uint32(rows[at])])] += 1
+            code = np.uint64(z[np.uint32(rows[at])])
+            remaining[code] -= 1
+            change += increments[np.uint64(moved[code])] - increments[np.uint64(remaining[code])]
+            moved[code] += 1
+            if at + 1 == stop or levels[at + 1] != levels[at]:
+                # Clearing only the counts in use keeps the time independent of z's size.
+                for earlier in range(level_start, at + 1):
+                    moved[np.uint64(z[np.uint32(rows[earlier])])] = 0
+                level_start = at + 1
+        for at in range(starts[column], stop):
+            remaining[np.uint64(z[np.uint32(rows[at])])] += 1
         changes[column] = change
     return changes

@@ -1,19 +1,34 @@
-"""Exact nearest neighbours, by products of blocks."""
+"""The nearest rows of one table, the references, to each row of another, the queries.
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+Among the references r, the nearest to a query q has the least ``|r|^2 / 2 - q.r``. So one matrix
+product ranks a block of references for a block of queries.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from skunsup._core.aliases import Matrix
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.jit import kernel, summing_kernel
-from skunsup._core.execution.threads import thread_map
+from skunsup._core.execution.threads import Mapper, thread_map
 from skunsup._core.input.numeric import rough_centre, sample_of
 from skunsup._numerics.distances import squared_distances
 
-_QUERIES, _REFERENCES, _RUN = 256, 1024, 32
+# The shape of one float32 product, which then takes 1 MB and stays in cache.
+_QUERIES_PER_BLOCK = 256
+_REFERENCES_PER_BLOCK = 1024
+# This many references are screened by one vector loop, since most cannot enter a query's heap.
+_REFERENCES_PER_SCREENING = 32
+# Scaled coordinates are clipped to this size, so that their squares stay within float32.
+_LARGEST_COORDINATE = 1e15
+# float32 is not trusted where squared distances are below this share of the query's squared norm.
+_FLOAT32_RESOLUTION = 1e-3
+# Each thread holds about this many distances at a time in a search in float64.
+_CELLS_FOR_NEIGHBOURS = 2**22
 # With more columns than this, a k-d tree gives way to comparing all pairs.
 _MAX_TREE_WIDTH = 12
 # About this many distances are held at a time when only the nearest row is wanted.
@@ -21,14 +36,22 @@ _CELLS_FOR_NEAREST = 2**24
 
 
 class Neighbours(NamedTuple):
-    """For each query, nearest first: positions among the references, and squared distances."""
+    """Each query's neighbours, nearest first.
+
+    Attributes
+    ----------
+    rows : ndarray of shape (n_queries, k)
+        Their positions among the references.
+    squares : ndarray of shape (n_queries, k)
+        Their squared distances.
+    """
 
     rows: np.ndarray
     squares: np.ndarray
 
 
 def nearest_rows(queries: np.ndarray, references: np.ndarray) -> np.ndarray:
-    """The position of each query's nearest reference, by Euclidean distance."""
+    """Give the position of each query's nearest reference, by Euclidean distance."""
     if references.shape[1] <= _MAX_TREE_WIDTH:
         _, rows = KDTree(references).query(queries)
         return rows
@@ -40,7 +63,7 @@ def nearest_rows_by(
     queries: np.ndarray,
     references: np.ndarray,
 ) -> np.ndarray:
-    """The same by any function that gives a matrix of distances. Of equals, the first wins."""
+    """Like `nearest_rows`, by any function that gives a matrix of distances."""
     pieces = slices(len(queries), _CELLS_FOR_NEAREST // len(references) + 1)
     return np.concatenate(
         [distances(queries[piece], references).argmin(axis=1) for piece in pieces]
@@ -66,48 +89,77 @@ def roughly_nearest_rows(
         return np.concatenate(list(mapper(search, pieces)))
 
 
-def euclidean_neighbours(queries: Any, references: Any, k: int, mapper: Callable) -> Neighbours:
-    def carefully(chosen: Any) -> Neighbours:
-        n, size = chosen.shape[0], 2**22 // references.shape[0] + 1
-        return among_squares(
-            lambda rows: squared_distances(chosen[rows], references), n, size, k, mapper
-        )
+def euclidean_neighbours(queries: Matrix, references: Matrix, k: int, mapper: Mapper) -> Neighbours:
+    """Find the k nearest references of each query.
 
+    Dense rows are ranked in float32, and the distances of the chosen ones computed in float64.
+    """
     if sparse.issparse(queries) or sparse.issparse(references):
-        return carefully(queries)
+        return _neighbours_in_float64(queries, references, k, mapper)
     origin = rough_centre(references)
-    left, right = queries - origin, references - origin
-    unit = np.median(np.abs(sample_of(right)).max(axis=1)) or np.abs(right).max() or 1.0
-    small_left, small_right = (
-        (X / unit).clip(-1e15, 1e15).astype("float32") for X in (left, right)
-    )
-    halves = np.einsum("ij,ij->i", small_right, small_right) / 2
+    centred_queries = queries - origin
+    found = _neighbours_in_float32(centred_queries, references - origin, k, mapper)
 
-    def work(piece: slice) -> Neighbours:
-        shape = piece.stop - piece.start, k
-        rows, heaps = np.zeros(shape, int), np.full(shape, np.inf, "float32")
-        for block in slices(len(right), _REFERENCES):
-            products = small_left[piece] @ small_right[block].T
-            _keep_nearest(products, halves[block], block.start, heaps, rows)
-        return _sorted(rows, _exact_squares(left[piece], right, rows))
-
-    found = _stacked(mapper(work, slices(len(left), _QUERIES)))
     # In a tight group far from the centre, float32 cannot tell the neighbours apart.
     farthest = found.squares[:, -1]
-    if (doubtful := (farthest < 1e-3 * np.einsum("ij,ij->i", left, left)) & (farthest > 0)).any():
-        found.rows[doubtful], found.squares[doubtful] = carefully(queries[doubtful])
+    norms = np.einsum("ij,ij->i", centred_queries, centred_queries)
+    is_doubtful = (farthest < _FLOAT32_RESOLUTION * norms) & (farthest > 0)
+    if is_doubtful.any():
+        corrected = _neighbours_in_float64(queries[is_doubtful], references, k, mapper)
+        found.rows[is_doubtful] = corrected.rows
+        found.squares[is_doubtful] = corrected.squares
     return found
 
 
-def among_squares(squares_of: Callable, n: int, size: int, k: int, mapper: Callable) -> Neighbours:
-    """From a function that gives the squared distances of `size` queries at a time."""
+def among_squares(
+    squares_of: Callable[[slice], np.ndarray],
+    n_queries: int,
+    block_size: int,
+    k: int,
+    mapper: Mapper,
+) -> Neighbours:
+    """Find the k nearest references, given the squared distances from a slice of the queries."""
 
-    def work(piece: slice) -> Neighbours:
+    def search(piece: slice) -> Neighbours:
         squares = squares_of(piece)
         rows = np.argpartition(squares, k - 1, axis=1)[:, :k]
         return _sorted(rows, np.take_along_axis(squares, rows, axis=1))
 
-    return _stacked(mapper(work, slices(n, size)))
+    return _stacked(mapper(search, slices(n_queries, block_size)))
+
+
+def _neighbours_in_float64(
+    queries: Matrix, references: Matrix, k: int, mapper: Mapper
+) -> Neighbours:
+    def squares_of(piece: slice) -> np.ndarray:
+        return squared_distances(queries[piece], references)
+
+    block_size = _CELLS_FOR_NEIGHBOURS // references.shape[0] + 1
+    return among_squares(squares_of, queries.shape[0], block_size, k, mapper)
+
+
+def _neighbours_in_float32(
+    queries: np.ndarray, references: np.ndarray, k: int, mapper: Mapper
+) -> Neighbours:
+    """The rows must be centred."""
+    # The size of a typical row, so that a far outlier does not make the others underflow.
+    unit = np.median(np.abs(sample_of(references)).max(axis=1)) or np.abs(references).max() or 1.0
+    small_queries, small_references = (
+        (X / unit).clip(-_LARGEST_COORDINATE, _LARGEST_COORDINATE).astype("float32")
+        for X in (queries, references)
+    )
+    half_norms = np.einsum("ij,ij->i", small_references, small_references) / 2
+
+    def search(piece: slice) -> Neighbours:
+        shape = piece.stop - piece.start, k
+        heap_keys = np.full(shape, np.inf, "float32")
+        heap_rows = np.zeros(shape, int)
+        for block in slices(len(references), _REFERENCES_PER_BLOCK):
+            products = small_queries[piece] @ small_references[block].T
+            _keep_nearest(products, half_norms[block], block.start, heap_keys, heap_rows)
+        return _sorted(heap_rows, _exact_squares(queries[piece], references, heap_rows))
+
+    return _stacked(mapper(search, slices(len(queries), _QUERIES_PER_BLOCK)))
 
 
 def _sorted(rows: np.ndarray, squares: np.ndarray) -> Neighbours:
@@ -115,41 +167,59 @@ def _sorted(rows: np.ndarray, squares: np.ndarray) -> Neighbours:
     return Neighbours(*(np.take_along_axis(array, order, axis=1) for array in (rows, squares)))
 
 
-def _stacked(parts: Any) -> Neighbours:
-    return Neighbours(*map(np.vstack, zip(*parts, strict=True)))
+def _stacked(parts: Iterable[Neighbours]) -> Neighbours:
+    rows, squares = zip(*parts, strict=True)
+    return Neighbours(np.vstack(rows), np.vstack(squares))
 
 
 @kernel
 def _keep_nearest(
-    products: np.ndarray, halves: np.ndarray, first: int, heaps: np.ndarray, rows: np.ndarray
+    products: np.ndarray,
+    half_norms: np.ndarray,
+    first_row: int,
+    heap_keys: np.ndarray,
+    heap_rows: np.ndarray,
 ) -> None:
-    """Each query keeps a heap with its farthest neighbour so far on top."""
-    size, k = products.shape[1], heaps.shape[1]
+    """Offer a block of references, which begins at `first_row`, to each query's heap.
+
+    A heap holds the k least keys ``|r|^2 / 2 - q.r`` so far, with the greatest on top.
+    """
+    n_references = products.shape[1]
+    k = heap_keys.shape[1]
     for query in range(len(products)):
-        heap, members = heaps[query], rows[query]
-        for start in range(0, size, _RUN):
-            limit, hits = heap[0], 0
-            for lane in range(min(_RUN, size - start)):
+        keys, rows = heap_keys[query], heap_rows[query]
+        for start in range(0, n_references, _REFERENCES_PER_SCREENING):
+            n_screened = min(_REFERENCES_PER_SCREENING, n_references - start)
+            top = keys[0]
+            n_nearer = 0
+            for lane in range(n_screened):
                 at = np.uint64(start + lane)
-                hits += halves[at] - products[query, at] < limit
-            for column in range(start, min(start + _RUN, size) if hits else 0):
-                value, node = halves[column] - products[query, column], 0
-                if value < heap[0]:
+                n_nearer += half_norms[at] - products[query, at] < top
+            if n_nearer == 0:
+                continue
+            for column in range(start, start + n_screened):
+                key = half_norms[column] - products[query, column]
+                if key < keys[0]:
+                    # The new key replaces the top, and sinks past every greater child.
+                    node = 0
                     while 2 * node + 1 < k:
                         child = 2 * node + 1
-                        child += heap[min(child + 1, k - 1)] > heap[child]
-                        if heap[child] <= value:
+                        child += keys[min(child + 1, k - 1)] > keys[child]
+                        if keys[child] <= key:
                             break
-                        heap[node], members[node], node = heap[child], members[child], child
-                    heap[node], members[node] = value, first + column
+                        keys[node], rows[node] = keys[child], rows[child]
+                        node = child
+                    keys[node], rows[node] = key, first_row + column
 
 
 @summing_kernel
 def _exact_squares(queries: np.ndarray, references: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Give the squared distances from each query to the references in its own row of `rows`."""
     squares = np.empty(rows.shape)
     for query in range(len(rows)):
         for rank in range(rows.shape[1]):
-            row, total = rows[query, rank], 0.0
+            row = rows[query, rank]
+            total = 0.0
             for column in range(queries.shape[1]):
                 total += (queries[query, column] - references[row, column]) ** 2
             squares[query, rank] = total

@@ -1,78 +1,113 @@
-"""Rows: their weights, their repeats, and chunks of them."""
+"""Finding the distinct rows of a table, and drawing rows by weight."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from skunsup._core.aliases import Matrix
 from skunsup._core.execution.jit import kernel
 from skunsup._core.input.numeric import writable
 
+# It fixes the direction along which rows are ordered. Another would change every seeded fit.
+_DIRECTION_SEED = 0
 
-def distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first of each set of equal rows, in sorted order, and each row's position among them."""
+
+class DistinctRows(NamedTuple):
+    """The first row of each set of equal ones, and for every row the number of its set."""
+
+    firsts: np.ndarray
+    inverse: np.ndarray
+
+
+class CanonicalRows(NamedTuple):
+    """A table reduced to the distinct rows that have weight.
+
+    Attributes
+    ----------
+    rows : ndarray or sparse matrix of shape (n_distinct, n_features)
+    weights : ndarray of shape (n_distinct,)
+        The total weight of each row's copies.
+    positions : ndarray of shape (n_samples,)
+        Where each given row is among `rows`, or -1 if it has no weight.
+    """
+
+    rows: Matrix
+    weights: np.ndarray
+    positions: np.ndarray
+
+
+def distinct_rows(X: np.ndarray) -> DistinctRows:
+    """Find the sets of equal rows, and number them in lexicographic order."""
     order = np.lexsort(X.T[::-1])
     ordered = X[order]
     is_new = np.concatenate([[True], (ordered[1:] != ordered[:-1]).any(axis=1)])
     inverse = np.empty(len(X), dtype=np.int64)
     inverse[order] = is_new.cumsum() - 1
-    return order[is_new], inverse
+    return DistinctRows(order[is_new], inverse)
 
 
-def canonical_rows(X: Any, weights: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
-    """The distinct rows that have weight, their total weights, and each row's position (or -1).
+def canonical_rows(X: Matrix, weights: np.ndarray) -> CanonicalRows:
+    """Merge equal rows, and sort them by their projection on one fixed random direction.
 
     The order depends only on the values. So shuffled, repeated and weighted forms of a table
     become one and the same problem, and random draws from them agree.
     """
     kept = np.flatnonzero(weights)
     X = X if len(kept) == len(weights) else X[kept]
-    direction = np.random.default_rng(0).uniform(1, 2, X.shape[1])
+    direction = np.random.default_rng(_DIRECTION_SEED).uniform(1, 2, X.shape[1])
     if sparse.issparse(X):
         ranges = np.ravel((X.max(axis=0) - X.min(axis=0)).toarray())
         order = np.argsort(X @ (direction / np.where(ranges > 0, ranges, 1)))
         X = X[order]
-        differs = np.diff((X[1:] != X[:-1]).indptr) > 0
+        differs_from_next = np.diff((X[1:] != X[:-1]).indptr) > 0
     else:
         keys = _projections(writable(X), direction)
         order = np.argsort(keys)
-        X, differs = X.take(order, axis=0), np.diff(keys[order]) != 0
-        tied = np.flatnonzero(~differs)
-        differs[tied] = ~_are_equal(X[tied], X[tied + 1])
-    is_new, positions = np.concatenate([[True], differs]), np.full(len(weights), -1)
+        X = X.take(order, axis=0)
+        differs_from_next = np.diff(keys[order]) != 0
+        # Rows that differ by very little can round to the same key.
+        tied = np.flatnonzero(~differs_from_next)
+        differs_from_next[tied] = ~_are_equal(X[tied], X[tied + 1])
+    is_new = np.concatenate([[True], differs_from_next])
+    positions = np.full(len(weights), -1)
     positions[kept[order]] = is_new.cumsum() - 1
     totals = np.bincount(positions[kept], weights[kept])
-    return X if is_new.all() else X[is_new], totals, positions
+    return CanonicalRows(X if is_new.all() else X[is_new], totals, positions)
 
 
 def draw_rows(masses: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Positions drawn in proportion to `masses`, with replacement."""
+    """Draw `size` positions in proportion to `masses`, with replacement."""
     ends = masses.cumsum()
     return np.searchsorted(ends, rng.random(size) * ends[-1], side="right").clip(max=len(ends) - 1)
 
 
 def _are_equal(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """Compare the rows of A and B in pairs, with NaN equal to NaN."""
     return ((A == B) | (np.isnan(A) & np.isnan(B))).all(axis=1)
 
 
 @kernel
 def _projections(X: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    """Along `direction`, with each column scaled to its range and a missing value below it."""
-    low, high = np.empty(X.shape[1]), np.empty(X.shape[1])
+    """Project the rows on `direction`, with each column scaled to [0, 1] and NaN taken as -1."""
+    n_rows, width = X.shape
+    low, high = np.empty(width), np.empty(width)
     low[:], high[:] = np.inf, -np.inf
-    for row in range(len(X)):
-        for column in range(X.shape[1]):
+    for row in range(n_rows):
+        for column in range(width):
+            # A comparison with NaN is false, so a missing value moves neither bound.
             value = X[row, column]
             low[column] = value if value < low[column] else low[column]
             high[column] = value if value > high[column] else high[column]
-    keys, factors = np.empty(len(X)), np.empty(X.shape[1])
-    for column in range(X.shape[1]):
+    factors = np.empty(width)
+    for column in range(width):
         span = high[column] - low[column]
         factors[column] = direction[column] / (span if span > 0 else 1.0)
-    for row in range(len(X)):
+    keys = np.empty(n_rows)
+    for row in range(n_rows):
         key = 0.0
-        for column in range(X.shape[1]):
+        for column in range(width):
             term = (X[row, column] - low[column]) * factors[column]
-            key += term if term == term else -direction[column]
+            key += -direction[column] if np.isnan(term) else term
         keys[row] = key
     return keys

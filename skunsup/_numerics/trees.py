@@ -1,6 +1,9 @@
 """Extremely randomized trees (Geurts, Ernst and Wehenkel 2006) on levels.
 
 A node's number is its path: the root is 1, and the children of i are 2i and 2i + 1.
+
+A split is a column and a whole number, its rule. Of an ordered column, the levels above the rule
+go to the first child. Of a column of labels, those do whose bit is set in the rule.
 """
 
 from typing import NamedTuple
@@ -9,16 +12,35 @@ import numpy as np
 
 from skunsup._core.execution.jit import kernel
 
+# One random float64 holds this many random bits. Labels beyond them share bits.
+_RANDOM_BITS = 53
+_N_LABEL_RULES = 2**_RANDOM_BITS
+# The gain of a split that leaves too few rows on one side. Any other gains zero or more.
+_ILLEGAL = -1.0
+_NO_COLUMN = -1
+
 
 class Data(NamedTuple):
-    """`levels` has a row for each column. A row's target is `values` in place `slots` of a vector.
+    """The columns and the target on which trees are grown.
 
-    So classes are one-hot vectors, and a number is a vector of one.
+    The target of row i is a vector that is zero, except for ``values[i]`` at the position
+    ``classes[i]``. So one squared error serves for one-hot classes and for numbers.
+
+    Attributes
+    ----------
+    levels : ndarray of shape (n_features, n_samples)
+        The level of each row in each column.
+    is_label : ndarray of shape (n_features,)
+        Which columns have levels with no order.
+    classes : ndarray of shape (n_samples,)
+        Each row's class; all zero for a numeric target.
+    values : ndarray of shape (n_samples,)
+        Each row's number; all one for classes.
     """
 
     levels: np.ndarray
     is_label: np.ndarray
-    slots: np.ndarray
+    classes: np.ndarray
     values: np.ndarray
 
 
@@ -32,46 +54,67 @@ def grow(
     min_rows: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Split the rows `in_bag` on the columns in `pool`; give every row's leaf."""
-    levels, is_label, slots, values = data
-    n = len(slots)
-    rows, leaves, bag = np.arange(n), np.empty(n, np.int64), np.empty(n, np.uint32)
-    sums = np.empty((2, slots.max() + 1))
-    stack = [(1, 0, n)]
+    """Grow one tree, and give the number of every row's leaf.
+
+    Each node takes the best of `n_candidates` random splits on the columns in `pool`. Only the
+    rows `in_bag` choose the splits, and at least `min_rows` of them must fall on each side.
+    """
+    levels, is_label, classes, values = data
+    n_rows = len(classes)
+    leaves = np.empty(n_rows, np.int64)
+    # A node owns rows[start:stop], and bag[:size] lists those of them that are in the bag.
+    rows = np.arange(n_rows)
+    bag = np.empty(n_rows, np.uint32)
+    sums = np.empty((2, classes.max() + 1))
+    tries_all = n_candidates >= len(pool)
+    stack = [(1, 0, n_rows)]
     while stack:
         node, start, stop = stack.pop()
-        size, best, best_rule = 0, -0.5, (-1, 0)
+        size = 0
         for at in range(start, stop):
             bag[size] = rows[at]
             size += in_bag[rows[at]]
         is_mixed = False
         for at in range(size):
-            is_mixed |= (slots[bag[at]] != slots[bag[0]]) | (values[bag[at]] != values[bag[0]])
-        # Even a split that gains nothing may uncover a column that matters only with it.
+            row, first = bag[at], bag[0]
+            is_mixed |= (classes[row] != classes[first]) | (values[row] != values[first])
         may_split = is_mixed and node < 1 << max_depth and size >= 2 * min_rows
+
+        # Even a split that gains nothing may uncover a column that matters only with it.
+        best_gain = _ILLEGAL
+        best_column = _NO_COLUMN
+        best_rule = 0
         for candidate in range(min(n_candidates, len(pool)) if may_split else 0):
-            column = pool[candidate if n_candidates >= len(pool) else int(rng.random() * len(pool))]
-            own, draw = levels[column], rng.random()
-            # Either a threshold at a random row's level, or the bits of a random set of labels.
-            rule = int(draw * 2**53) if is_label[column] else own[bag[int(draw * size)]]
-            is_below = not is_label[column] and rng.random() < 0.5
-            # Half the cuts beside a flag's level split nothing; the other side of it does.
-            for side in range(2 - is_label[column]):
-                cut = rule - (side ^ is_below)
-                gain = _gain(own, is_label[column], cut, bag, size, min_rows, slots, values, sums)
-                if gain > best:
-                    best, best_rule = gain, (column, cut)
-                if gain >= 0:
+            column = pool[candidate if tries_all else int(rng.random() * len(pool))]
+            own_levels = levels[column]
+            has_labels = is_label[column]
+            draw = rng.random()
+            # Either the bits of a random set of labels, or the level of a random row.
+            drawn = int(draw * _N_LABEL_RULES) if has_labels else own_levels[bag[int(draw * size)]]
+            cuts_below = not has_labels and rng.random() < 0.5
+            # A cut on one side of an outermost level splits nothing, so then the other is tried.
+            for attempt in range(1 if has_labels else 2):
+                rule = drawn - (attempt ^ cuts_below)
+                gain = _gain(
+                    own_levels, has_labels, rule, bag, size, min_rows, classes, values, sums
+                )
+                if gain > best_gain:
+                    best_gain = gain
+                    best_column = column
+                    best_rule = rule
+                if gain > _ILLEGAL:
                     break
-        if best_rule[0] < 0:
+
+        if best_column == _NO_COLUMN:
             for at in range(start, stop):
                 leaves[rows[at]] = node
             continue
-        (column, rule), middle = best_rule, start
+        # Move the rows of the first child to the front, without a branch.
+        middle = start
         for at in range(start, stop):
-            row = rows[at]
-            rows[at], rows[middle] = rows[middle], row
-            middle += _side(levels[column, row], is_label[column], rule)
+            moved = rows[at]
+            rows[at], rows[middle] = rows[middle], moved
+            middle += _side(levels[best_column, moved], is_label[best_column], best_rule)
         stack.append((2 * node, start, middle))
         stack.append((2 * node + 1, middle, stop))
     return leaves
@@ -79,7 +122,8 @@ def grow(
 
 @kernel
 def _side(level: int, is_label: bool, rule: int) -> int:
-    return rule >> level % 53 & 1 if is_label else int(level > rule)
+    """Give 1 if a level goes to the first child, and else 0."""
+    return (rule >> (level % _RANDOM_BITS)) & 1 if is_label else int(level > rule)
 
 
 @kernel
@@ -90,20 +134,25 @@ def _gain(
     bag: np.ndarray,
     size: int,
     min_rows: int,
-    slots: np.ndarray,
+    classes: np.ndarray,
     values: np.ndarray,
     sums: np.ndarray,
 ) -> float:
-    """The fall in squared error, or -1 if a side is too small."""
-    for slot in range(sums.shape[1]):
-        sums[0, slot] = sums[1, slot] = 0.0
-    n_right, gain = 0, 0.0
+    """Give the fall in squared error, ``|mean_second - mean_first|^2 * n_second * n_first / size``.
+
+    `sums` is scratch space for the total target of each side.
+    """
+    for position in range(sums.shape[1]):
+        sums[0, position] = sums[1, position] = 0.0
+    n_first = 0
     for at in range(size):
         side = _side(levels[bag[at]], is_label, rule)
-        sums[np.uint64(side), np.uint64(slots[bag[at]])] += values[bag[at]]
-        n_right += side
-    if min(n_right, size - n_right) < min_rows:
-        return -1.0
-    for slot in range(sums.shape[1]):
-        gain += (sums[0, slot] / (size - n_right) - sums[1, slot] / n_right) ** 2
-    return gain * n_right * (size - n_right) / size
+        sums[np.uint64(side), np.uint64(classes[bag[at]])] += values[bag[at]]
+        n_first += side
+    n_second = size - n_first
+    if min(n_second, n_first) < min_rows:
+        return _ILLEGAL
+    squared_gap = 0.0
+    for position in range(sums.shape[1]):
+        squared_gap += (sums[0, position] / n_second - sums[1, position] / n_first) ** 2
+    return squared_gap * n_first * n_second / size

@@ -23,7 +23,7 @@ def relevant_columns(
     data: Data, alpha: float, rng: np.random.Generator, mapper: Callable
 ) -> tuple[np.ndarray, np.ndarray]:
     """A p-value for each column that allows for all the others, and which are at most `alpha`."""
-    n = len(data.slots)
+    n = len(data.classes)
     shapes, owners = _shapes(data)
     p_values = np.ones(len(data.levels))
     if len(owners):
@@ -60,7 +60,7 @@ def _shapes(data: Data) -> tuple[np.ndarray, np.ndarray]:
             spread = np.sqrt(counts @ centred**2 / len(levels))
             shapes.append((centred / spread).astype("float32"))
             owners.append(column)
-    size = len(owners), len(data.slots)
+    size = len(owners), len(data.classes)
     # Each will have its square beside it.
     require_memory(8 * math.prod(size), "RelevanceSelector", "Filter columns first.")
     values = np.empty(size, "float32")
@@ -73,14 +73,14 @@ def _contrasts(
     data: Data, promising: np.ndarray, rng: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Blocks of cells: the target less its mean in each, at unit length; and each cell's size."""
-    n, everything = len(data.slots), np.arange(len(data.levels))
+    n, everything = len(data.classes), np.arange(len(data.levels))
     min_rows, block = max(n // 64, 8), []
     for tree in range(_N_TREES):
         pool = promising if tree % 2 and len(promising) else everything
         n_candidates = 1 + int(rng.random() * 2 * np.sqrt(len(pool)))
         leaves = grow(data, pool, n_candidates, np.ones(n, bool), _MAX_DEPTH, min_rows // 4, rng)
         # Several classes become one number, in another way for each tree.
-        target = data.values * rng.normal(size=data.slots.max() + 1)[data.slots]
+        target = data.values * rng.normal(size=data.classes.max() + 1)[data.classes]
         depths = np.frexp(leaves)[1] - 1
         for depth in range(_MAX_DEPTH + 1):
             nodes = np.where(depths >= depth, leaves >> (depths - depth).clip(0), 0)

@@ -56,9 +56,9 @@ def p_values_by_forest(data: Data, rng: np.random.Generator, mapper: Callable) -
 
     The column most like it stands in, so the forest keeps its size, and a copy changes nothing.
     """
-    rows = rng.permutation(len(data.slots))[:_MAX_ROWS]
+    rows = rng.permutation(len(data.classes))[:_MAX_ROWS]
     levels = np.ascontiguousarray(data.levels[:, rows])
-    data = Data(levels, data.is_label, data.slots[rows], data.values[rows])
+    data = Data(levels, data.is_label, data.classes[rows], data.values[rows])
     columns, seed = np.arange(len(levels)), int(rng.integers(2**62))
     with np.errstate(invalid="ignore", divide="ignore"):
         likeness = np.nan_to_num(np.abs(np.corrcoef(levels))) - 2 * np.eye(len(levels))
@@ -71,15 +71,15 @@ def p_values_by_forest(data: Data, rng: np.random.Generator, mapper: Callable) -
 
 def _errors(data: Data, pool: np.ndarray, seed: int) -> np.ndarray:
     """Each row's squared error under the trees that did not see it."""
-    n = len(data.slots)
-    targets = sparse.csr_array((data.values, (np.arange(n), data.slots))).toarray()
+    n = len(data.classes)
+    targets = sparse.csr_array((data.values, (np.arange(n), data.classes))).toarray()
     sums, votes = np.tile(targets.mean(axis=0), (n, 1)), np.ones(n)
     for tree in range(_N_TREES):
         rng = np.random.default_rng([seed, tree])
         in_bag = rng.random(n) < 0.7
         leaves = np.unique(grow(data, pool, 32, in_bag, 20, 2, rng), return_inverse=True)[1]
         totals = np.zeros((leaves.max() + 1, targets.shape[1]))
-        np.add.at(totals, (leaves, data.slots), data.values * in_bag)
+        np.add.at(totals, (leaves, data.classes), data.values * in_bag)
         means = totals / np.bincount(leaves, in_bag).clip(1)[:, None]
         sums += means[leaves] * ~in_bag[:, None]
         votes += ~in_bag
