@@ -1,22 +1,18 @@
 """A table and a target as discrete levels, whatever they hold."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from skunsup._core.input.columns import as_matrix, factorize
+from skunsup._core.input.columns import CodedTable, as_matrix, factorize
 from skunsup._core.input.discrete import discrete_mask
 from skunsup._core.input.targets import has_classes, read_target
 from skunsup._core.params import check_choice
 from skunsup._numerics.levels import Coarsening, Levels
 
-
-class Table(NamedTuple):
-    """Numbers, with codes in the columns that hold labels and NaN for gaps."""
-
-    matrix: Any
-    is_label: np.ndarray
+# A coded table whose `is_label` also marks the columns that the user has declared discrete.
+Table: TypeAlias = CodedTable
 
 
 class Target(NamedTuple):

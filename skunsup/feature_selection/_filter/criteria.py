@@ -6,30 +6,58 @@ import numpy as np
 from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
+from skunsup._core.aliases import Sparse
 from skunsup._core.execution.memory import require_memory
-from skunsup._core.input.columns import dense_columns
 from skunsup._numerics.codes import joint_codes
-from skunsup._numerics.levels import Coarsening, Levels
+from skunsup._numerics.levels import INFORMATION_DECIMALS, Coarsening, Levels
 from skunsup.feature_selection._binning import Table, Target
+from skunsup.feature_selection._filter.deviations import Deviations
 from skunsup.feature_selection._filter.significance import are_significant
 
-_BITS = 1 / np.log(2)
+_BITS_PER_NAT = 1 / np.log(2)
+# Revised scores are rounded, like information, so that rounding errors break no ties.
+_STEPWISE_DECIMALS = 10
+_SHARE_DECIMALS = 9
+
 # A column is explained when less than this share of it is left.
-_UNEXPLAINED = 0.05
+_MIN_UNEXPLAINED = 0.05
+# An entropy, or a share of variance, that is no greater than this is taken for zero.
+_NEGLIGIBLE_ENTROPY = 1e-12
+_NEGLIGIBLE_RESIDUAL = 1e-9
+# The Cholesky factor begins with room for so many rows, and doubles when it is full.
+_FIRST_FACTOR_ROWS = 8
+# While it doubles, the old and the new factor are both held: three float64 for each cell.
+_FACTOR_BYTES_PER_CELL = 24
+
 # Pruning takes time by the square of this.
 _MAX_LEAVES = 2_000
+# A tree is fitted on an array if more than this share of the cells are not zero.
+_MAX_SPARSE_DENSITY = 0.25
 
 
 class Criterion:
-    """`scores` ranks the columns, and `significant`, or else `is_worthwhile`, sets a size."""
+    """A score for each column, by which a filter ranks them.
+
+    An automatic size is the number of `significant` columns. If a criterion has no such test,
+    columns are kept for as long as the best one `is_worthwhile`.
+
+    Attributes
+    ----------
+    scores : ndarray of shape (n_features,)
+        Greater is better.
+    needs_y : bool
+        Whether the scores depend on a target.
+    is_stepwise : bool
+        Whether `keep` changes the scores.
+    """
 
     needs_y = False
-    scores: np.ndarray
-    # Whether `keep` changes the scores.
     is_stepwise = False
 
     def __init__(self, table: Table, target: Target | None, coarsening: Coarsening) -> None:
-        self._table, self._target, self._coarsening = table, target, coarsening
+        self._table = table
+        self._target = target
+        self._coarsening = coarsening
         self.scores = self._first_scores()
 
     @staticmethod
@@ -37,30 +65,34 @@ class Criterion:
         """Raise if there is not the memory to keep so many columns."""
 
     def _first_scores(self) -> np.ndarray:
+        """The scores while no column is kept."""
         raise NotImplementedError
 
     def keep(self, column: int) -> None:
         """Take note that `column` is kept."""
 
     def is_worthwhile(self, column: int) -> bool:
+        """Tell whether `column` scores well enough for an automatic size to include it."""
         return bool(self.scores[column] > 0)
 
     def significant(self) -> np.ndarray | None:
-        """The columns that pass a test, if an automatic size is to count those."""
+        """Give a mask of the columns that pass a test, if an automatic size is to count those."""
         return None
 
     def tie_breakers(self) -> np.ndarray:
+        """Give second scores, which decide between columns whose scores are equal."""
         return np.zeros(len(self.scores))
 
     @cached_property
     def _levels(self) -> Levels:
-        return Levels(*self._table, self._coarsening)
+        return Levels(self._table.matrix, self._table.is_label, self._coarsening)
 
 
 class Variance(Criterion):
+    """A column's variance; for labels, the summed variance of their one-hot coding."""
+
     def _first_scores(self) -> np.ndarray:
-        scores = _Deviations(self._table).variances
-        # The summed variance of a one-hot coding.
+        scores = Deviations(self._table.matrix).variances
         for column in np.flatnonzero(self._table.is_label).tolist():
             shares = np.bincount(self._levels.codes(column)) / self._levels.n_rows
             scores[column] = 1 - shares @ shares
@@ -68,55 +100,72 @@ class Variance(Criterion):
 
 
 class Entropy(Criterion):
+    """A column's entropy, in bins of equal width."""
+
     def _first_scores(self) -> np.ndarray:
         # Bins of equal counts would give every continuous column the same entropy.
-        levels = Levels(*self._table, self._coarsening._replace(equal_width=True))
-        return (_BITS * levels.entropies).round(12)
+        coarsening = self._coarsening._replace(equal_width=True)
+        levels = Levels(self._table.matrix, self._table.is_label, coarsening)
+        return (_BITS_PER_NAT * levels.entropies).round(INFORMATION_DECIMALS)
 
 
 class Independence(Criterion):
-    """The share of a column that no kept column predicts, nor a linear mix of them."""
+    """The share of a column that no kept column predicts, nor a linear mix of them.
+
+    The first is a share of its entropy, and the second a share of its variance. The lesser counts.
+    """
 
     is_stepwise = True
 
     @staticmethod
     def check_size(n_rows: int, width: int, n_kept: int) -> None:
-        work = f"Keeping up to {n_kept:,} independent columns of {width:,}"
-        require_memory(24 * min(n_rows, n_kept) * width, work, "Lower n_features_to_select.")
+        n_bytes = _FACTOR_BYTES_PER_CELL * min(n_rows, n_kept) * width
+        purpose = f"Keeping up to {n_kept:,} independent columns of {width:,}"
+        require_memory(n_bytes, purpose, "Lower n_features_to_select.")
 
     def _first_scores(self) -> np.ndarray:
-        self._deviations = _Deviations(self._table)
-        self._is_linear = ~self._table.is_label & (self._deviations.variances > 0)
+        self._deviations = Deviations(self._table.matrix)
+        self._has_correlations = ~self._table.is_label & (self._deviations.variances > 0)
+        # The share of each column's variance that a regression on the kept columns leaves.
         self._residuals = np.ones(self._levels.n_columns)
-        self._factor = np.empty((8, self._levels.n_columns))
+        # Its first `_rank` rows are those of the correlation matrix's Cholesky factor.
+        self._factor = np.empty((_FIRST_FACTOR_ROWS, self._levels.n_columns))
         self._rank = 0
-        return ((self._levels.entropies > 1e-12) | self._is_linear).astype(float)
+        varies = (self._levels.entropies > _NEGLIGIBLE_ENTROPY) | self._has_correlations
+        return varies.astype(float)
 
     def keep(self, column: int) -> None:
         shared = self._levels.information(self._levels.codes(column))
-        left = 1 - shared / np.maximum(self._levels.entropies, 1e-12)
-        if self._is_linear[column] and self._residuals[column] > 1e-9:
-            # One more row of the correlation matrix's Cholesky factor.
-            known = self._factor[: self._rank]
-            row = self._deviations.correlations(column) - known[:, column] @ known
-            if self._rank == len(self._factor):
-                self._factor = np.vstack([known, known])
-            self._factor[self._rank] = self._is_linear * row / np.sqrt(self._residuals[column])
-            self._residuals -= self._factor[self._rank] ** 2
-            self._rank += 1
-        self.scores = np.minimum(self.scores, np.minimum(left, self._residuals)).clip(0).round(9)
+        entropy_left = 1 - shared / np.maximum(self._levels.entropies, _NEGLIGIBLE_ENTROPY)
+        if self._has_correlations[column] and self._residuals[column] > _NEGLIGIBLE_RESIDUAL:
+            self._regress_on(column)
+        unexplained = np.minimum(entropy_left, self._residuals)
+        self.scores = np.minimum(self.scores, unexplained).clip(0).round(_SHARE_DECIMALS)
 
     def is_worthwhile(self, column: int) -> bool:
-        return bool(self.scores[column] >= _UNEXPLAINED)
+        return bool(self.scores[column] >= _MIN_UNEXPLAINED)
+
+    def _regress_on(self, column: int) -> None:
+        """Add the column's row to the Cholesky factor, and take its squares off the residuals."""
+        earlier = self._factor[: self._rank]
+        covariances = self._deviations.correlations(column) - earlier[:, column] @ earlier
+        row = self._has_correlations * covariances / np.sqrt(self._residuals[column])
+        if self._rank == len(self._factor):
+            self._factor = np.vstack([earlier, earlier])
+        self._factor[self._rank] = row
+        self._rank += 1
+        self._residuals -= row**2
 
 
 class InformationGain(Criterion):
+    """A column's mutual information with the target, I(column; y)."""
+
     needs_y = True
 
     def _first_scores(self) -> np.ndarray:
         assert self._target is not None
         self._y = joint_codes(self._target.binned(self._coarsening))
-        self._gains = _BITS * self._levels.information(self._y)
+        self._gains = _BITS_PER_NAT * self._levels.information(self._y)
         return self._gains
 
     def significant(self) -> np.ndarray | None:
@@ -127,39 +176,50 @@ class InformationGain(Criterion):
 
     @cached_property
     def _is_significant(self) -> np.ndarray:
-        return are_significant(self._levels, self._y, self._gains / _BITS)
+        return are_significant(self._levels, self._y, self._gains / _BITS_PER_NAT)
 
 
 class Tree(InformationGain):
+    """A column's importance in a pruned decision tree that is grown on the levels."""
+
     def _first_scores(self) -> np.ndarray:
         super()._first_scores()
-        n, width = self._table.matrix.shape
+        n_rows, width = self._table.matrix.shape
+        n_classes = len(np.unique(self._y))
         # Pruning keeps a split only if it gains more than the best of so many would by chance.
-        price = _BITS * (np.log(n * width) + max(len(np.unique(self._y)) - 2, 0)) / n
+        min_gain = _BITS_PER_NAT * (np.log(n_rows * width) + max(n_classes - 2, 0)) / n_rows
         tree = DecisionTreeClassifier(
-            criterion="entropy", max_leaf_nodes=_MAX_LEAVES, ccp_alpha=price, random_state=0
+            criterion="entropy", max_leaf_nodes=_MAX_LEAVES, ccp_alpha=min_gain, random_state=0
         )
-        cells = self._levels.as_sparse()
-        # In a column of noise, such an order would pass for information.
-        for column in np.flatnonzero(self._table.is_label & self._is_significant).tolist():
-            own, places = slice(*cells.indptr[column : column + 2]), self._order_by_target(column)
-            rows = cells.indices[own]
-            # The rows that are not stored share one label, which must stay at zero.
-            cells.data[own] = places[rows] - np.delete(places, rows)[:1].sum()
-        is_dense = 4 * cells.nnz > n * width
+        cells = self._ordered_levels()
+        is_dense = cells.nnz > _MAX_SPARSE_DENSITY * n_rows * width
         return tree.fit(cells.toarray() if is_dense else cells, self._y).feature_importances_
-
-    def _order_by_target(self, column: int) -> np.ndarray:
-        """Number the labels so that those with like classes are neighbours, for a split to cut."""
-        codes = self._levels.codes(column)
-        counts = sparse.csr_array((np.ones(len(codes)), (codes, self._y))).toarray()
-        sizes = counts.sum(axis=1, keepdims=True).clip(1)
-        leanings = counts / sizes - counts.sum(axis=0) / len(codes)
-        axis = np.linalg.svd(leanings * np.sqrt(sizes), full_matrices=False)[2][0]
-        return (leanings @ axis)[codes]
 
     def significant(self) -> None:
         return None
+
+    def _ordered_levels(self) -> Sparse:
+        """The levels, with labels put in an order that a threshold can cut."""
+        cells = self._levels.as_sparse()
+        # In a column of noise, an order that follows the target would pass for information.
+        for column in np.flatnonzero(self._table.is_label & self._is_significant).tolist():
+            places = self._order_by_target(column)
+            stored = slice(cells.indptr[column], cells.indptr[column + 1])
+            rows = cells.indices[stored]
+            # The rows that are not stored share one label, which must stay at zero.
+            unstored_places = np.delete(places, rows)
+            origin = unstored_places[0] if len(unstored_places) else 0.0
+            cells.data[stored] = places[rows] - origin
+        return cells
+
+    def _order_by_target(self, column: int) -> np.ndarray:
+        """Place each row's label on the first principal axis of the labels' shares of classes."""
+        codes = self._levels.codes(column)
+        counts = sparse.csr_array((np.ones(len(codes)), (codes, self._y))).toarray()
+        sizes = counts.sum(axis=1, keepdims=True).clip(1)
+        centred_shares = counts / sizes - counts.sum(axis=0) / len(codes)
+        _, _, axes = np.linalg.svd(centred_shares * np.sqrt(sizes), full_matrices=False)
+        return (centred_shares @ axes[0])[codes]
 
 
 class _Stepwise(InformationGain):
@@ -170,25 +230,33 @@ class _Stepwise(InformationGain):
     _n_kept = 0
 
     def _running_mean(self, nats: np.ndarray) -> np.ndarray:
-        self._total, self._n_kept = self._total + _BITS * nats, self._n_kept + 1
+        """Add the term of one more kept column, and give the mean of the terms in bits."""
+        self._total = self._total + _BITS_PER_NAT * nats
+        self._n_kept += 1
         return self._total / self._n_kept
 
 
 class MRMR(_Stepwise):
+    """I(column; y), less the mean of I(column; kept) over the kept columns."""
+
     def keep(self, column: int) -> None:
         redundancy = self._running_mean(self._levels.information(self._levels.codes(column)))
-        self.scores = (self._gains - redundancy).round(10)
+        self.scores = (self._gains - redundancy).round(_STEPWISE_DECIMALS)
 
 
 class JMI(_Stepwise):
+    """The mean of I(column; y | kept) over the kept columns."""
+
     def keep(self, column: int) -> None:
         added = self._levels.information(self._y, given=self._levels.codes(column))
-        self.scores = self._running_mean(added).round(10)
+        self.scores = self._running_mean(added).round(_STEPWISE_DECIMALS)
 
 
 class CMIM(_Stepwise):
+    """The least of I(column; y | kept) over the kept columns."""
+
     def keep(self, column: int) -> None:
-        added = _BITS * self._levels.information(self._y, given=self._levels.codes(column))
+        added = _BITS_PER_NAT * self._levels.information(self._y, given=self._levels.codes(column))
         self.scores = np.minimum(self.scores, added) if self._n_kept else added
         self._n_kept += 1
 
@@ -203,36 +271,3 @@ CRITERIA: dict[str, type[Criterion]] = {
     "jmi": JMI,
     "cmim": CMIM,
 }
-
-
-class _Deviations:
-    """The columns less their means, with zero for a missing value. Sparse ones stay sparse."""
-
-    def __init__(self, table: Table) -> None:
-        n, width = table.matrix.shape
-        if not sparse.issparse(table.matrix):
-            values = table.matrix.astype(float)
-            is_known = ~np.isnan(values)
-            n_known = is_known.sum(axis=0).clip(1)
-            values -= np.fmax.reduce(values)
-            values[~is_known] = 0
-            values -= is_known * (values.sum(axis=0) / n_known)
-            self._matrix, self._means = values, np.zeros(width)
-            self._squares = np.einsum("ij,ij->j", values, values)
-        else:
-            self._matrix = matrix = table.matrix.copy()
-            sizes, is_known = np.diff(matrix.indptr), ~np.isnan(matrix.data)
-            owners = np.repeat(np.arange(width), sizes)
-            n_known = (n - np.bincount(owners, ~is_known, width)).clip(1)
-            # A column with no zeros may be far from the origin.
-            matrix.data -= np.where(sizes == n, matrix.nanmax(axis=0).toarray().ravel(), 0)[owners]
-            self._means = np.bincount(owners, np.nan_to_num(matrix.data), width) / n_known
-            matrix.data[~is_known] = self._means[owners[~is_known]]
-            squares = np.bincount(owners, (matrix.data - self._means[owners]) ** 2, width)
-            self._squares = squares + (n - sizes) * self._means**2
-        self.variances = self._squares / n_known
-
-    def correlations(self, column: int) -> np.ndarray:
-        own = dense_columns(self._matrix, [column])[0] - self._means[column]
-        norms = np.sqrt(self._squares)
-        return self._matrix.T @ own / np.where(norms > 0, norms * norms[column], np.inf)

@@ -1,19 +1,23 @@
 """Selection by a criterion that needs no model of the user's."""
 
 import itertools
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
+from skunsup._core.aliases import Table
 from skunsup._core.input import tables
+from skunsup._core.input.discrete import DiscreteFeatures
 from skunsup._core.params import check_choice, check_integer
 from skunsup.feature_selection._base import BaseSelector
 from skunsup.feature_selection._binning import checked_target, coarsening_for, read_table
 from skunsup.feature_selection._filter.criteria import CRITERIA, Criterion
 from skunsup.feature_selection._items import Items
+from skunsup.optimize import Subsets
 
 
 class FilterSelector(BaseSelector):
@@ -74,11 +78,11 @@ class FilterSelector(BaseSelector):
         self,
         criterion: str = "information_gain",
         *,
-        n_features_to_select: Any = "auto",
-        fixed_features: Any = None,
-        feature_groups: Any = None,
-        discrete_features: Any = "auto",
-        discrete_target: Any = "auto",
+        n_features_to_select: float | tuple[float, float] | str = "auto",
+        fixed_features: Iterable[int | str] | None = None,
+        feature_groups: Iterable[Iterable[int | str]] | Mapping | None = None,
+        discrete_features: DiscreteFeatures = "auto",
+        discrete_target: bool | str = "auto",
         n_bins: int | str = "auto",
     ) -> None:
         self.criterion = criterion
@@ -89,43 +93,29 @@ class FilterSelector(BaseSelector):
         self.discrete_target = discrete_target
         self.n_bins = n_bins
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Table, y: ArrayLike | None = None) -> Self:
         """Score the columns of X, against y if the criterion needs it."""
         check_choice("criterion", self.criterion, CRITERIA)
         check_integer("n_bins", self.n_bins, 2, or_else=["auto"])
-        X, kind = tables.as_table(X), CRITERIA[self.criterion]
+        criterion_class = CRITERIA[self.criterion]
+        X = tables.as_table(X)
         n_rows, width = X.shape
         items = Items(width, tables.column_names(X), self.feature_groups, self.fixed_features)
         sizes = items.space(self.n_features_to_select)
         self._check_names(X)
-        kind.check_size(n_rows, width, sizes.max_size)
-        target = checked_target(y, n_rows, self.discrete_target) if kind.needs_y else None
+        criterion_class.check_size(n_rows, width, sizes.max_size)
+        target = (
+            checked_target(y, n_rows, self.discrete_target) if criterion_class.needs_y else None
+        )
         table = read_table(X, self.discrete_features)
-        criterion = kind(table, target, coarsening_for(n_rows, self.n_bins))
+        criterion = criterion_class(table, target, coarsening_for(n_rows, self.n_bins))
 
-        scores: dict[int, float] = {}
-
-        def keep(columns: np.ndarray) -> None:
-            for column in columns.tolist():
-                scores[column] = criterion.scores[column]
-                criterion.keep(column)
-
-        keep(np.flatnonzero(items.of_column < 0))
-        significant = criterion.significant() if sizes.min_size < sizes.max_size else None
-        most, is_favoured = sizes.max_size, np.zeros(width, dtype=bool)
-        if significant is not None:
-            is_favoured = significant & (items.of_column >= 0)
-            most = min(max(len(np.unique(items.of_column[is_favoured])), sizes.min_size), most)
-        ranking = itertools.islice(_best_first(criterion, items.of_column, is_favoured), most)
-        for size, columns in enumerate(ranking):
-            may_stop = significant is None and size >= sizes.min_size
-            if may_stop and not criterion.is_worthwhile(columns[0]):
-                break
-            keep(columns)
+        score_when_kept = _select(criterion, items.of_column, sizes)
 
         validate_data(self, X, skip_check_array=True)
-        self.order_, self.scores_ = np.array(list(scores)), criterion.scores.copy()
-        self.scores_[self.order_] = list(scores.values())
+        self.order_ = np.array(list(score_when_kept))
+        self.scores_ = criterion.scores.copy()
+        self.scores_[self.order_] = list(score_when_kept.values())
         self.support_ = np.isin(np.arange(width), self.order_)
         return self
 
@@ -136,22 +126,57 @@ class FilterSelector(BaseSelector):
         return tags
 
 
+def _select(criterion: Criterion, item_of_column: np.ndarray, sizes: Subsets) -> dict[int, float]:
+    """Keep the fixed columns and then the best items; give each kept column's score, in order.
+
+    An item is a group of columns or a single one. `item_of_column` is -1 for a fixed column.
+    """
+    score_when_kept: dict[int, float] = {}
+
+    def keep(columns: np.ndarray) -> None:
+        for column in columns.tolist():
+            score_when_kept[column] = criterion.scores[column]
+            criterion.keep(column)
+
+    is_fixed = item_of_column < 0
+    keep(np.flatnonzero(is_fixed))
+
+    is_significant = criterion.significant() if sizes.min_size < sizes.max_size else None
+    if is_significant is None:
+        is_favoured = np.zeros_like(is_fixed)
+        min_size, max_size = sizes.min_size, sizes.max_size
+    else:
+        is_favoured = is_significant & ~is_fixed
+        n_significant = len(np.unique(item_of_column[is_favoured]))
+        min_size = max_size = min(max(n_significant, sizes.min_size), sizes.max_size)
+
+    ranking = _best_first(criterion, item_of_column, is_favoured)
+    for size, columns in enumerate(itertools.islice(ranking, max_size)):
+        if size >= min_size and not criterion.is_worthwhile(columns[0]):
+            break
+        keep(columns)
+    return score_when_kept
+
+
 def _best_first(
     criterion: Criterion, item_of_column: np.ndarray, is_favoured: np.ndarray
 ) -> Iterator[np.ndarray]:
-    """The columns of each free item in turn, its best one first.
+    """Yield the columns of each item that is not fixed, best item first and its best column first.
 
-    Favoured columns lead the first ranking. Later ones may find partners among the others.
+    The first ranking is of the favoured columns, if there are any. A stepwise criterion ranks
+    again after each item, and then among all the columns, since any may add to those kept.
     """
-    is_free, seconds = item_of_column >= 0, criterion.tie_breakers()
+    tie_breakers = criterion.tie_breakers()
+    is_free = item_of_column >= 0
     is_alone = np.bincount(item_of_column + 1)[item_of_column + 1] == 1
-    while is_free.any():
-        candidates = np.flatnonzero(is_favoured if is_favoured.any() else is_free)
-        scores, is_favoured = criterion.scores, np.zeros_like(is_favoured)
+    candidates = np.flatnonzero(is_favoured if is_favoured.any() else is_free)
+    while len(candidates):
+        scores = criterion.scores
         if criterion.is_stepwise:
+            # Only the first is taken, so only those that tie for it are sorted.
             candidates = candidates[scores[candidates] == scores[candidates].max()]
-        ranked = candidates[np.lexsort([-seconds[candidates], -scores[candidates]])]
-        for best in ranked[: 1 if criterion.is_stepwise else None]:
+        ranked = candidates[np.lexsort([-tie_breakers[candidates], -scores[candidates]])]
+        for best in ranked[:1] if criterion.is_stepwise else ranked:
             if is_free[best]:
                 columns = np.array([best])
                 if not is_alone[best]:
@@ -159,3 +184,4 @@ def _best_first(
                     columns = np.append(columns, group[group != best])
                 is_free[columns] = False
                 yield columns
+        candidates = np.flatnonzero(is_free)

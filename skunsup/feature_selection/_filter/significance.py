@@ -1,6 +1,7 @@
 """Whether a column tells more about the target than chance would."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -9,29 +10,58 @@ from scipy.special import xlogy
 from skunsup._numerics.levels import Levels
 
 _FALSE_DISCOVERY_RATE = 0.05
+# The mean deviance is tabulated between these means. It is near 0 below them, and near 1 above.
+_LEAST_MEAN = 1e-6
+_GREATEST_MEAN = 200
+_N_MEANS = 100
+# Counts from this on have no weight to speak of, even at the greatest mean.
+_N_COUNTS = 400
+
+
+class _DevianceTable(NamedTuple):
+    log_means: np.ndarray
+    deviances: np.ndarray
 
 
 def are_significant(levels: Levels, y: np.ndarray, nats: np.ndarray) -> np.ndarray:
-    """By G-tests, with Benjamini and Hochberg's control of false discoveries."""
-    n, class_counts = len(y), np.unique(y, return_counts=True)[1]
+    """Tell which columns depend on the classes y, given their mutual information in `nats`.
+
+    Each column gets a G-test, ``G = 2 * n_rows * nats``, and Benjamini and Hochberg's procedure
+    controls the false discoveries among them.
+    """
+    _, class_counts = np.unique(y, return_counts=True)
     columns, counts = levels.level_counts()
-    freedom = np.maximum((np.bincount(columns) - 1) * (len(class_counts) - 1), 1)
-    # Cells of a few rows inflate the statistic, so it is scaled to its mean under chance.
-    sizes, size_of_level = np.unique(counts, return_inverse=True)
-    class_sizes, n_alike = np.unique(class_counts, return_counts=True)
-    by_size = _mean_deviance(np.outer(sizes, class_sizes) / n) @ n_alike - _mean_deviance(sizes)
-    chance = np.bincount(columns, by_size[size_of_level]) - _mean_deviance(class_counts).sum() + 1
-    p_values = stats.chi2.sf(2 * n * nats / np.maximum(chance / freedom, 1), freedom)
+    n_levels = np.bincount(columns)
+    degrees_of_freedom = np.maximum((n_levels - 1) * (len(class_counts) - 1), 1)
+    # Cells of a few rows inflate G, so it is scaled to the mean of its chi-squared distribution.
+    inflation = np.maximum(_expected_g(columns, counts, class_counts) / degrees_of_freedom, 1)
+    p_values = stats.chi2.sf(2 * len(y) * nats / inflation, degrees_of_freedom)
     return stats.false_discovery_control(p_values) <= _FALSE_DISCOVERY_RATE
 
 
+def _expected_g(columns: np.ndarray, counts: np.ndarray, class_counts: np.ndarray) -> np.ndarray:
+    """The mean of each column's G if it is independent of the classes.
+
+    It is the mean deviance of the cells of the table of levels by classes, less that of both
+    margins, plus one for the total. With large counts that is the degrees of freedom.
+    """
+    # Levels of one size add the same, and so do classes, so each size is computed once.
+    sizes, size_of_level = np.unique(counts, return_inverse=True)
+    class_sizes, n_classes_of_size = np.unique(class_counts, return_counts=True)
+    cell_means = np.outer(sizes, class_sizes) / class_counts.sum()
+    by_size = _mean_deviance(cell_means) @ n_classes_of_size - _mean_deviance(sizes)
+    return np.bincount(columns, by_size[size_of_level]) - _mean_deviance(class_counts).sum() + 1
+
+
 def _mean_deviance(means: np.ndarray) -> np.ndarray:
-    """What a Poisson count of each mean adds to the G statistic on average; 1 if it is large."""
-    return np.interp(np.log(means), *_deviance_table())
+    """The mean of ``2 n log(n / mean)`` for a Poisson count n, which is what n adds to G."""
+    table = _deviance_table()
+    return np.interp(np.log(means), table.log_means, table.deviances)
 
 
 @cache
-def _deviance_table() -> tuple[np.ndarray, np.ndarray]:
-    means, counts = np.geomspace(1e-6, 200, 100), np.arange(400)[:, None]
-    deviances = 2 * stats.poisson.pmf(counts, means) * xlogy(counts, counts / means)
-    return np.log(means), deviances.sum(axis=0)
+def _deviance_table() -> _DevianceTable:
+    means = np.geomspace(_LEAST_MEAN, _GREATEST_MEAN, _N_MEANS)
+    counts = np.arange(_N_COUNTS)[:, None]
+    terms = 2 * stats.poisson.pmf(counts, means) * xlogy(counts, counts / means)
+    return _DevianceTable(np.log(means), terms.sum(axis=0))
