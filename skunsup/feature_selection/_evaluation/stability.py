@@ -1,9 +1,10 @@
 """Stability selection: keep what a selector chooses again and again."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin
 from sklearn.model_selection import GroupKFold
 from sklearn.utils import Tags, check_array, check_consistent_length, get_tags
@@ -11,6 +12,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_objec
 from sklearn.utils.validation import validate_data
 from tqdm.auto import tqdm
 
+from skunsup._core.aliases import Estimator, Params, Table
 from skunsup._core.execution.jobs import stream
 from skunsup._core.input import tables
 from skunsup._core.input.targets import can_stratify, read_groups
@@ -25,6 +27,13 @@ from skunsup._core.params import (
 from skunsup._core.seeding import seeded
 from skunsup.feature_selection._base import BaseSelector
 from skunsup.feature_selection._task.routing import from_fit_to, is_routing_on, rows_of_params
+
+
+class _Choice(NamedTuple):
+    """What is kept of a selector that was fitted on one subsample."""
+
+    support: np.ndarray
+    keeps_frames: bool
 
 
 class StabilitySelector(MetaEstimatorMixin, BaseSelector):
@@ -76,7 +85,7 @@ class StabilitySelector(MetaEstimatorMixin, BaseSelector):
 
     def __init__(
         self,
-        selector: Any,
+        selector: Estimator,
         *,
         n_resamples: int = 50,
         threshold: float = 0.6,
@@ -93,7 +102,7 @@ class StabilitySelector(MetaEstimatorMixin, BaseSelector):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+    def fit(self, X: Table, y: ArrayLike | None = None, **params: object) -> Self:
         """Fit the selector on each subsample, and count its choices.
 
         Parameters
@@ -112,33 +121,36 @@ class StabilitySelector(MetaEstimatorMixin, BaseSelector):
         """
         self._check_parameters()
         self._check_names(X)
-        rng, X = as_generator(self.random_state), tables.as_table(X)
+        rng = as_generator(self.random_state)
+        X = tables.as_table(X)
         y = None if y is None else check_array(y, dtype=None, ensure_2d=False, input_name="y")
-        if isinstance(X, np.ndarray) and not get_tags(self).input_tags.string:
+        accepted = get_tags(self).input_tags
+        if isinstance(X, np.ndarray) and not accepted.string:
             # A bad value may be in a row that no subsample has.
-            tables.as_numbers(X, ensure_all_finite=not get_tags(self).input_tags.allow_nan)
+            tables.as_numbers(X, ensure_all_finite=not accepted.allow_nan)
         groups = params.get("groups")
         check_consistent_length(X, y, groups)
         if is_routing_on():
             params = process_routing(self, "fit", **params).selector.fit
+
         tasks = (
             (seeded(self.selector, draw_seed(rng)), X, y, params, rows)
             for rows in self._subsamples(X.shape[0], y, groups, rng)
         )
-        fits = stream(_choice, tasks, self.n_jobs)
-        supports, keeps = zip(
-            *tqdm(fits, total=self.n_resamples, disable=not self.verbose), strict=True
-        )
+        fits = stream(_choose, tasks, self.n_jobs)
+        choices = list(tqdm(fits, total=self.n_resamples, disable=not self.verbose))
+        supports = np.array([choice.support for choice in choices])
 
         validate_data(self, X, skip_check_array=True)
-        self._keeps_frames = keeps[0]
-        self.selection_frequency_ = np.mean(supports, axis=0)
-        self.stability_ = stability_index(np.array(supports))
+        self._keeps_frames = choices[0].keeps_frames
+        self.selection_frequency_ = supports.mean(axis=0)
+        self.stability_ = stability_index(supports)
         self.support_ = self.selection_frequency_ >= self.threshold
         return self
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Tell scikit-learn that `fit` routes to the selector, and takes groups itself."""
+        # A GroupKFold requests groups by default, so it stands in for the subsampling.
         return (
             MetadataRouter(type(self).__name__)
             .add(selector=self.selector, method_mapping=from_fit_to("fit"))
@@ -154,32 +166,44 @@ class StabilitySelector(MetaEstimatorMixin, BaseSelector):
         check_jobs(self.n_jobs)
 
     def _subsamples(
-        self, n_samples: int, y: np.ndarray | None, groups: Any, rng: np.random.Generator
+        self, n_rows: int, y: np.ndarray | None, groups: Table | None, rng: np.random.Generator
     ) -> Iterator[np.ndarray]:
-        """Draw the fraction of each stratum's units, rounded up; a unit is a row or a group."""
-        units = np.arange(n_samples) if groups is None else read_groups(groups)
-        strata = [np.unique(units)]
-        y = y[:, 0] if y is not None and y.shape[1:] == (1,) else y
-        if groups is None and y is not None and can_stratify(y):
-            strata = [np.flatnonzero(y == label) for label in np.unique(y)]
+        """Yield the rows of each subsample.
+
+        What is drawn are units: whole groups if there are any, and else rows. Each stratum gives
+        `sample_fraction` of its units, rounded up.
+        """
+        if groups is None:
+            unit_of_row = np.arange(n_rows)
+            strata = _rows_by_class(y, n_rows)
+        else:
+            unit_of_row = read_groups(groups)
+            strata = [np.unique(unit_of_row)]
+        sizes = [int(np.ceil(self.sample_fraction * len(stratum))) for stratum in strata]
         for _ in range(self.n_resamples):
             drawn = [
-                rng.permutation(s)[: int(np.ceil(self.sample_fraction * len(s)))] for s in strata
+                rng.permutation(stratum)[:size] for stratum, size in zip(strata, sizes, strict=True)
             ]
-            yield np.flatnonzero(np.isin(units, np.concatenate(drawn)))
+            yield np.flatnonzero(np.isin(unit_of_row, np.concatenate(drawn)))
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.selector)
-        tags.input_tags, tags.target_tags.required = inner.input_tags, inner.target_tags.required
+        tags = super().__sklearn_tags__()
+        selector_tags = get_tags(self.selector)
+        tags.input_tags = selector_tags.input_tags
+        tags.target_tags.required = selector_tags.target_tags.required
         return tags
 
 
-def check_selector(selector: Any) -> None:
+def check_selector(selector: object) -> None:
+    """Refuse all but an instance of a selector."""
     if isinstance(selector, type) or not hasattr(selector, "get_support"):
         raise TypeError(f"selector must be an instance with get_support; got {selector!r}.")
 
 
-def fitted_on(selector: Any, X: Any, y: np.ndarray | None, params: dict, rows: np.ndarray) -> Any:
+def fitted_on(
+    selector: Estimator, X: Table, y: np.ndarray | None, params: Params, rows: np.ndarray
+) -> Estimator:
+    """Fit `selector` itself on some rows. It is given groups only if it takes them."""
     own_params = rows_of_params(params, rows, X.shape[0])
     if "groups" in params and not get_routing_for_object(selector).consumes("fit", ["groups"]):
         del own_params["groups"]
@@ -187,13 +211,29 @@ def fitted_on(selector: Any, X: Any, y: np.ndarray | None, params: dict, rows: n
 
 
 def stability_index(supports: np.ndarray) -> float:
-    """Nogueira, Sechidis and Brown (2018), definition 4; 1 where all the rows agree."""
+    """Measure how well masks of columns agree, one mask in each row of `supports`.
+
+    This is definition 4 of Nogueira, Sechidis and Brown (2018): one, less the columns' mean
+    variance over the masks as a share of the variance that random masks of that size would have.
+    """
     if len(supports) < 2:
         return np.nan
-    variance, share = supports.var(axis=0, ddof=1).mean(), supports.mean()
-    return float(1 - variance / (share * (1 - share))) if variance else 1.0
+    variance = supports.var(axis=0, ddof=1).mean()
+    share_kept = supports.mean()
+    return float(1 - variance / (share_kept * (1 - share_kept))) if variance else 1.0
 
 
-def _choice(*arguments: Any) -> tuple[np.ndarray, bool]:
-    selector = fitted_on(*arguments)
-    return selector.get_support(), getattr(selector, "_keeps_frames", False)
+def _choose(
+    selector: Estimator, X: Table, y: np.ndarray | None, params: Params, rows: np.ndarray
+) -> _Choice:
+    fitted = fitted_on(selector, X, y, params, rows)
+    return _Choice(fitted.get_support(), getattr(fitted, "_keeps_frames", False))
+
+
+def _rows_by_class(y: np.ndarray | None, n_rows: int) -> list[np.ndarray]:
+    """The rows of each class, or all the rows together if y does not hold classes."""
+    if y is not None and y.shape[1:] == (1,):
+        y = y[:, 0]
+    if y is None or not can_stratify(y):
+        return [np.arange(n_rows)]
+    return [np.flatnonzero(y == label) for label in np.unique(y)]
