@@ -7,10 +7,10 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils import InputTags, check_array, check_consistent_length, get_tags
-from sklearn.utils.multiclass import check_classification_targets
 
 from skunsup._core.aliases import Estimator, Scoring, Table
 from skunsup._core.input import tables
+from skunsup._core.input.targets import require_classes, required_target
 from skunsup.feature_selection._task.column_lists import lists_columns
 from skunsup.feature_selection._task.columnwise import is_skipped
 from skunsup.feature_selection._task.composites import is_composite
@@ -68,18 +68,15 @@ def checked_X(X: Table, estimator: Estimator, scoring: Scoring) -> Table:
 
 
 def checked_y(y: ArrayLike | None, X: Table, estimator: Estimator) -> np.ndarray | None:
-    if y is None:
-        if needs_y(estimator):
-            raise ValueError(
-                f"{type(estimator).__name__} requires y to be passed, but the target y is None."
-            )
+    if y is None and not needs_y(estimator):
         return None
+    y = required_target(estimator, y)
     target = check_array(y, dtype=None, ensure_2d=False, input_name="y")
     check_consistent_length(X, target)
     if target.shape[1:] == (1,) and get_tags(estimator).target_tags.single_output:
         target = target[:, 0]
-    if is_classifier(estimator) and target.dtype.kind not in "biuU":
-        check_classification_targets(target)
+    if is_classifier(estimator):
+        require_classes(target, trust_dtype=True)
     return target
 
 

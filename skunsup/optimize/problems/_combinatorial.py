@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.utils import check_array
 
+from skunsup._core.input.precomputed import check_square
 from skunsup._core.params import check_integer, check_number
 from skunsup.optimize._integers import BitStrings, Integers
 from skunsup.optimize._permutations import Permutations
@@ -141,8 +142,7 @@ class TravellingSalesman(Problem):
     ) -> None:
         rows = check_array(cities, dtype=float, input_name="cities")
         self.distances = rows if metric == "precomputed" else cdist(rows, rows, metric)
-        if self.distances.shape[1] != len(rows):
-            raise ValueError(f"Precomputed distances must be square; got the shape {rows.shape}.")
+        check_square(self.distances)
         self.space, self.optimum = Permutations(len(rows)), optimum
 
     def _values(self, points: np.ndarray) -> np.ndarray:
