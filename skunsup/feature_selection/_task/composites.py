@@ -1,5 +1,7 @@
 """Estimators made of others."""
 
+from collections.abc import Iterator
+
 from skunsup._core.aliases import Estimator
 
 
@@ -15,6 +17,13 @@ def parts_of(estimator: Estimator) -> list[Estimator]:
         if isinstance(value, list | tuple):
             members += [item[1] for item in value if isinstance(item, tuple | list) and item[1:]]
     return [member for member in members if _is_estimator(member)]
+
+
+def with_all_parts(estimator: Estimator) -> Iterator[Estimator]:
+    """The estimator itself, and its parts at any depth."""
+    yield estimator
+    for part in parts_of(estimator):
+        yield from with_all_parts(part)
 
 
 def _is_estimator(value: object) -> bool:

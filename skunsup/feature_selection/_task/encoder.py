@@ -14,6 +14,7 @@ from skunsup.feature_selection._task.column_lists import clone_for_subset
 from skunsup.feature_selection._task.encoding import Encoding, NotColumnwise
 from skunsup.feature_selection._task.floats import as_floats, dense_cell_limit
 from skunsup.feature_selection._task.routing import is_parameter_error, rows_of_params
+from skunsup.feature_selection._task.source import Source
 from skunsup.feature_selection._task.splits import Split
 from skunsup.feature_selection._task.stages import Stage
 from skunsup.feature_selection._task.tracing import Tracer
@@ -40,9 +41,12 @@ class _Refusal(Exception):
 class FoldEncoder:
     """Fits the steps on the training rows alone, just as their Pipeline would."""
 
-    def __init__(self, steps: list[Stage], X: Table, y: np.ndarray | None, split: Split) -> None:
+    def __init__(
+        self, steps: list[Stage], source: Source, y: np.ndarray | None, split: Split
+    ) -> None:
         self._steps = steps
-        self._X = X
+        self._source = source
+        self._X = source.with_text_as_objects
         self._train, self._test = split
         self._y = None if y is None else y[self._train]
         self._n_trials = 0
@@ -53,6 +57,15 @@ class FoldEncoder:
         Such a column, say one with a category that the training rows lack, is left out and
         listed among the encoding's failures. The subsets without it are still served.
         """
+        encoded = self._without_failures()
+        has_text = tables.is_frame(encoded.train) and tables.non_numeric_columns(encoded.train)
+        if has_text and self._X is not self._source.X:
+            # Text that is passed on to the model must keep its dtype.
+            self._X = self._source.X
+            return self._without_failures()
+        return encoded
+
+    def _without_failures(self) -> Encoded:
         everything = np.arange(self._X.shape[1])
         try:
             return self._run(everything)
@@ -110,7 +123,7 @@ class FoldEncoder:
             X = tables.take_columns(X, columns)
         train = tables.take_rows(X, self._train)
         test = tables.take_rows(X, self._test)
-        tracer = Tracer(self._X, columns, len(self._train))
+        tracer = Tracer(self._source, columns, len(self._train))
         need_dense = []
         for step, stage in zip(steps, self._steps, strict=True):
             need_dense.append(tracer.needs_dense(step))

@@ -13,6 +13,7 @@ from skunsup._core.input import tables
 from skunsup.feature_selection._task.encoder import Encoded, FoldEncoder
 from skunsup.feature_selection._task.encoding import Encoding, NotColumnwise
 from skunsup.feature_selection._task.routing import rows_of_params
+from skunsup.feature_selection._task.source import Source
 from skunsup.feature_selection._task.stages import Stages
 from skunsup.feature_selection._task.storage import Fixed
 from skunsup.feature_selection._task.task import Task
@@ -115,8 +116,11 @@ class Folds:
             train, test = (tables.take_rows(X, rows) for rows in self._splits[index])
             as_it_is = Encoding(X.shape[1], np.arange(X.shape[1]), Fixed(sparse.issparse(X)))
             return Encoded(train, test, as_it_is)
+        steps = self.stages.steps
+        if self._cache.source is None:
+            self._cache.source = Source(X, [step.estimator for step in steps])
         with config_context(**self._config):
-            return FoldEncoder(self.stages.steps, X, self.task.y, self._splits[index]).encode()
+            return FoldEncoder(steps, self._cache.source, self.task.y, self._splits[index]).encode()
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_cache"}
@@ -128,6 +132,7 @@ class Folds:
 
 class _Cache:
     def __init__(self) -> None:
+        self.source: Source | None = None
         self.folds: dict[int, Fold] = {}
         self.obstacles: dict[int, str] = {}
         self.n_bytes = 0

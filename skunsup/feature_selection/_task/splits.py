@@ -1,7 +1,6 @@
 """Folds that are drawn once, so that every subset meets the same ones."""
 
 import copy
-from collections.abc import Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from skunsup._core import versions
 from skunsup._core.aliases import CV, Estimator, Params, Table
 from skunsup._core.params import is_integer
-from skunsup.feature_selection._task.composites import parts_of
+from skunsup.feature_selection._task.composites import with_all_parts
 
 # Training rows and test rows.
 Split: TypeAlias = tuple[np.ndarray, np.ndarray]
@@ -52,7 +51,7 @@ def draw_splits(
 
 def with_seeded_encoders(estimator: Estimator, y: np.ndarray | None, seed: int) -> Estimator:
     """`estimator` with a seed for the folds that each TargetEncoder draws for itself."""
-    if not any(True for _ in _target_encoders(estimator)):
+    if not _target_encoders(estimator):
         return estimator
     estimator = clone(estimator)
     for encoder in _target_encoders(estimator):
@@ -64,11 +63,8 @@ def with_seeded_encoders(estimator: Estimator, y: np.ndarray | None, seed: int) 
     return estimator
 
 
-def _target_encoders(estimator: Estimator) -> Iterator[TargetEncoder]:
-    if isinstance(estimator, TargetEncoder):
-        yield estimator
-    for part in parts_of(estimator):
-        yield from _target_encoders(part)
+def _target_encoders(estimator: Estimator) -> list[TargetEncoder]:
+    return [part for part in with_all_parts(estimator) if isinstance(part, TargetEncoder)]
 
 
 def _seeded_splitter(splitter: BaseCrossValidator, seed: int) -> BaseCrossValidator:

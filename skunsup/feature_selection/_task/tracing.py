@@ -1,7 +1,6 @@
 """Following the columns of X through fitted column-wise steps."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from skunsup._core.aliases import Estimator, Table
 from skunsup._core.input import tables
 from skunsup.feature_selection._task import columnwise
 from skunsup.feature_selection._task.encoding import Encoding, NotColumnwise
+from skunsup.feature_selection._task.source import Source
 from skunsup.feature_selection._task.storage import DENSE, Branch, ByDensity, Fixed, Storage
 
 
@@ -40,8 +40,9 @@ class _Output(NamedTuple):
 class Tracer:
     """Builds the encoding of one fold, a step at a time. `columns` of X enter the first step."""
 
-    def __init__(self, X: Table, columns: np.ndarray, n_train: int) -> None:
-        self._X = X
+    def __init__(self, source: Source, columns: np.ndarray, n_train: int) -> None:
+        X = source.X
+        self._source = source
         self._n_train = n_train
         self._entering = columns
         self._flow = _Flow(columns, Fixed(sparse.issparse(X)))
@@ -117,7 +118,7 @@ class Tracer:
         if type(step) is QuantileTransformer and storage != DENSE:
             self._check_sparse_subsample(step)
         keeps_dtype = type(step) is SimpleImputer and step.strategy in ("most_frequent", "constant")
-        if keeps_dtype and flow.are_raw and tables.is_frame(self._X):
+        if keeps_dtype and flow.are_raw and tables.is_frame(self._source.X):
             self._encoding.require(flow.sources, self._settling_dtype(step, flow.sources))
 
         positions = columnwise.source_columns(step, len(flow.sources))
@@ -182,19 +183,13 @@ class Tracer:
         It refuses booleans alone. A constant must suit the common dtype, and by default is text
         or zero to match it.
         """
-        kinds = self._dtype_kinds[columns]
+        kinds = self._source.dtype_kinds[columns]
         if imputer.strategy == "constant":
             if (kinds == "O").any():
                 return columns[kinds == "O"]
             if isinstance(imputer.fill_value, float | np.floating):
                 return columns[kinds == "f"]
         return columns[kinds != "b"]
-
-    @cached_property
-    def _dtype_kinds(self) -> np.ndarray:
-        first_row = tables.take_rows(self._X, np.arange(1))
-        kinds = [np.asarray(first_row[name]).dtype.kind for name in first_row.columns]
-        return np.array(["O" if kind in "US" else kind for kind in kinds])
 
 
 def _cares_for_storage(step: Estimator, storage: Storage) -> bool:
