@@ -22,11 +22,11 @@ from sklearn.utils import estimator_checks, get_tags
 from threadpoolctl import threadpool_limits
 
 import skunsup
-from skunsup.feature_selection import ForwardSelector, WrapperSelector
+from skunsup.feature_selection import ForwardSelector, WrapperSelector, scoring
 
 pytestmark = pytest.mark.filterwarnings("ignore:Heywood case", "ignore:.*perplexity is lowered")
 
-PACKAGES = [getattr(skunsup, name) for name in skunsup.__all__]
+PACKAGES = [*(getattr(skunsup, name) for name in skunsup.__all__), scoring]
 PUBLIC = [(package, name) for package in PACKAGES for name in getattr(package, "__all__", [])]
 CLASSES = [
     member
@@ -292,9 +292,11 @@ def test_pickles_name_no_private_module(estimator):
 
 @each_class
 def test_every_public_class_is_pickled_under_its_package(package, cls):
-    if not inspect.isabstract(cls):
+    # An exception has its own recipe, and is no part of any fitted state.
+    if not (inspect.isabstract(cls) or issubclass(cls, Exception)):
+        blank = cls.__new__(cls, *getattr(cls, "_fields", []))
         # Protocol 0 is text, with a name on each line.
-        stored = pickle.dumps(cls.__new__(cls), protocol=0)
+        stored = pickle.dumps(blank, protocol=0)
         assert f"{package.__name__}\n".encode() in stored
         assert cls.__module__.encode() not in stored
         assert type(pickle.loads(stored)) is cls

@@ -16,12 +16,12 @@ from sklearn.base import BaseEstimator
 
 import skunsup
 from skunsup.decomposition import LinearDiscriminantAnalysis
-from skunsup.feature_selection import FilterSelector, ForwardSelector
+from skunsup.feature_selection import FilterSelector, ForwardSelector, scoring
 from skunsup.feature_selection.scoring._engines.fast import FastScorer
 from skunsup.optimize import problems
 
 HERE = Path(__file__).parent
-PACKAGES = [*(getattr(skunsup, name) for name in skunsup.__all__), problems]
+PACKAGES = [*(getattr(skunsup, name) for name in skunsup.__all__), problems, scoring]
 PUBLIC = {f"{p.__name__}.{name}": getattr(p, name) for p in PACKAGES for name in p.__all__}
 Y = np.arange(40) % 2
 # From integers, since a checkpoint needs the same bits from every NumPy.
