@@ -14,7 +14,7 @@ from skunsup.optimize import Batch, Flips, Subsets
 # Columns by name or position, and lists or a dict of such groups.
 Columns: TypeAlias = Iterable[str | int]
 Groups: TypeAlias = Iterable[Columns] | Mapping[str, Columns]
-Size: TypeAlias = int | float | tuple[int, int] | str
+Size: TypeAlias = int | float | tuple[float, float] | str
 
 # Added before a fraction is rounded down, since 0.29 * 100 is just under 29.
 _ROUNDING = 1e-9

@@ -50,7 +50,10 @@ class Blocks:
         Blocks
             Blocks of width one.
         """
-        return cls(columns, np.arange(len(columns) + 1))
+        blocks = cls(columns, np.arange(len(columns) + 1))
+        # Most steps are of plain columns, and need not pay for finding that out.
+        vars(blocks)["are_single"] = True
+        return blocks
 
     @classmethod
     def from_labels(cls, labels: ArrayLike, n_blocks: int) -> Self:

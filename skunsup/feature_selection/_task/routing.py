@@ -3,9 +3,10 @@
 import inspect
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import get_config
 from sklearn.metrics import check_scoring
@@ -67,7 +68,9 @@ def router_for(owner: str, estimator: Estimator, cv: CV, scoring: Scoring) -> Me
 def route(estimator: Estimator, cv: CV, scoring: Scoring, params: Params, n_samples: int) -> Routed:
     params = {name: value for name, value in params.items() if value is not None}
     if "sample_weight" in params:
-        params["sample_weight"] = checked_weights(params["sample_weight"], n_samples)
+        params["sample_weight"] = checked_weights(
+            cast(ArrayLike, params["sample_weight"]), n_samples
+        )
     if params and is_routing_on():
         routed = process_routing(
             router_for("The selector", estimator, cv, scoring), "fit", **params

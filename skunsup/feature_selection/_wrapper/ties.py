@@ -1,5 +1,7 @@
 """Scores that differ only by rounding, made equal, so that a column beats its later copy."""
 
+import math
+
 import numpy as np
 
 from skunsup.feature_selection.scoring import Scores
@@ -19,7 +21,7 @@ class TieLeveller:
         """Give the best subset's scores to all that equal it but for rounding, in place."""
         evidence = scores.values[:, None] if scores.by_fold is None else scores.by_fold
         best = np.fmax(scores.values, -np.inf).argmax()
-        if not np.isfinite(evidence[best]).all():
+        if not math.isfinite(scores.values[best]):
             return scores
         tolerance = _ROUNDING * np.abs(evidence[best]).max()
         if self._best_evidence is None or (

@@ -17,7 +17,6 @@ from skunsup.feature_selection.scoring._engines.fast import FastScorer
 from skunsup.feature_selection.scoring._engines.fitter import fit_and_score
 from skunsup.feature_selection.scoring._engines.refit import RefitScorer
 from skunsup.feature_selection.scoring._family import Family, Unsupported
-from skunsup.feature_selection.scoring._metrics.metric import BatchMetric
 from skunsup.feature_selection.scoring._models import FAMILIES
 from skunsup.feature_selection.scoring._scorer import Scorer
 
@@ -134,7 +133,7 @@ class Engine:
         self._reason = f"The fast engine serves {type(stages.model.estimator).__name__}"
         if stages.steps:
             self._reason += " behind column-wise steps"
-        if not isinstance(metric, BatchMetric):
+        if not metric.is_compiled:
             self._reason += ", and calls the scorer with each subset's predictions"
 
     def _use_refits(self, cause: str) -> None:

@@ -17,7 +17,7 @@ from skunsup.feature_selection.scoring._engines.fold_model import FoldModel, Fol
 from skunsup.feature_selection.scoring._engines.inspection import check_method
 from skunsup.feature_selection.scoring._engines.refit import Failure, RefitScorer
 from skunsup.feature_selection.scoring._family import Family, Unsupported
-from skunsup.feature_selection.scoring._metrics.metric import BatchMetric, Metric
+from skunsup.feature_selection.scoring._metrics.metric import Metric
 from skunsup.feature_selection.scoring._metrics.recognition import response_of
 from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, HeldOut
 
@@ -32,6 +32,9 @@ _MIN_STEPS_PER_PIECE = 32
 _MAX_SUBSETS_FOR_SCORER = 20
 # So many folds are encoded ahead of the threads that take them. All of leave-one-out's won't fit.
 _FOLDS_AHEAD = 16
+
+_IS_DECLINED = "only a refit is right or quick for the subset"
+_IS_UNDEFINED = "the scorer gives no value from the predictions alone"
 
 
 class FastScorer(CrossValidatingScorer):
@@ -90,14 +93,12 @@ class FastScorer(CrossValidatingScorer):
         cost = self._cost(subsets)
         least = _MIN_STEPS_PER_PIECE if isinstance(subsets, Step) else 1
         size = max(int(_PIECE_COST / cost / len(folds)), least)
-        if not isinstance(self._metric, BatchMetric):
+        if not self._metric.is_compiled:
             size = min(size, _MAX_SUBSETS_FOR_SCORER)
         for start in range(0, len(subsets), size):
             piece = subsets if size >= len(subsets) else subsets[start : start + size]
             by_fold = self._score_piece(piece, folds, cost * len(piece))
-            yield np.column_stack(
-                [self._completed(piece, *pair) for pair in zip(folds, by_fold, strict=True)]
-            )
+            yield self._completed(piece, folds, by_fold)
 
     def held_out_predictions(self, subset: np.ndarray, method: str = "predict") -> HeldOut:
         check_method(method, self.task.estimator)
@@ -133,15 +134,14 @@ class FastScorer(CrossValidatingScorer):
         if folds[-1] not in self._models:
             cost += _SETUP_COST * len(self.splits[0][0]) * self.task.X.shape[1]
         # A scorer in Python holds the interpreter's lock, and need not be safe on threads.
-        is_threaded = cost > _THREAD_COST and isinstance(self._metric, BatchMetric)
+        is_threaded = len(folds) > 1 and cost > _THREAD_COST and self._metric.is_compiled
         mapper = self._map if is_threaded else map
+        work = partial(self._score_fold, piece)
         by_fold: list[FoldScores] = []
         for start in range(0, len(folds), _FOLDS_AHEAD):
-            indices = folds[start : start + _FOLDS_AHEAD]
             # Steps are fitted in this thread, since scikit-learn's warning filters are global.
-            jobs = ((index, self._encoded_ahead(index)) for index in indices)
-            work = partial(self._score_fold, piece)
-            by_fold += mapper(work, list(jobs) if len(indices) == 1 else jobs)
+            jobs = ((k, self._encoded_ahead(k)) for k in folds[start : start + _FOLDS_AHEAD])
+            by_fold += mapper(work, jobs)
         return by_fold
 
     def _encoded_ahead(self, index: int) -> Fold | None:
@@ -159,20 +159,39 @@ class FastScorer(CrossValidatingScorer):
             if isinstance(model, FoldModel):
                 return model.score(subsets, self._metric)
         n = len(subsets)
-        return FoldScores(np.full(n, np.nan), np.ones(n, dtype=bool), Counter({model: n}))
+        return FoldScores(np.full(n, np.nan), np.zeros(n, bool), {model: np.ones(n, bool)})
 
-    def _completed(self, subsets: Candidates, index: int, scores: FoldScores) -> np.ndarray:
-        """The fold's scores, with those that were declined refitted."""
-        fallback = self._fallback
-        if scores.failure is not None and fallback.first_failure is None:
-            row, message = scores.failure
-            fallback.first_failure = Failure(np.asarray(subsets[[row]])[0], message)
-        if scores.causes:
-            self.causes += scores.causes
-            rows = np.flatnonzero(scores.declined)
-            refitted = list(fallback.score_folds(subsets[rows], [index]))
-            scores.values[rows] = np.concatenate(refitted)[:, 0]
-        return scores.values
+    def _completed(
+        self, subsets: Candidates, folds: Sequence[int], by_fold: list[FoldScores]
+    ) -> np.ndarray:
+        """The scores by subset and fold, with refits where the family has given none."""
+        scores = np.empty((len(subsets), len(folds)))
+        declined = np.empty(scores.shape, dtype=bool)
+        for column, own in enumerate(by_fold):
+            scores[:, column] = own.values
+            declined[:, column] = own.declined
+        is_missing = declined | ~np.isfinite(scores)
+        if is_missing.any():
+            for column in np.flatnonzero(is_missing.any(axis=0)).tolist():
+                rows = self._rows_to_refit(subsets, by_fold[column])
+                if len(rows):
+                    refitted = list(self._fallback.score_folds(subsets[rows], [folds[column]]))
+                    scores[rows, column] = np.concatenate(refitted)[:, 0]
+        return scores
+
+    def _rows_to_refit(self, subsets: Candidates, scores: FoldScores) -> np.ndarray:
+        """Also takes note of their causes, and of a step's refusal."""
+        is_left = scores.declined | ~np.isfinite(scores.values)
+        if scores.refused is not None and scores.refused.any():
+            is_left &= ~scores.refused
+            first = np.asarray(subsets[scores.refused][:1])[0]
+            fallback = self._fallback
+            fallback.first_failure = fallback.first_failure or Failure(first, scores.refusal)
+        masks = scores.handed_over | {_IS_DECLINED: scores.declined}
+        counts = Counter({cause: int(mask.sum()) for cause, mask in masks.items()})
+        counts[_IS_UNDEFINED] = int(is_left.sum()) - counts.total()
+        self.causes += counts
+        return np.flatnonzero(is_left)
 
     def _fold(self, index: int) -> Fold:
         if index == 0 and self._first_fold is not None:

@@ -63,7 +63,10 @@ class Fitter:
         if self._metric is None:
             return np.nan
         predicted = self._truth.as_response(model.predict(test))
-        return np.nan if predicted is None else self._metric.of_values(predicted, self._truth)[0]
+        if predicted is None:
+            return np.nan
+        with np.errstate(all="ignore"):
+            return self._metric.of_values(predicted, self._truth)[0]
 
     @contextmanager
     def _without_repeated_checks(self) -> Iterator[None]:

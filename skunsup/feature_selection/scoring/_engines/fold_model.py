@@ -1,6 +1,5 @@
 """One fold's family, addressed by the columns of X."""
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -28,19 +27,27 @@ _MIN_STEPS_PER_CALL = 8
 _IS_EXCEPTION = "the steps treat a subset otherwise than they treat all the columns"
 _IS_SPARSE = "the model refuses a subset that comes out sparse (sparse_threshold=0 prevents that)"
 _LACKS_CLASS = "a training fold lacks a class"
-_IS_DECLINED = "only a refit is right or quick for the subset"
-_IS_UNDEFINED = "the scorer gives no value from the predictions alone"
 
 
 class FoldScores(NamedTuple):
-    """The scores of a batch on one fold. A subset that a step is known to refuse scores NaN."""
+    """The scores of a batch on one fold, and masks of the subsets that have none."""
 
     values: np.ndarray
-    # The subsets that are left to a refit, and how many for each cause.
+    # Those that the family declines.
     declined: np.ndarray
-    causes: Counter[str]
-    # The first subset that a step refuses, by its row, and the step's message.
-    failure: tuple[int, str] | None = None
+    # For each cause, those that the family was not asked about. They are left to refits too.
+    handed_over: dict[str, np.ndarray]
+    # Those that a step is known to refuse, which score NaN; and its message for the first.
+    refused: np.ndarray | None = None
+    refusal: str = ""
+
+
+class _Call(NamedTuple):
+    """One call of the family, for some of a batch's subsets."""
+
+    rows: slice | np.ndarray
+    n_subsets: int
+    predict: Respond
 
 
 class FoldModel:
@@ -71,41 +78,31 @@ class FoldModel:
         self._codes = None
         if task.classes is not None and len(rows.classes) < len(task.classes):
             self._codes = np.searchsorted(task.classes, rows.classes).astype(float)
+        self._is_binary = len(rows.classes) == 2
+        # A mask takes a byte for each column, which is an eighth of a cell.
+        cells = max(self._width * len(rows.test), len(self._sources) // 8)
+        self._masks_per_call = max(kind.cells_per_call // cells, 1)
         self.family = kind(model, rows)
 
     def score(self, subsets: Candidates, metric: Metric) -> FoldScores:
+        # Each fold of each batch comes here, so the usual case takes few steps.
+        handed_over = dict(self._obstacles(subsets, metric.response))
+        if not (handed_over or self._encoding.failures):
+            return FoldScores(*self._score_served(subsets, metric), handed_over)
+
+        refused = self._encoding.are_failures(subsets)
+        is_served = ~refused
+        for is_affected in handed_over.values():
+            is_affected &= is_served
+            is_served &= ~is_affected
         values = np.full(len(subsets), np.nan)
-        is_failure = self._encoding.are_failures(subsets)
         declined = np.zeros(len(subsets), dtype=bool)
-        causes: Counter[str] = Counter()
-
-        def decline(rows: np.ndarray, cause: str) -> None:
-            rows = rows[~(declined[rows] | is_failure[rows])]
-            if len(rows):
-                declined[rows] = True
-                causes[cause] += len(rows)
-
-        for cause, is_affected in self._obstacles(subsets, metric.response):
-            decline(np.flatnonzero(is_affected), cause)
-        served = np.flatnonzero(~(declined | is_failure))
-        for rows, predict in self._calls(subsets, served, metric.response):
-
-            def respond(
-                response: Response, rows: np.ndarray = rows, predict: Respond = predict
-            ) -> Predictions:
-                predictions = self._checked(predict, response, len(rows))
-                if predictions.declined.any():
-                    decline(rows[predictions.declined], _IS_DECLINED)
-                return predictions
-
-            values[rows] = metric.scores(len(rows), respond, self._truth)
-        decline(np.flatnonzero(~np.isfinite(values)), _IS_UNDEFINED)
-
-        failure = None
-        if is_failure.any():
-            row = int(is_failure.argmax())
-            failure = row, str(self._encoding.failure_of(np.asarray(subsets[[row]])[0]))
-        return FoldScores(values, declined, causes, failure)
+        if is_served.any():
+            values[is_served], declined[is_served] = self._score_served(subsets[is_served], metric)
+        refusal = ""
+        if refused.any():
+            refusal = self._encoding.failure_of(np.asarray(subsets[refused][:1])[0]) or ""
+        return FoldScores(values, declined, handed_over, refused, refusal)
 
     def predictions(self, subset: np.ndarray, response: Response) -> np.ndarray | None:
         """What the estimator's method would give for the test rows; None if it must be fitted."""
@@ -114,7 +111,7 @@ class FoldModel:
         if self._encoding.are_failures(masks)[0] or np.any(obstacles):
             return None
         predict = partial(self.family.predict, self._model_masks(masks))
-        values, declined = self._checked(predict, response, 1)
+        values, declined = self._checked(predict, 1, response)
         return None if declined[0] else as_estimator_gives(values[0], response, self._truth)
 
     def _obstacles(
@@ -130,56 +127,72 @@ class FoldModel:
         if self._codes is not None and response not in ("labels", None):
             yield _LACKS_CLASS, np.ones(len(subsets), dtype=bool)
 
-    def _calls(
-        self, subsets: Candidates, rows: np.ndarray, response: Response | None
-    ) -> Iterator[tuple[np.ndarray, Respond]]:
-        """Cut `rows` of the batch into calls of the family."""
-        if isinstance(subsets, Step) and len(rows):
-            blocks = subsets.blocks if self._is_identity else self._blocks.joined(subsets.blocks)
-            base = np.flatnonzero(subsets.base[self._sources])
-            widths = blocks.widths[rows]
-            predictor = self.family.step(base, subsets.adding, len(rows)) if widths.any() else None
-            if predictor is not None:
-                # Plain columns go apart from wider blocks, which would slow them down.
-                for alike in (rows[widths == 1], rows[widths > 1]):
-                    yield from self._step_calls(predictor, blocks, alike, response)
-                rows = rows[widths == 0]
-        # A mask takes a byte for each column, which is an eighth of a cell.
-        cells = max(self._width * len(self._truth.weights), len(self._sources) // 8)
-        size = max(self.family.cells_per_call // cells, 1)
-        for start in range(0, len(rows), size):
-            part = rows[start : start + size]
-            masks = self._model_masks(np.asarray(subsets[part]))
-            yield part, partial(self.family.predict, masks)
+    def _score_served(self, subsets: Candidates, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
+        values = np.empty(len(subsets))
+        declined = np.empty(len(subsets), dtype=bool)
+        if isinstance(subsets, Step):
+            calls = self._step_calls(subsets, metric.response)
+        else:
+            calls = self._mask_calls(subsets)
+        for rows, n_subsets, predict in calls:
+            respond = partial(self._checked, predict, n_subsets)
+            values[rows], declined[rows] = metric.scores(n_subsets, respond, self._truth)
+        return values, declined
 
-    def _step_calls(
-        self, predictor: StepPredictor, blocks: Blocks, rows: np.ndarray, response: Response | None
-    ) -> Iterator[tuple[np.ndarray, Respond]]:
-        if len(rows) == 0:
-            return
+    def _mask_calls(self, subsets: Candidates) -> Iterator[_Call]:
+        for start in range(0, len(subsets), self._masks_per_call):
+            rows = slice(start, start + self._masks_per_call)
+            masks = self._model_masks(np.asarray(subsets[rows]))
+            yield _Call(rows, len(masks), partial(self.family.predict, masks))
+
+    def _step_calls(self, step: Step, response: Response | None) -> Iterator[_Call]:
+        blocks = step.blocks if self._is_identity else self._blocks.joined(step.blocks)
+        base = (step.base if self._is_identity else step.base[self._sources]).nonzero()[0]
+        predictor = self.family.step(base, step.adding, len(step)) if len(blocks.columns) else None
+        if predictor is None:
+            yield from self._mask_calls(step)
+        elif blocks.are_single:
+            yield from self._block_calls(predictor, blocks, response)
+        else:
+            # Plain columns go apart from wider blocks, which would slow them down. A column that
+            # the steps drop leaves an empty block, whose subset is the base.
+            for width in range(3):
+                alike = np.flatnonzero(np.minimum(blocks.widths, 2) == width)
+                if len(alike) == 0:
+                    continue
+                if width == 0:
+                    calls = self._mask_calls(step[alike])
+                else:
+                    calls = self._block_calls(predictor, blocks[alike], response)
+                yield from (call._replace(rows=alike[call.rows]) for call in calls)
+
+    def _block_calls(
+        self, predictor: StepPredictor, blocks: Blocks, response: Response | None
+    ) -> Iterator[_Call]:
         width = 1 if response == "labels" else self._width
-        cells = len(self._truth.weights) * max(width, blocks.widths[rows].sum() // len(rows))
+        cells = len(self._truth.weights) * max(width, len(blocks.columns) // len(blocks))
         size = max(self.family.cells_per_call // cells, _MIN_STEPS_PER_CALL)
-        for start in range(0, len(rows), size):
-            part = rows[start : start + size]
-            yield part, partial(predictor, blocks if len(part) == len(blocks) else blocks[part])
+        for start in range(0, len(blocks), size):
+            rows = slice(start, start + size)
+            part = blocks if size >= len(blocks) else blocks[rows]
+            yield _Call(rows, len(part), partial(predictor, part))
 
     def _model_masks(self, masks: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(masks if self._is_identity else masks[:, self._sources])
 
-    def _checked(self, predict: Respond, response: Response, n_subsets: int) -> Predictions:
+    def _checked(self, predict: Respond, n_subsets: int, response: Response) -> Predictions:
         """The family's answer, with labels as positions among all the task's classes."""
         values, declined = predict(response)
         # Compiled metrics do not check their bounds.
         values = np.ascontiguousarray(values, dtype=float)
         declined = np.asarray(declined, dtype=bool)
-        widths = {1} if response == "labels" else {self._width}
-        if self._width == 2 and response in ("decisions", "probabilities"):
-            widths = {1, 2} if response == "probabilities" else {1}
-        shapes = [(n_subsets, width, len(self._truth.weights)) for width in widths]
-        if values.shape not in shapes or declined.shape != (n_subsets,):
+        has_one_row = response == "labels" or (self._is_binary and response == "decisions")
+        if self._is_binary and response == "probabilities":
+            has_one_row = values.shape[1:2] == (1,)
+        shape = n_subsets, 1 if has_one_row else self._width, len(self._truth.weights)
+        if values.shape != shape or declined.shape != (n_subsets,):
             raise ValueError(
-                f"{type(self.family).__name__} must give {response} of the shape {shapes[0]} and "
+                f"{type(self.family).__name__} must give {response} of the shape {shape} and "
                 f"declined of the shape ({n_subsets},); got {values.shape} and {declined.shape}."
             )
         if self._codes is None:

@@ -18,6 +18,8 @@ MAX_INFLATION = 1e6
 _MAX_GRAM = 1_000
 # A penalty lets the equations have more columns than rows. Up to here that is not wasteful.
 _MAX_SIZE_PAST_ROWS = 200
+# Up to here plain loops factor as fast as LAPACK, whose wrappers hold the interpreter's lock.
+_MAX_SIZE_FOR_LOOPS = 128
 
 
 class NormalEquations:
@@ -51,6 +53,7 @@ class NormalEquations:
         # squared condition number of the unscaled columns, in units of 1 / cutoff ** 2.
         self._squares = squares * cutoff**2
         self._inverse_squares = scales**2
+        self._has_cutoff = cutoff > 0
         self._max_inflation = max_inflation
         self._max_size = max(n_rows, _MAX_SIZE_PAST_ROWS if ridge else 0)
 
@@ -60,8 +63,8 @@ class NormalEquations:
         inflation = _solve(
             self._gram, self._columns, self._rhs, self._test, masks, self._max_size, outputs
         )
-        spread = 0
-        if self._squares.any():
+        spread = None
+        if self._has_cutoff:
             spread = masks @ self._squares * (masks * self._inverse_squares).max(axis=1)
         return outputs, self._is_doubtful(inflation, spread)
 
@@ -74,8 +77,6 @@ class NormalEquations:
         whitened_rhs = factor @ self._rhs[base]
         whitened_test = factor @ self._test[base]
         base_outputs = whitened_rhs.T @ whitened_test
-        base_squares = self._squares[base].sum()
-        base_inverse_square = self._inverse_squares[base].max(initial=0)
 
         def add(blocks: Blocks) -> tuple[LowRank, np.ndarray]:
             new = blocks.columns
@@ -86,16 +87,12 @@ class NormalEquations:
             directions = self._test[new]
             directions -= borders @ whitened_test
             if blocks.are_single:
-                pivots = 1 - (borders * borders).sum(axis=1)
-                coefs /= pivots[:, None]
-                inflation = (1 + (slopes * slopes).sum(axis=1)) / np.maximum(pivots, 0)
+                inflation = _solve_pivots(borders, slopes, coefs)
             else:
                 inflation = _solve_complements(
                     self._gram, self._columns, new, blocks.bounds, borders, slopes, coefs
                 )
-            squares = base_squares + blocks.reduce(np.add, self._squares)
-            inverse_squares = blocks.reduce(np.maximum, self._inverse_squares)
-            spread = squares * np.maximum(base_inverse_square, inverse_squares)
+            spread = self._spread_with(base, blocks) if self._has_cutoff else None
             outputs = LowRank(base_outputs, coefs, directions, blocks.bounds)
             return outputs, self._is_doubtful(base_inflation + inflation, spread)
 
@@ -123,8 +120,16 @@ class NormalEquations:
 
         return remove
 
-    def _is_doubtful(self, inflation: np.ndarray, spread: np.ndarray | float) -> np.ndarray:
-        return ~((inflation < self._max_inflation) & (inflation * spread < 1))
+    def _is_doubtful(self, inflation: np.ndarray, spread: np.ndarray | None) -> np.ndarray:
+        is_trusted = inflation < self._max_inflation
+        if spread is not None:
+            is_trusted &= inflation * spread < 1
+        return ~is_trusted
+
+    def _spread_with(self, base: np.ndarray, blocks: Blocks) -> np.ndarray:
+        squares = self._squares[base].sum() + blocks.reduce(np.add, self._squares)
+        inverse_squares = blocks.reduce(np.maximum, self._inverse_squares)
+        return squares * np.maximum(self._inverse_squares[base].max(initial=0), inverse_squares)
 
     def _products(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         if len(self._gram):
@@ -132,18 +137,23 @@ class NormalEquations:
         return self._columns[first] @ self._columns[second].T
 
     def _inverse_factor(self, base: np.ndarray) -> np.ndarray | None:
-        if len(base) == 0:
-            return np.empty((0, 0))
         if len(base) > self._max_size:
             return None
-        matrix = self._products(base, base)
-        np.fill_diagonal(matrix, 1)
-        lower, has_failed = lapack.dpotrf(matrix, lower=True, overwrite_a=True)
-        if has_failed:
-            return None
-        factor, _ = lapack.dtrtri(lower, lower=True, overwrite_c=True)
-        spread = self._squares[base].sum() * self._inverse_squares[base].max()
-        return None if self._is_doubtful((factor * factor).sum(), spread) else factor
+        if len(base) <= _MAX_SIZE_FOR_LOOPS:
+            factor = np.zeros((len(base), len(base)))
+            inflation = _fill_inverse_factor(self._gram, self._columns, base, factor)
+        else:
+            matrix = self._products(base, base)
+            np.fill_diagonal(matrix, 1)
+            lower, has_failed = lapack.dpotrf(matrix, lower=True, overwrite_a=True)
+            if has_failed:
+                return None
+            factor, _ = lapack.dtrtri(lower, lower=True, overwrite_c=True)
+            inflation = (factor * factor).sum()
+        spread = None
+        if self._has_cutoff:
+            spread = self._squares[base].sum() * self._inverse_squares[base].max(initial=0)
+        return None if self._is_doubtful(np.array([inflation]), spread)[0] else factor
 
 
 def _scaled_columns(X: np.ndarray, scales: np.ndarray) -> np.ndarray:
@@ -185,6 +195,13 @@ def _solve_in_place(factor: np.ndarray, rhs: np.ndarray) -> None:
 
 
 @summing_kernel
+def _fill_inverse_factor(
+    gram: np.ndarray, columns: np.ndarray, members: np.ndarray, factor: np.ndarray
+) -> float:
+    return invert_factor(_equations_of(gram, columns, members), factor)
+
+
+@summing_kernel
 def _solve(
     gram: np.ndarray,
     columns: np.ndarray,
@@ -221,6 +238,18 @@ def _solve(
                 coef = solution[i]
                 for row in range(len(out)):
                     out[row] += coef * values[row]
+    return inflation
+
+
+@summing_kernel
+def _solve_pivots(borders: np.ndarray, slopes: np.ndarray, rhs: np.ndarray) -> np.ndarray:
+    """`_solve_complements` for blocks of one column, whose complement is a number."""
+    inflation = np.empty(len(rhs))
+    for column in range(len(rhs)):
+        pivot = 1 - _product(borders, column, column)
+        inflation[column] = (1 + _product(slopes, column, column)) / pivot if pivot > 0 else np.inf
+        for target in range(rhs.shape[1]):
+            rhs[column, target] /= pivot
     return inflation
 
 

@@ -34,10 +34,12 @@ def on_rows(outputs: Outputs, rows: slice) -> Outputs:
     return outputs[:, :, rows]
 
 
-def as_array(outputs: Outputs) -> np.ndarray:
-    if isinstance(outputs, LowRank):
-        return _expanded(*map(np.ascontiguousarray, outputs))
-    return outputs
+def as_array(outputs: Outputs, offsets: np.ndarray | float = 0.0) -> np.ndarray:
+    """The outputs plus `offsets`, which broadcast to (n_models, n_targets)."""
+    if not isinstance(outputs, LowRank):
+        return outputs + np.asarray(offsets)[..., None]
+    offsets = np.zeros((len(outputs.bounds) - 1, len(outputs.base))) + offsets
+    return _expanded(*map(np.ascontiguousarray, outputs), offsets)
 
 
 @inner_kernel
@@ -63,12 +65,17 @@ def fill_output(
 
 @summing_kernel
 def _expanded(
-    base: np.ndarray, coefs: np.ndarray, directions: np.ndarray, bounds: np.ndarray
+    base: np.ndarray,
+    coefs: np.ndarray,
+    directions: np.ndarray,
+    bounds: np.ndarray,
+    offsets: np.ndarray,
 ) -> np.ndarray:
     n_targets, n_test = base.shape
     out = np.empty((len(bounds) - 1, n_targets, n_test))
     for model in range(len(out)):
         for target in range(n_targets):
             first, stop = bounds[model], bounds[model + 1]
-            fill_output(base, coefs, directions, first, stop, target, 0.0, out[model, target])
+            offset = offsets[model, target]
+            fill_output(base, coefs, directions, first, stop, target, offset, out[model, target])
     return out

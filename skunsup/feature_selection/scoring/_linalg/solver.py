@@ -1,7 +1,7 @@
 """Linear models on subsets: from moments where those can be trusted, else by singular values."""
 
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -28,21 +28,14 @@ class SubsetSolver:
 
     def solve(self, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         outputs, declined = self._equations.solve(masks)
-        for row in np.flatnonzero(declined):
+        for row in declined.nonzero()[0]:
             declined[row] = not self._solve_alone(np.flatnonzero(masks[row]), outputs[row])
         return outputs, declined
 
     def step(self, base: np.ndarray, adding: bool) -> Updater | None:
         """None if each subset of the step is best solved alone."""
-
-        @cache
-        def by_singular_values() -> Updater | None:
-            if self._singular is None or (adding and len(base) < _MIN_SIZE_TO_UPDATE):
-                return None
-            return self._singular.additions(base) if adding else self._singular.removals(base)
-
         by_moments = self._equations.additions(base) if adding else self._equations.removals(base)
-        first_try = by_moments or by_singular_values()
+        first_try = by_moments or self._by_singular_values(base, adding)
         if first_try is None:
             return None
 
@@ -51,17 +44,26 @@ class SubsetSolver:
             if not is_doubtful.any() or self._singular is None:
                 return outputs, is_doubtful
             outputs = as_array(outputs)
-            second_try = by_moments and by_singular_values()
+            second_try = by_moments and self._by_singular_values(base, adding)
             if second_try is not None:
                 rows = np.flatnonzero(is_doubtful)
                 retried, is_doubtful[rows] = second_try(blocks[rows])
                 outputs[rows] = as_array(retried)
             rows = np.flatnonzero(is_doubtful)
             for row, block in zip(rows, blocks[rows], strict=True):
-                is_doubtful[row] = not self._solve_alone(np.setxor1d(base, block), outputs[row])
+                if adding:
+                    columns = np.concatenate([base, block])
+                else:
+                    columns = np.delete(base, np.searchsorted(base, block))
+                is_doubtful[row] = not self._solve_alone(columns, outputs[row])
             return outputs, is_doubtful
 
         return update
+
+    def _by_singular_values(self, base: np.ndarray, adding: bool) -> Updater | None:
+        if self._singular is None or (adding and len(base) < _MIN_SIZE_TO_UPDATE):
+            return None
+        return self._singular.additions(base) if adding else self._singular.removals(base)
 
     @cached_property
     def _singular(self) -> SingularSolver | None:

@@ -67,12 +67,16 @@ class Metric(ABC):
 
     # The one response that it reads, if that is known.
     response: Response | None = None
+    # Whether it takes little time in Python for each model, and is safe on threads.
+    is_compiled = False
 
     @abstractmethod
-    def scores(self, n_models: int, respond: Respond, truth: Truth) -> np.ndarray:
-        """A score for each model, which is not finite where the real scorer would not give one.
+    def scores(
+        self, n_models: int, respond: Respond, truth: Truth
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A score for each model, and which of the models `respond` has declined.
 
-        The scores of models that `respond` declines are ignored.
+        A score is not finite where the real scorer would raise or give no number.
         """
 
 
@@ -82,19 +86,28 @@ class BatchMetric(Metric):
     `function` takes the values of the response and the truth. It gives NaN where it is undefined.
     """
 
+    is_compiled = True
+
     def __init__(
-        self, response: Response, function: Callable[[np.ndarray, Truth], np.ndarray], sign: int
+        self,
+        response: Response,
+        function: Callable[[np.ndarray, Truth], np.ndarray],
+        greater_is_better: bool,
     ) -> None:
         self.response: Response = response
         self._function = function
-        self._sign = sign
+        self._greater_is_better = greater_is_better
 
     def of_values(self, values: np.ndarray, truth: Truth) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            return self._sign * self._function(values, truth)
+        """The caller silences NumPy's warnings of division by zero."""
+        scores = self._function(values, truth)
+        return scores if self._greater_is_better else -scores
 
-    def scores(self, n_models: int, respond: Respond, truth: Truth) -> np.ndarray:
-        return self.of_values(respond(self.response).values, truth)
+    def scores(
+        self, n_models: int, respond: Respond, truth: Truth
+    ) -> tuple[np.ndarray, np.ndarray]:
+        values, declined = respond(self.response)
+        return self.of_values(values, truth), declined
 
 
 def probability_of(probabilities: np.ndarray, code: int) -> np.ndarray:

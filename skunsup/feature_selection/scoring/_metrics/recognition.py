@@ -1,7 +1,7 @@
 """From a scorer to its batch form, if it has one."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple, TypeAlias
 
 from sklearn import metrics
@@ -34,8 +34,11 @@ def batch_metric(task: Task, model: Estimator) -> BatchMetric | None:
     """The batch form of the task's scorer, if there is one that suits `model` and the target."""
     if not has_plain_target(task, model) or task.score_params.keys() - {"sample_weight"}:
         return None
-    scorer = default_scorer(model) if task.scoring is None else task.scorer
-    recipe = scorer and versions.scorer_recipe(scorer, _BUILDERS)
+    scoring = default_metric(model) if task.scoring is None else task.scoring
+    if isinstance(scoring, str):
+        recipe = _recipe_by_name(scoring)
+    else:
+        recipe = None if scoring is None else versions.scorer_recipe(scoring, _BUILDERS)
     if recipe is None:
         return None
     method = next((method for method in recipe.methods if hasattr(model, method)), None)
@@ -46,7 +49,7 @@ def batch_metric(task: Task, model: Estimator) -> BatchMetric | None:
     function = _BUILDERS[recipe.function](request)
     if function is None or request.options:
         return None
-    return BatchMetric(request.response, function, 1 if recipe.greater_is_better else -1)
+    return BatchMetric(request.response, function, recipe.greater_is_better)
 
 
 def has_plain_target(task: Task, model: Estimator) -> bool:
@@ -62,14 +65,19 @@ def response_of(method: str, model: Estimator) -> Response:
     return "probabilities" if method == "predict_proba" else "decisions"
 
 
-def default_scorer(model: Estimator) -> Callable | None:
-    """The scorer that equals the model's own `score`, if that is a usual one."""
+def default_metric(model: Estimator) -> str | None:
+    """The name of the metric that equals the model's own `score`, if that is a usual one."""
     while type(model) is Pipeline:
         model = model[-1]
     method = getattr(type(model), "score", None)
     if method in (ClassifierMixin.score, KNeighborsClassifier.score):
-        return _ACCURACY
-    return _R2 if method is RegressorMixin.score else None
+        return "accuracy"
+    return "r2" if method is RegressorMixin.score else None
+
+
+@cache
+def _recipe_by_name(name: str) -> versions.ScorerRecipe | None:
+    return versions.scorer_recipe(metrics.get_scorer(name), _BUILDERS)
 
 
 def _plain(response: Response, function: Callable, request: _Request) -> Callable | None:
@@ -124,8 +132,6 @@ def _brier(request: _Request) -> Callable | None:
     return partial(of_scores.brier, positive=request.labels.index(label)) if is_known else None
 
 
-_ACCURACY = metrics.get_scorer("accuracy")
-_R2 = metrics.get_scorer("r2")
 _BUILDERS: dict[Callable, _Builder] = {
     metrics.r2_score: partial(_plain, "values", of_values.r2),
     metrics.mean_squared_error: partial(_plain, "values", of_values.mean_squared_error),

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cache, partial
 
 import numpy as np
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, get_tags
 
 from skunsup._core.aliases import Estimator, Params
@@ -14,7 +15,7 @@ from skunsup.feature_selection.scoring._metrics.metric import (
     Truth,
     as_estimator_gives,
 )
-from skunsup.feature_selection.scoring._metrics.recognition import default_scorer, response_of
+from skunsup.feature_selection.scoring._metrics.recognition import default_metric, response_of
 
 _METHODS = "predict", "predict_proba", "decision_function"
 
@@ -48,11 +49,12 @@ class StandIn:
         if classes is not None:
             self.classes_ = classes
 
-    def score(self, X: object, y: np.ndarray, **params: object) -> float:
-        scorer = default_scorer(self._model)
-        if scorer is None:
+    def score(self, X: object, y: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
+        name = default_metric(self._model)
+        if name is None:
             raise NeedsModel("it calls the model's own score")
-        return scorer(self, X, y, **params)
+        function = accuracy_score if name == "accuracy" else r2_score
+        return function(y, self.predict(X), sample_weight=sample_weight)
 
     def __getattr__(self, name: str) -> Callable:
         if name.startswith("_") or (name in _METHODS and not hasattr(self._model, name)):
@@ -83,16 +85,20 @@ class ScorerMetric(Metric):
         self._scorer = scorer
         self._model = model
 
-    def scores(self, n_models: int, respond: Respond, truth: Truth) -> np.ndarray:
+    def scores(
+        self, n_models: int, respond: Respond, truth: Truth
+    ) -> tuple[np.ndarray, np.ndarray]:
         respond = cache(respond)
+        declined = np.zeros(n_models, dtype=bool)
         params: Params = {"sample_weight": truth.weights} if truth.is_weighted else {}
 
         def answer(row: int, method: str) -> np.ndarray:
             response = response_of(method, self._model)
-            values, declined = respond(response)
-            if declined[row]:
+            predictions = respond(response)
+            if predictions.declined[row]:
+                declined[row] = True
                 raise NeedsModel("the family declines")
-            return as_estimator_gives(values[row], response, truth).copy()
+            return as_estimator_gives(predictions.values[row], response, truth).copy()
 
         scores = np.full(n_models, np.nan)
         for row in range(n_models):
@@ -100,4 +106,4 @@ class ScorerMetric(Metric):
             # The refit raises again whatever is not the stand-in's fault.
             with suppress(Exception):
                 scores[row] = self._scorer(stand_in, stand_in.rows, truth.given.copy(), **params)
-        return scores
+        return scores, declined

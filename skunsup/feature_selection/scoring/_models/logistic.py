@@ -85,25 +85,20 @@ class Logistic(Family):
 
     def predict(self, masks: np.ndarray, response: Response) -> Predictions:
         logits = self._empty_logits(len(masks))
-        declined = np.ones(len(masks), dtype=bool)
-        for subset, mask in enumerate(masks):
-            columns = np.flatnonzero(mask)
-            if len(columns) <= self._max_size:
-                design = self._design_of(columns)
-                optimum = self._fit(design, response == "labels", logits[subset])
-                declined[subset] = optimum is None
+        declined = kernels.fit_subsets(
+            *self._design, *self._loss, masks, self._max_size, response == "labels", logits
+        )
         return from_decisions(logits, response, declined)
 
     def step(self, base: np.ndarray, adding: bool, n_subsets: int) -> StepPredictor | None:
         if len(base) > self._max_size:
             return None
-        design = self._design_of(base)
-        coefs = self._fit(design, False, self._empty_logits(1)[0])
-        if coefs is None:
-            return None
-        inverse = np.empty((len(coefs), len(coefs)))
-        curvatures, is_definite = kernels.second_order(*design, *self._loss, coefs, inverse)
-        if not is_definite:
+        wanted = np.concatenate([_INTERCEPT, base + len(_INTERCEPT)])
+        design = kernels.Design(*(array.take(wanted, axis=0) for array in self._design))
+        coefs = np.zeros(len(wanted) * len(self._loss.targets))
+        inverse = np.zeros((len(coefs), len(coefs)))
+        curvatures, is_found = kernels.fit_base(*design, *self._loss, coefs, inverse)
+        if not is_found:
             return None
 
         def predict(blocks: Blocks, response: Response) -> Predictions:
@@ -122,20 +117,8 @@ class Logistic(Family):
 
         return predict
 
-    def _design_of(self, columns: np.ndarray) -> kernels.Design:
-        wanted = np.concatenate([_INTERCEPT, columns + len(_INTERCEPT)])
-        return kernels.Design(*(array.take(wanted, axis=0) for array in self._design))
-
     def _empty_logits(self, n_subsets: int) -> np.ndarray:
         return np.zeros((n_subsets, len(self._loss.targets), self._design.test.shape[1]))
-
-    def _fit(
-        self, design: kernels.Design, only_labels: bool, logits: np.ndarray
-    ) -> np.ndarray | None:
-        """Fit from zero and fill in the test `logits`; give the coefficients, if there are any."""
-        coefs = np.zeros(len(design.train) * len(self._loss.targets))
-        is_found = kernels.fit_from_zero(*design, *self._loss, coefs, only_labels, logits)
-        return coefs if is_found else None
 
 
 def _by_column(X: np.ndarray, scales: np.ndarray, intercept: float) -> np.ndarray:

@@ -59,26 +59,47 @@ class Loss(NamedTuple):
 
 
 @summing_kernel
-def fit_from_zero(
-    train: np.ndarray,
-    test: np.ndarray,
-    penalties: np.ndarray,
+def fit_subsets(
+    all_train: np.ndarray,
+    all_test: np.ndarray,
+    all_penalties: np.ndarray,
     targets: np.ndarray,
     weights: np.ndarray,
     is_penalized: bool,
-    coefs: np.ndarray,
+    masks: np.ndarray,
+    max_size: int,
     only_labels: bool,
     out: np.ndarray,
-) -> bool:
-    """Leave the optimum in `coefs` and its test logits in `out`; tell whether there is one."""
-    design = Design(train, test, penalties)
+) -> np.ndarray:
+    """Fit each subset from zero and leave its test logits in `out`; tell which fits to decline.
+
+    The masks do not cover the intercept. Subsets past `max_size` are declined at once.
+    """
     loss = Loss(targets, weights, is_penalized)
-    no_inverse = np.zeros((len(coefs), len(coefs)))
-    return _minimize(design, loss, coefs, no_inverse, np.empty(0, np.int64), only_labels, out)
+    everything = Design(all_train, all_test, all_penalties)
+    none_pinned = np.empty(0, np.int64)
+    declined = np.ones(len(masks), np.bool_)
+    for subset in range(len(masks)):
+        size = 0
+        for is_member in masks[subset]:
+            size += is_member
+        if size > max_size:
+            continue
+        design = _empty_design(everything, 1 + size)
+        place = 0
+        for column in range(len(all_train)):
+            if column == 0 or masks[subset, column - 1]:
+                _copy_column(everything, column, design, place)
+                place += 1
+        coefs = np.zeros((1 + size) * len(targets))
+        no_inverse = np.zeros((len(coefs), len(coefs)))
+        is_found = _minimize(design, loss, coefs, no_inverse, none_pinned, only_labels, out[subset])
+        declined[subset] = not is_found
+    return declined
 
 
 @summing_kernel
-def second_order(
+def fit_base(
     train: np.ndarray,
     test: np.ndarray,
     penalties: np.ndarray,
@@ -88,13 +109,23 @@ def second_order(
     coefs: np.ndarray,
     inverse: np.ndarray,
 ) -> tuple[np.ndarray, bool]:
-    """Fill in the `inverse` Hessian at `coefs`; give the rows' curvatures, and if it exists."""
+    """Turn zeros into the optimum's `coefs` and its exact `inverse` Hessian.
+
+    Returns the rows' curvatures there, and whether there is an optimum.
+    """
+    design = Design(train, test, penalties)
+    loss = Loss(targets, weights, is_penalized)
+    test_logits = np.empty((len(targets), test.shape[1]))
+    # A literal False would compile the callee a second time.
+    only_labels = np.bool_(False)
+    none_pinned = np.empty(0, np.int64)
+    is_found = _minimize(design, loss, coefs, inverse, none_pinned, only_labels, test_logits)
     logits = np.empty(targets.shape)
     probabilities = np.empty(targets.shape)
     _logits(train, coefs, logits)
     _to_probabilities(logits, probabilities)
     curvatures = _curvatures(probabilities, weights)
-    return curvatures, _invert_hessian(Design(train, test, penalties), curvatures, inverse)
+    return curvatures, is_found and _invert_hessian(design, curvatures, inverse)
 
 
 @summing_kernel
@@ -129,7 +160,7 @@ def fit_additions(
     most = n_base
     for block in range(len(out)):
         most = max(most, n_base + min(bounds[block + 1] - bounds[block], max_width))
-    room = Design(np.empty((most, len(weights))), np.empty((most, out.shape[2])), np.empty(most))
+    room = _empty_design(base, most)
     for column in range(n_base):
         _copy_column(base, column, room, column)
 
@@ -298,6 +329,13 @@ def _settle(logits: np.ndarray, changes: np.ndarray) -> bool:
         if best - second < _LEAD_PER_CHANGE * largest_change:
             return False
     return True
+
+
+@inner_kernel
+def _empty_design(like: Design, n_columns: int) -> Design:
+    train = np.empty((n_columns, like.train.shape[1]))
+    test = np.empty((n_columns, like.test.shape[1]))
+    return Design(train, test, np.empty(n_columns))
 
 
 @inner_kernel

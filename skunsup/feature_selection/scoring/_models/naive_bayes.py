@@ -80,22 +80,21 @@ class NaiveBayes(Family):
         smoothing = self._smoothing[base].max()
         start = self._log_prior.copy()
         _add_precisely(self._test, self._means, self._variances, base, smoothing, 1.0, start)
-        is_in_base = np.zeros(len(self._smoothing), dtype=bool)
-        is_in_base[base] = True
-        is_above = self._smoothing > (1 + _SAME_VARIANCE) * smoothing
-        is_largest = (is_in_base & (self._smoothing >= (1 - _SAME_VARIANCE) * smoothing)) * 1
+        if adding:
+            is_largest = self._smoothing > (1 + _SAME_VARIANCE) * smoothing
+        else:
+            is_largest = self._smoothing >= (1 - _SAME_VARIANCE) * smoothing
 
         def predict(blocks: Blocks, response: Response) -> Predictions:
-            if adding:
-                is_same = ~blocks.reduce(np.logical_or, is_above)
-            else:
-                is_same = blocks.reduce(np.add, is_largest) < is_largest.sum()
+            # The smoothing changes with any larger column that comes, or the last that goes.
+            n_largest = blocks.reduce(np.add, is_largest.astype(int))
+            is_same = n_largest < (1 if adding else np.count_nonzero(is_largest[base]))
             same = blocks[is_same]
             sign = 1.0 if adding else -1.0
             updated = self._respond(start, sign, same, np.full(len(same), smoothing), response)
             if is_same.all():
                 return updated
-            anew = self._predict_anew(base, blocks[~is_same], is_in_base, response)
+            anew = self._predict_anew(base, blocks[~is_same], adding, response)
             values = np.empty((len(blocks), *updated.values.shape[1:]))
             declined = np.empty(len(blocks), dtype=bool)
             values[is_same], declined[is_same] = updated
@@ -105,14 +104,24 @@ class NaiveBayes(Family):
         return predict
 
     def _predict_anew(
-        self, base: np.ndarray, blocks: Blocks, is_in_base: np.ndarray, response: Response
+        self, base: np.ndarray, blocks: Blocks, adding: bool, response: Response
     ) -> Predictions:
-        if is_in_base[blocks.columns[0]]:
-            return self.predict(blocks.flipped(is_in_base), response)
-        # Many additions may change the smoothing, and on wide data their masks would be large.
-        places = blocks.bounds[:-1].repeat(len(base))
-        columns = np.insert(blocks.columns, places, np.tile(base, len(blocks)))
-        terms = Blocks(columns, blocks.bounds + len(base) * np.arange(len(blocks) + 1))
+        # Lists of columns, since on wide data the masks of many additions would be large.
+        repeated = base[None].repeat(len(blocks), axis=0)
+        rows = np.arange(len(blocks)).repeat(blocks.widths)
+        if adding:
+            bounds = len(base) * np.arange(len(blocks) + 1) + blocks.bounds
+            is_old = np.ones(bounds[-1], dtype=bool)
+            is_old[len(base) * (rows + 1) + np.arange(len(rows))] = False
+            columns = np.empty(bounds[-1], dtype=base.dtype)
+            columns[is_old] = repeated.ravel()
+            columns[~is_old] = blocks.columns
+        else:
+            bounds = len(base) * np.arange(len(blocks) + 1) - blocks.bounds
+            is_kept = np.ones(repeated.shape, dtype=bool)
+            is_kept[rows, np.searchsorted(base, blocks.columns)] = False
+            columns = repeated[is_kept]
+        terms = Blocks(columns, bounds)
         smoothing = terms.reduce(np.maximum, self._smoothing)
         return self._respond(self._log_prior, 1.0, terms, smoothing, response)
 

@@ -1,12 +1,12 @@
 """KNeighborsClassifier and KNeighborsRegressor, with Euclidean or Manhattan distances."""
 
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from skunsup._core.aliases import Estimator
+from skunsup._core.input.numeric import sample_of
 from skunsup.feature_selection._task.blocks import Blocks
 from skunsup.feature_selection.scoring._family import (
     Family,
@@ -31,6 +31,8 @@ _RULES: dict[str, Rule] = {
 }
 # Fewer subsets than this do not repay sorting the rows by their distance on the base.
 _MIN_SUBSETS_TO_SHARE = 3
+# Spreads only order the work, so they need not be exact.
+_ROWS_FOR_SPREAD = 1024
 # In cells of a scan: what keeping the nearest rows adds for each row, and what a query of the
 # estimator's tree costs. That grows with each dimension, until the tree is a scan itself.
 _SCAN_OVERHEAD = 4
@@ -50,6 +52,7 @@ class Neighbors(Family):
         if model.n_neighbors > len(rows.train):
             raise Unsupported("there are fewer rows than neighbours")
         self._train = np.ascontiguousarray(rows.train.T)
+        self._spreads = sample_of(rows.train, _ROWS_FOR_SPREAD).std(axis=0)
         self._test = rows.test
         self._y = rows.y
         self._n_classes = len(rows.classes)
@@ -103,10 +106,6 @@ class Neighbors(Family):
         """The first arguments of every search."""
         return self._train, self._test, self._is_squared, self._index_mask
 
-    @cached_property
-    def _spreads(self) -> np.ndarray:
-        return self._train.std(axis=1)
-
     def _empty_keys(self, n_subsets: int) -> np.ndarray:
         return np.empty((n_subsets, len(self._test), self._n_neighbors), dtype=np.int64)
 
@@ -118,9 +117,8 @@ class Neighbors(Family):
     def _keys_on_flips(self, base: np.ndarray, adding: bool, columns: np.ndarray) -> np.ndarray:
         # The candidates of a vector stop together, so give it those of a like spread.
         order = np.argsort(self._spreads[columns], kind="stable")
-        vectors = kernels.in_vectors(self._train[columns[order]])
         keys = self._empty_keys(len(columns))
-        kernels.on_flips(*self._data, base, adding, vectors, columns[order], order, keys)
+        kernels.on_flips(*self._data, base, adding, columns[order], order, keys)
         return keys
 
     def _keys_on_one_column(self, columns: np.ndarray) -> np.ndarray:

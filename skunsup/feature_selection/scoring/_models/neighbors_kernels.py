@@ -5,8 +5,6 @@ to make room for its row number in the lowest bits. Keys order as distances do, 
 by row. The training data is held by column, and the test data by row.
 """
 
-import math
-
 import numpy as np
 
 from skunsup._core.execution.jit import kernel
@@ -23,11 +21,16 @@ _N_BUCKETS = 256
 _VISIT_COST = 8
 
 
-def in_vectors(columns: np.ndarray) -> np.ndarray:
-    """Lay candidate columns out as (vector, training row, lane), filled up with the last."""
-    n_padded = math.ceil(len(columns) / _LANES) * _LANES
-    padded = columns[np.minimum(np.arange(n_padded), len(columns) - 1)]
-    return np.ascontiguousarray(padded.reshape(-1, _LANES, columns.shape[1]).transpose(0, 2, 1))
+@kernel
+def _in_vectors(train: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Lay `columns` out as (vector, training row, lane), filled up with the last of them."""
+    vectors = np.empty(((len(columns) - 1) // _LANES + 1, train.shape[1], _LANES))
+    for vector in range(len(vectors)):
+        for lane in range(_LANES):
+            values = train[columns[min(vector * _LANES + lane, len(columns) - 1)]]
+            for row in range(len(values)):
+                vectors[vector, row, lane] = values[row]
+    return vectors
 
 
 @kernel
@@ -277,7 +280,6 @@ def on_flips(
     index_mask: int,
     base: np.ndarray,
     adding: bool,
-    vectors: np.ndarray,
     columns: np.ndarray,
     slots: np.ndarray,
     keys: np.ndarray,
@@ -290,6 +292,7 @@ def on_flips(
     """
     n = train.shape[1]
     n_neighbors = keys.shape[2]
+    vectors = _in_vectors(train, columns)
     n_lanes = vectors.shape[2]
     sign = 1.0 if adding else -1.0
     floor = np.empty(n)

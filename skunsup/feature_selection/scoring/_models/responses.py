@@ -73,9 +73,7 @@ def from_outputs(
         offsets = np.zeros((len(declined), n_targets)) + offsets
         is_unclear = _low_rank_labels(*map(np.ascontiguousarray, outputs), offsets, labels)
         return Predictions(labels, declined | is_unclear)
-    decisions = np.ascontiguousarray(as_array(outputs))
-    decisions += offsets[..., None]
-    return from_decisions(decisions, response, declined)
+    return from_decisions(as_array(outputs, offsets), response, declined)
 
 
 @inner_kernel
