@@ -21,9 +21,12 @@ class Requirement(NamedTuple):
 
     touched: np.ndarray
     needed: np.ndarray
+    # If given, the requirement holds only for the subsets that it stores as sparse.
+    storage: Storage | None
 
     def are_broken(self, subsets: Candidates) -> np.ndarray:
-        return (totals(subsets, self.touched) > 0) & (totals(subsets, self.needed) == 0)
+        are_broken = (totals(subsets, self.touched) > 0) & (totals(subsets, self.needed) == 0)
+        return are_broken if self.storage is None else are_broken & self.storage.are_sparse(subsets)
 
 
 @dataclass
@@ -76,8 +79,10 @@ class Encoding:
         mask[columns] = True
         return mask
 
-    def require(self, touched: np.ndarray, needed: np.ndarray) -> None:
+    def require(
+        self, touched: np.ndarray, needed: np.ndarray, storage: Storage | None = None
+    ) -> None:
         """Add a `Requirement` on these lists of columns, unless no subset can break it."""
-        requirement = Requirement(self.mask_of(touched), self.mask_of(needed))
+        requirement = Requirement(self.mask_of(touched), self.mask_of(needed), storage)
         if (requirement.touched & ~requirement.needed).any():
             self.requirements.append(requirement)

@@ -97,6 +97,7 @@ class Tracer:
     ) -> _Flow:
         self._check_choice_of_columns(splitter, flow)
         branches = []
+        inputs = []
         for name, step, listed in splitter.transformers_:
             positions = _positions(listed, splitter)
             if len(positions) == 0 or (isinstance(step, str) and step == "drop"):
@@ -106,9 +107,15 @@ class Tracer:
             branch = self._through(step, flow._replace(sources=flow.sources[positions]), own_output)
             _check_width(step, branch, span.stop - span.start)
             branches.append(branch)
+            inputs.append(flow.sources[positions])
+        storage = self._storage_of(branches, output, splitter.sparse_threshold)
+        if storage != DENSE:
+            for entering, branch in zip(inputs, branches, strict=True):
+                # Stacking sparse output fails on a branch that has made no column.
+                self._encoding.require(entering, branch.sources, storage)
         return _Flow(
             np.concatenate([flow.sources[:0], *(branch.sources for branch in branches)]),
-            self._storage_of(branches, output, splitter.sparse_threshold),
+            storage,
             are_raw=all(branch.are_raw for branch in branches),
             share_dtype=any(branch.share_dtype for branch in branches),
         )
