@@ -109,7 +109,7 @@ class Family(ABC):
     ----------
     serves : dict
         For each exact class, the parameters that may differ from their defaults, each with a
-        function that tells whether the family understands a value.
+        function that tells whether the family understands a value. `random_state` always may.
     takes_weights : bool, default=False
         Whether the family heeds `Rows.weights`. If not, weighted tasks are refitted.
     cells_per_call : int
@@ -150,7 +150,8 @@ class Family(ABC):
             Of a class in `serves`.
         """
         kind: type = type(model)
-        rules = cls.serves[kind]
+        # The selector itself sets a seed that the model lacks.
+        rules = {"random_state": lambda seed: True, **cls.serves[kind]}
         for name, default in _defaults(kind).items():
             value = getattr(model, name)
             if value is default or (name in rules and rules[name](value)):

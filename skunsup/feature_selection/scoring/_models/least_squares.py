@@ -34,7 +34,6 @@ _RIDGE: dict[str, Rule] = _SHARED | {
     "alpha": parameters.is_non_negative,
     "solver": parameters.among("cholesky", "svd", "lsqr", "sparse_cg", "sag", "saga"),
     "max_iter": parameters.is_count,
-    "random_state": parameters.is_any,
 }
 
 

@@ -42,7 +42,6 @@ class Logistic(Family):
             "tol": parameters.is_non_negative,
             "max_iter": parameters.is_count,
             "warm_start": parameters.is_flag,
-            "random_state": parameters.is_any,
             "n_jobs": parameters.is_any,
         }
     }
