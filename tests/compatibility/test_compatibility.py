@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
 import skunsup
 from skunsup.decomposition import LinearDiscriminantAnalysis
@@ -50,7 +50,7 @@ def signatures():
     return {
         name: [describe(parameter) for parameter in inspect.signature(member).parameters.values()]
         for name, member in members.items()
-        if callable(member)
+        if callable(member) and not (inspect.isclass(member) and issubclass(member, Exception))
     }
 
 
@@ -100,6 +100,29 @@ def test_a_checkpoint_spares_all_the_scoring(release, tmp_path, monkeypatch):
     monkeypatch.delattr(FastScorer, "_score_fold")
     resumed = checkpointed(shutil.copy(release / "checkpoint.db", tmp_path))
     np.testing.assert_allclose(resumed.cv_results_["mean_test_score"], expected)
+
+
+def test_a_checkpoint_of_refits_serves_a_task_that_is_fast_now(tmp_path, monkeypatch):
+    """Release 0.1.0 wrote the file with this call, and had no fast form of the metric."""
+
+    def search(path):
+        model = LinearDiscriminantAnalysis()
+        return ForwardSelector(model, scoring="neg_brier_score", checkpoint=path).fit(X, Y)
+
+    expected = search(None).cv_results_["mean_test_score"]
+    monkeypatch.delattr(FastScorer, "_score_fold")
+    resumed = search(shutil.copy(HERE / "refitted_by_0.1.0.db", tmp_path))
+    assert (resumed.engine_, resumed.n_refits_) == ("fast", 0)
+    np.testing.assert_allclose(resumed.cv_results_["mean_test_score"], expected)
+
+
+@each_release
+def test_a_pickled_selector_still_lists_its_results(release):
+    stored, _ = pickle.loads((release / "ForwardSelector.pickle").read_bytes())
+    found, expected = stored.cv_results_, clone(stored).fit(X, Y).cv_results_
+    assert found["features"] == expected["features"]
+    for name in expected.keys() - {"features"}:
+        np.testing.assert_allclose(found[name], expected[name], atol=1e-12)
 
 
 if __name__ == "__main__":

@@ -154,6 +154,15 @@ def test_another_task_reuses_no_score(tmp_path, fits, options, data, params):
     assert len(fits) == 16 * 5
 
 
+def test_the_engines_keep_their_scores_apart(tmp_path, monkeypatch):
+    selector = ForwardSelector(RidgeClassifier(), n_features_to_select=1, cv=2)
+    selector.set_params(checkpoint=tmp_path / "scores.db")
+    with monkeypatch.context() as patch:
+        patch.setattr(RidgeClassifier, "predict", lambda self, X: np.zeros(len(X), dtype=int))
+        assert selector.set_params(engine="refit").fit(X, Y).best_score_ < 0.6
+    assert selector.set_params(engine="fast").fit(X, Y).best_score_ > 0.7
+
+
 def execute(path, statement):
     with closing(sqlite3.connect(path)) as database, database:
         database.execute(statement)
