@@ -1,7 +1,7 @@
 """A table and a target as discrete levels, whatever they hold."""
 
 import math
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,6 @@ from skunsup._core.input.discrete import discrete_mask
 from skunsup._core.input.targets import has_classes, read_target
 from skunsup._core.params import check_choice
 from skunsup._numerics.levels import Coarsening, Levels
-
-# A coded table whose `is_label` also marks the columns that the user has declared discrete.
-Table: TypeAlias = CodedTable
 
 
 class Target(NamedTuple):
@@ -27,9 +24,10 @@ class Target(NamedTuple):
         return Levels(self.codes[:, None], np.array([False]), coarsening).codes(0)
 
 
-def read_table(X: Any, discrete_features: Any) -> Table:
+def read_table(X: Any, discrete_features: Any) -> CodedTable:
+    """Its `is_label` also marks the columns that the user has declared discrete."""
     matrix, is_label = as_matrix(X)
-    return Table(matrix, discrete_mask(discrete_features, X, is_label, auto=False))
+    return CodedTable(matrix, discrete_mask(discrete_features, X, is_label, auto=False))
 
 
 def checked_target(y: Any, n_rows: int, discrete_target: Any) -> Target:

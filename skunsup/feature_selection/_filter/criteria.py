@@ -8,9 +8,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skunsup._core.aliases import Sparse
 from skunsup._core.execution.memory import require_memory
+from skunsup._core.input.columns import CodedTable
 from skunsup._numerics.codes import joint_codes
 from skunsup._numerics.levels import INFORMATION_DECIMALS, Coarsening, Levels
-from skunsup.feature_selection._binning import Table, Target
+from skunsup.feature_selection._binning import Target
 from skunsup.feature_selection._filter.deviations import Deviations
 from skunsup.feature_selection._filter.significance import are_significant
 
@@ -54,7 +55,7 @@ class Criterion:
     needs_y = False
     is_stepwise = False
 
-    def __init__(self, table: Table, target: Target | None, coarsening: Coarsening) -> None:
+    def __init__(self, table: CodedTable, target: Target | None, coarsening: Coarsening) -> None:
         self._table = table
         self._target = target
         self._coarsening = coarsening

@@ -12,13 +12,12 @@ from sklearn.utils.validation import validate_data
 from skunsup._core.execution.memory import require_memory
 from skunsup._core.execution.threads import thread_map
 from skunsup._core.input import tables
-from skunsup._core.input.columns import dense_columns, factorize
+from skunsup._core.input.columns import CodedTable, dense_columns, factorize
 from skunsup._core.params import Seed, as_generator, check_jobs, check_number
 from skunsup._numerics.levels import Levels
 from skunsup._numerics.trees import Data
 from skunsup.feature_selection._base import BaseSelector
 from skunsup.feature_selection._binning import (
-    Table,
     Target,
     checked_target,
     coarsening_for,
@@ -146,7 +145,7 @@ class RelevanceSelector(BaseSelector):
         return tags
 
 
-def _tree_data(table: Table, target: Target) -> Data:
+def _tree_data(table: CodedTable, target: Target) -> Data:
     n = len(target.codes)
     coarsening = coarsening_for(n)._replace(n_bins=_MAX_LEVELS)
     levels = Levels(*table, coarsening)
@@ -165,7 +164,7 @@ def _tree_data(table: Table, target: Target) -> Data:
 
 
 def _strength(
-    table: Table,
+    table: CodedTable,
     target: Target,
     data: Data,
     columns: np.ndarray,
