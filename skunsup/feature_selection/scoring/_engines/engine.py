@@ -9,7 +9,7 @@ import numpy as np
 
 from skunsup.feature_selection._task.encoding import NotColumnwise
 from skunsup.feature_selection._task.folds import Folds
-from skunsup.feature_selection._task.stages import split_stages
+from skunsup.feature_selection._task.stages import Stages, split_stages
 from skunsup.feature_selection._task.task import Task
 from skunsup.feature_selection.scoring._checkpoint.journaled import JournaledScorer
 from skunsup.feature_selection.scoring._engines.eligibility import family_for, metric_for
@@ -56,10 +56,13 @@ class Engine:
             self.name = "custom"
             self._reason = f"The engine is {wanted.__name__}, as was asked"
             self._source = wanted(task)
-        elif wanted == "refit":
-            self._use_refits("engine='refit' asks for that")
         else:
-            self._use_family_if_served([wanted] if isinstance(wanted, type) else FAMILIES)
+            stages = split_stages(task.estimator, task.fit_params)
+            if wanted == "refit":
+                self._use_refits(stages, "engine='refit' asks for that")
+            else:
+                families = [wanted] if isinstance(wanted, type) else FAMILIES
+                self._use_family_if_served(stages, families)
         self.scorer = self._source
 
     def __enter__(self) -> Self:
@@ -109,9 +112,9 @@ class Engine:
                 raise
         raise ValueError(f"{message} The first cause: {self.first_failure}")
 
-    def _use_family_if_served(self, families: list[type[Family]]) -> None:
+    def _use_family_if_served(self, stages: Stages, families: list[type[Family]]) -> None:
         try:
-            self._use_family(families)
+            self._use_family(stages, families)
         except (NotColumnwise, Unsupported) as obstacle:
             if self._wanted != "auto":
                 given = getattr(self._wanted, "__name__", repr(self._wanted))
@@ -119,10 +122,9 @@ class Engine:
                     f"engine={given} cannot be used: {obstacle}. Use engine='auto' to refit."
                 ) from None
             self._n_trial_fits = self._refit.n_refits if self._refit else 0
-            self._use_refits(str(obstacle))
+            self._use_refits(stages, str(obstacle))
 
-    def _use_family(self, families: list[type[Family]]) -> None:
-        stages = split_stages(self.task.estimator, self.task.fit_params)
+    def _use_family(self, stages: Stages, families: list[type[Family]]) -> None:
         family = family_for(stages, families)
         folds = Folds(self.task.in_float64(), stages)
         self._refit = RefitScorer(folds, self._n_jobs)
@@ -136,8 +138,7 @@ class Engine:
         if not metric.is_compiled:
             self._reason += ", and calls the scorer with each subset's predictions"
 
-    def _use_refits(self, cause: str) -> None:
-        stages = split_stages(self.task.estimator, self.task.fit_params)
+    def _use_refits(self, stages: Stages, cause: str) -> None:
         self._source = self._refit = RefitScorer(Folds(self.task, stages), self._n_jobs)
         self.name = "refit"
         self._reason = f"Every subset is refitted, because {cause.rstrip('.')}"
