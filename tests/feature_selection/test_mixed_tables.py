@@ -31,6 +31,8 @@ FOLDS = KFold(2, shuffle=True, random_state=0)
 N_ROWS = 150
 # Set it higher for a deeper search.
 N_SEEDS = int(os.environ.get("SKUNSUP_TEST_SEEDS", 3))
+# A deeper search also compares more of each selector's subsets with refits.
+N_COMPARED = N_SEEDS
 
 
 def pick(rng, *choices):
@@ -194,7 +196,7 @@ def compare(recipe, table, y, scoring, engine, rng, tolerance):
         assert selector.engine_ == engine, selector.engine_reason_
         n_fits += len(results) * FOLDS.n_splits
         n_refits += selector.n_refits_
-        for row in results.sample(min(len(results), N_SEEDS), random_state=rng).itertuples():
+        for row in results.sample(min(len(results), N_COMPARED), random_state=rng).itertuples():
             own = [names[position] for position in row.features]
             expected = cross_validated(recipe.pipeline(own), table[own], y, scoring)
             found = [row.split0_test_score, row.split1_test_score]

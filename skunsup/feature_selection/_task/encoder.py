@@ -124,14 +124,17 @@ class FoldEncoder:
         train = tables.take_rows(X, self._train)
         test = tables.take_rows(X, self._test)
         tracer = Tracer(self._source, columns, len(self._train))
-        need_dense = []
+        dense_by_step = []
         for step, stage in zip(steps, self._steps, strict=True):
-            need_dense.append(tracer.needs_dense(step))
+            needs_dense = tracer.needs_dense(step)
+            dense_by_step.append(needs_dense)
             params = rows_of_params(stage.params, self._train, X.shape[0])
-            train = self._fit_transform(step, _dense(train) if need_dense[-1] else train, params)
+            if needs_dense:
+                train = _dense_within_limit(train)
+            train = self._fit_transform(step, train, params)
             tracer.follow(step, train)
         try:
-            for step, needs_dense in zip(steps, need_dense, strict=True):
+            for step, needs_dense in zip(steps, dense_by_step, strict=True):
                 test = step.transform(dense(test) if needs_dense else test)
         except Exception as error:
             raise _Refusal(error, is_in_fit=False) from error
@@ -151,7 +154,7 @@ class FoldEncoder:
             raise _Refusal(error, is_in_fit=True) from error
 
 
-def _dense(table: Table) -> Table:
+def _dense_within_limit(table: Table) -> Table:
     if not sparse.issparse(table):
         return table
     if table.shape[0] * table.shape[1] > dense_cell_limit(table.nnz):

@@ -21,6 +21,9 @@ from skunsup.feature_selection._task.task import Task
 # What may be kept of the folds, in copies of X: enough for ten folds, but not for leave-one-out.
 _CACHE_COPIES = 24
 _MIN_CACHE_BYTES = 2**28
+# A cell is counted as a float64. A stored value of a sparse matrix also has a 32-bit row number.
+_BYTES_PER_CELL = 8
+_BYTES_PER_STORED_VALUE = 12
 # Dense dummies that are this large and this empty are kept as a sparse matrix.
 _MIN_BYTES_TO_COMPRESS = 2**24
 _MAX_DENSITY_TO_COMPRESS = 0.2
@@ -67,7 +70,7 @@ class Folds:
     def cache_bytes(self) -> int:
         X = self.task.X
         n_cells = X.nnz if sparse.issparse(X) else X.shape[0] * X.shape[1]
-        return max(_MIN_CACHE_BYTES, _CACHE_COPIES * 8 * n_cells)
+        return max(_MIN_CACHE_BYTES, _CACHE_COPIES * _BYTES_PER_CELL * n_cells)
 
     @cached_property
     def is_finite(self) -> bool:
@@ -171,5 +174,6 @@ def _as_csr(table: Table) -> Table:
 
 
 def _n_bytes(table: Table) -> int:
-    # A stored value of a sparse matrix comes with a 32-bit row number.
-    return 12 * table.nnz if sparse.issparse(table) else 8 * table.shape[0] * table.shape[1]
+    if sparse.issparse(table):
+        return _BYTES_PER_STORED_VALUE * table.nnz
+    return _BYTES_PER_CELL * table.shape[0] * table.shape[1]

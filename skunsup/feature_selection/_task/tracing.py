@@ -132,10 +132,12 @@ class Tracer:
         if positions.ndim != 1 or not np.isin(positions, np.arange(len(flow.sources))).all():
             raise NotColumnwise(f"{type(step).__name__}.source_columns names absent columns")
         is_sparse = columnwise.gives_sparse(step)
+        # A FunctionTransformer without a function is what a fitted "passthrough" becomes.
+        is_identity = hasattr(step, "func") and step.func is None
         return _Flow(
             flow.sources[positions],
             storage if is_sparse is None else Fixed(is_sparse),
-            are_raw=flow.are_raw and getattr(step, "func", step) is None,
+            are_raw=flow.are_raw and is_identity,
             share_dtype=flow.share_dtype or keeps_dtype,
         )
 
