@@ -8,10 +8,11 @@ from skunsup._core.aliases import Estimator
 from skunsup._core.params import check_choice
 from skunsup.feature_selection._task.floats import as_floats
 from skunsup.feature_selection.scoring._engines.fitter import Fitted
+from skunsup.feature_selection.scoring._metrics.recognition import PREDICTING_METHODS
 
 
 def check_method(method: str, estimator: Estimator) -> None:
-    check_choice("method", method, ["predict", "predict_proba", "decision_function"])
+    check_choice("method", method, PREDICTING_METHODS)
     if not hasattr(estimator, method):
         raise ValueError(f"{type(estimator).__name__} has no {method}.")
 

@@ -16,6 +16,9 @@ from skunsup.feature_selection.scoring._family import Response
 from skunsup.feature_selection.scoring._metrics import of_labels, of_scores, of_values
 from skunsup.feature_selection.scoring._metrics.metric import BatchMetric
 
+# The estimator's methods that a response stands for.
+PREDICTING_METHODS = "predict", "predict_proba", "decision_function"
+
 
 class _Request(NamedTuple):
     """How a scorer calls its metric."""

@@ -15,9 +15,11 @@ from skunsup.feature_selection.scoring._metrics.metric import (
     Truth,
     as_estimator_gives,
 )
-from skunsup.feature_selection.scoring._metrics.recognition import default_metric, response_of
-
-_METHODS = "predict", "predict_proba", "decision_function"
+from skunsup.feature_selection.scoring._metrics.recognition import (
+    PREDICTING_METHODS,
+    default_metric,
+    response_of,
+)
 
 
 class NeedsModel(Exception):
@@ -57,9 +59,9 @@ class StandIn:
         return function(y, self.predict(X), sample_weight=sample_weight)
 
     def __getattr__(self, name: str) -> Callable:
-        if name.startswith("_") or (name in _METHODS and not hasattr(self._model, name)):
+        if name.startswith("_") or (name in PREDICTING_METHODS and not hasattr(self._model, name)):
             raise AttributeError(name)
-        if name not in _METHODS:
+        if name not in PREDICTING_METHODS:
             raise NeedsModel(f"it reads the model's {name}")
 
         def method(X: object) -> np.ndarray:

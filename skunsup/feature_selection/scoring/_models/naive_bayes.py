@@ -69,14 +69,11 @@ class NaiveBayes(Family):
     def predict(self, masks: np.ndarray, response: Response) -> Predictions:
         subsets, columns = np.nonzero(masks)
         terms = Blocks(columns.copy(), np.searchsorted(subsets, np.arange(len(masks) + 1)))
-        smoothing = terms.reduce(np.maximum, self._smoothing)
-        return self._respond(self._log_prior, 1.0, terms, smoothing, response)
+        return self._predict_from_prior(terms, response)
 
     def step(self, base: np.ndarray, adding: bool, n_subsets: int) -> StepPredictor | None:
         if len(base) == 0:
-            return lambda blocks, response: self._respond(
-                self._log_prior, 1.0, blocks, blocks.reduce(np.maximum, self._smoothing), response
-            )
+            return self._predict_from_prior
         smoothing = self._smoothing[base].max()
         start = self._log_prior.copy()
         _add_precisely(self._test, self._means, self._variances, base, smoothing, 1.0, start)
@@ -121,7 +118,10 @@ class NaiveBayes(Family):
             is_kept = np.ones(repeated.shape, dtype=bool)
             is_kept[rows, np.searchsorted(base, blocks.columns)] = False
             columns = repeated[is_kept]
-        terms = Blocks(columns, bounds)
+        return self._predict_from_prior(Blocks(columns, bounds), response)
+
+    def _predict_from_prior(self, terms: Blocks, response: Response) -> Predictions:
+        """Each block of `terms` lists all the columns of one subset."""
         smoothing = terms.reduce(np.maximum, self._smoothing)
         return self._respond(self._log_prior, 1.0, terms, smoothing, response)
 
