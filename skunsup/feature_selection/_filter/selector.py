@@ -1,7 +1,7 @@
 """Selection by a criterion that needs no model of the user's."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from skunsup._core.params import check_choice, check_integer
 from skunsup.feature_selection._base import BaseSelector
 from skunsup.feature_selection._binning import checked_target, coarsening_for, read_table
 from skunsup.feature_selection._filter.criteria import CRITERIA, Criterion
-from skunsup.feature_selection._items import Items
+from skunsup.feature_selection._items import Columns, Groups, Items, Size
 from skunsup.optimize import Subsets
 
 
@@ -78,9 +78,9 @@ class FilterSelector(BaseSelector):
         self,
         criterion: str = "information_gain",
         *,
-        n_features_to_select: float | tuple[float, float] | str = "auto",
-        fixed_features: Iterable[int | str] | None = None,
-        feature_groups: Iterable[Iterable[int | str]] | Mapping | None = None,
+        n_features_to_select: Size = "auto",
+        fixed_features: Columns | None = None,
+        feature_groups: Groups | None = None,
         discrete_features: DiscreteFeatures = "auto",
         discrete_target: bool | str = "auto",
         n_bins: int | str = "auto",

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skunsup._core.execution.chunks import slices
 from skunsup.feature_selection._items import Items, column_masks
 from skunsup.feature_selection.scoring import Scores
 from skunsup.optimize import Batch, Flips, subset_sizes
@@ -68,8 +69,8 @@ class History(NamedTuple):
         # Sharing the integers keeps a long search's tuples small.
         positions = np.arange(len(self.item_of_column)).astype(object)
         features = []
-        for start in range(0, len(rows), _ROWS_PER_PIECE):
-            masks = self.supports(rows[start : start + _ROWS_PER_PIECE])
+        for piece in slices(len(rows), _ROWS_PER_PIECE):
+            masks = self.supports(rows[piece])
             features += [tuple(positions[mask]) for mask in masks]
         by_fold = self.by_fold[rows]
         with np.errstate(invalid="ignore"):

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from skunsup._core.execution.chunks import slices
 from skunsup.feature_selection._task.blocks import Blocks, Candidates, Step
 from skunsup.feature_selection._task.task import Task
 
@@ -153,8 +154,8 @@ class Scorer(ABC):
         Scores
             Those of the next few subsets.
         """
-        for start in range(0, len(subsets), _SUBSETS_PER_PIECE):
-            piece = subsets[start : start + _SUBSETS_PER_PIECE]
+        for rows in slices(len(subsets), _SUBSETS_PER_PIECE):
+            piece = subsets[rows]
             yield self._checked(self.score(piece), len(piece))
 
     def held_out_predictions(self, subset: np.ndarray, method: str = "predict") -> HeldOut:

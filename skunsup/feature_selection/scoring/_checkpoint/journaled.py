@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from skunsup._core.execution.chunks import slices
 from skunsup.feature_selection._task.blocks import Candidates
 from skunsup.feature_selection._task.task import Task
 from skunsup.feature_selection.scoring._checkpoint.fingerprint import fingerprints
@@ -87,7 +88,7 @@ def _task_ids(task: Task, splits: list, engine: str | type) -> list[bytes]:
 
 def _keys(subsets: Candidates) -> list[bytes]:
     keys = []
-    for start in range(0, len(subsets), _MASKS_PER_PIECE):
-        packed = np.packbits(np.asarray(subsets[start : start + _MASKS_PER_PIECE]), axis=1)
+    for rows in slices(len(subsets), _MASKS_PER_PIECE):
+        packed = np.packbits(np.asarray(subsets[rows]), axis=1)
         keys += [hashlib.blake2b(mask.tobytes(), digest_size=KEY_BYTES).digest() for mask in packed]
     return keys

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils import get_tags
 
 from skunsup._core.aliases import Estimator, Matrix
+from skunsup._core.input.numeric import writable
 from skunsup.feature_selection._task.floats import as_floats, dense_cell_limit
 from skunsup.feature_selection._task.folds import Fold
 from skunsup.feature_selection._task.storage import SPARSE
@@ -103,4 +104,4 @@ def _dense(table: Matrix, is_served: np.ndarray, may_overwrite: bool) -> np.ndar
     floats, _ = as_floats(table)
     if not is_served.all():
         return np.ascontiguousarray(floats[:, is_served])
-    return np.require(floats, requirements=["C", "W"]) if may_overwrite else floats.copy(order="C")
+    return writable(floats) if may_overwrite else floats.copy(order="C")
