@@ -1,21 +1,22 @@
 """The engine that scores subsets from statistics of each fold, without fitting the estimator."""
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Self
 
 import numpy as np
 
-from skunsup._core.execution.threads import thread_map
+from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.threads import Mapper, thread_map
 from skunsup.feature_selection._task.blocks import Candidates, Step
 from skunsup.feature_selection._task.encoding import NotColumnwise
 from skunsup.feature_selection._task.folds import Fold, Folds
 from skunsup.feature_selection.scoring._engines.family_rows import served_columns
 from skunsup.feature_selection.scoring._engines.fold_model import FoldModel, FoldScores
 from skunsup.feature_selection.scoring._engines.inspection import check_method
-from skunsup.feature_selection.scoring._engines.refit import Failure, RefitScorer
+from skunsup.feature_selection.scoring._engines.refit import RefitScorer
 from skunsup.feature_selection.scoring._family import Family, Unsupported
 from skunsup.feature_selection.scoring._metrics.metric import Metric
 from skunsup.feature_selection.scoring._metrics.recognition import response_of
@@ -63,7 +64,7 @@ class FastScorer(CrossValidatingScorer):
         # Such folds are cheap to make again, so keeping them beside the statistics is waste.
         self._owns_folds = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
         self._resources = ExitStack()
-        self._map: Callable[[Callable, Iterable], Iterable] = map
+        self._map: Mapper = map
 
     @property
     def n_refits(self) -> int:  # type: ignore[override]
@@ -95,8 +96,8 @@ class FastScorer(CrossValidatingScorer):
         size = max(int(_PIECE_COST / cost / len(folds)), least)
         if not self._metric.is_compiled:
             size = min(size, _MAX_SUBSETS_FOR_SCORER)
-        for start in range(0, len(subsets), size):
-            piece = subsets if size >= len(subsets) else subsets[start : start + size]
+        for rows in slices(len(subsets), size):
+            piece = subsets if size >= len(subsets) else subsets[rows]
             by_fold = self._score_piece(piece, folds, cost * len(piece))
             yield self._completed(piece, folds, by_fold)
 
@@ -138,9 +139,9 @@ class FastScorer(CrossValidatingScorer):
         mapper = self._map if is_threaded else map
         work = partial(self._score_fold, piece)
         by_fold: list[FoldScores] = []
-        for start in range(0, len(folds), _FOLDS_AHEAD):
+        for ahead in slices(len(folds), _FOLDS_AHEAD):
             # Steps are fitted in this thread, since scikit-learn's warning filters are global.
-            jobs = ((k, self._encoded_ahead(k)) for k in folds[start : start + _FOLDS_AHEAD])
+            jobs = ((k, self._encoded_ahead(k)) for k in folds[ahead])
             by_fold += mapper(work, jobs)
         return by_fold
 
@@ -173,20 +174,18 @@ class FastScorer(CrossValidatingScorer):
         is_missing = declined | ~np.isfinite(scores)
         if is_missing.any():
             for column in np.flatnonzero(is_missing.any(axis=0)).tolist():
-                rows = self._rows_to_refit(subsets, by_fold[column])
+                rows = self._rows_to_refit(by_fold[column])
                 if len(rows):
                     refitted = list(self._fallback.score_folds(subsets[rows], [folds[column]]))
                     scores[rows, column] = np.concatenate(refitted)[:, 0]
         return scores
 
-    def _rows_to_refit(self, subsets: Candidates, scores: FoldScores) -> np.ndarray:
+    def _rows_to_refit(self, scores: FoldScores) -> np.ndarray:
         """Also takes note of their causes, and of a step's refusal."""
         is_left = scores.declined | ~np.isfinite(scores.values)
-        if scores.refused is not None and scores.refused.any():
+        if scores.refused is not None:
             is_left &= ~scores.refused
-            first = np.asarray(subsets[scores.refused][:1])[0]
-            fallback = self._fallback
-            fallback.first_failure = fallback.first_failure or Failure(first, scores.refusal)
+        self._fallback.first_failure = self._fallback.first_failure or scores.first_refusal
         masks = scores.handed_over | {_IS_DECLINED: scores.declined}
         counts = Counter({cause: int(mask.sum()) for cause, mask in masks.items()})
         counts[_IS_UNDEFINED] = int(is_left.sum()) - counts.total()

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils import get_tags
 
+from skunsup._core.execution.chunks import slices
 from skunsup.feature_selection._task.blocks import Blocks, Candidates, Step, totals
 from skunsup.feature_selection._task.folds import Fold, Folds
 from skunsup.feature_selection._task.storage import DENSE
 from skunsup.feature_selection.scoring._engines.family_rows import rows_of, served_columns
 from skunsup.feature_selection.scoring._engines.fitter import truth_of
+from skunsup.feature_selection.scoring._engines.refit import Failure
 from skunsup.feature_selection.scoring._family import (
     Family,
     Predictions,
@@ -37,9 +39,9 @@ class FoldScores(NamedTuple):
     declined: np.ndarray
     # For each cause, those that the family was not asked about. They are left to refits too.
     handed_over: dict[str, np.ndarray]
-    # Those that a step is known to refuse, which score NaN; and its message for the first.
+    # Those that a step is known to refuse, which score NaN; and the first of them.
     refused: np.ndarray | None = None
-    refusal: str = ""
+    first_refusal: Failure | None = None
 
 
 class _Call(NamedTuple):
@@ -99,10 +101,11 @@ class FoldModel:
         declined = np.zeros(len(subsets), dtype=bool)
         if is_served.any():
             values[is_served], declined[is_served] = self._score_served(subsets[is_served], metric)
-        refusal = ""
+        first_refusal = None
         if refused.any():
-            refusal = self._encoding.failure_of(np.asarray(subsets[refused][:1])[0]) or ""
-        return FoldScores(values, declined, handed_over, refused, refusal)
+            first = np.asarray(subsets[refused][:1])[0]
+            first_refusal = Failure(first, self._encoding.failure_of(first) or "")
+        return FoldScores(values, declined, handed_over, refused, first_refusal)
 
     def predictions(self, subset: np.ndarray, response: Response) -> np.ndarray | None:
         """What the estimator's method would give for the test rows; None if it must be fitted."""
@@ -140,8 +143,7 @@ class FoldModel:
         return values, declined
 
     def _mask_calls(self, subsets: Candidates) -> Iterator[_Call]:
-        for start in range(0, len(subsets), self._masks_per_call):
-            rows = slice(start, start + self._masks_per_call)
+        for rows in slices(len(subsets), self._masks_per_call):
             masks = self._model_masks(np.asarray(subsets[rows]))
             yield _Call(rows, len(masks), partial(self.family.predict, masks))
 
@@ -154,26 +156,27 @@ class FoldModel:
         elif blocks.are_single:
             yield from self._block_calls(predictor, blocks, response)
         else:
-            # Plain columns go apart from wider blocks, which would slow them down. A column that
-            # the steps drop leaves an empty block, whose subset is the base.
-            for width in range(3):
-                alike = np.flatnonzero(np.minimum(blocks.widths, 2) == width)
-                if len(alike) == 0:
-                    continue
-                if width == 0:
-                    calls = self._mask_calls(step[alike])
-                else:
-                    calls = self._block_calls(predictor, blocks[alike], response)
-                yield from (call._replace(rows=alike[call.rows]) for call in calls)
+            # A column that the steps drop leaves an empty block, whose subset is the base.
+            empty = np.flatnonzero(blocks.widths == 0)
+            if len(empty):
+                yield from _placed_at(empty, self._mask_calls(step[empty]))
+            # Plain columns go apart from wider blocks, which would slow them down.
+            plain = np.flatnonzero(blocks.widths == 1)
+            wide = np.flatnonzero(blocks.widths > 1)
+            for rows in (plain, wide):
+                if len(rows):
+                    calls = self._block_calls(predictor, blocks[rows], response)
+                    yield from _placed_at(rows, calls)
 
     def _block_calls(
         self, predictor: StepPredictor, blocks: Blocks, response: Response | None
     ) -> Iterator[_Call]:
         width = 1 if response == "labels" else self._width
-        cells = len(self._truth.weights) * max(width, len(blocks.columns) // len(blocks))
+        mean_block_width = len(blocks.columns) // len(blocks)
+        # For each test row, a subset holds its predictions, or a value for each changed column.
+        cells = len(self._truth.weights) * max(width, mean_block_width)
         size = max(self.family.cells_per_call // cells, _MIN_STEPS_PER_CALL)
-        for start in range(0, len(blocks), size):
-            rows = slice(start, start + size)
+        for rows in slices(len(blocks), size):
             part = blocks if size >= len(blocks) else blocks[rows]
             yield _Call(rows, len(part), partial(predictor, part))
 
@@ -201,6 +204,11 @@ class FoldModel:
             return Predictions(values, np.ones_like(declined))
         values[declined] = 0
         return Predictions(self._codes[values.astype(int)], declined)
+
+
+def _placed_at(rows: np.ndarray, calls: Iterator[_Call]) -> Iterator[_Call]:
+    """The calls for some `rows` of a batch, with their own rows counted in the whole batch."""
+    return (call._replace(rows=rows[call.rows]) for call in calls)
 
 
 def _reloaded(folds: Folds, index: int, is_served: np.ndarray, is_fresh: bool) -> Rows:
