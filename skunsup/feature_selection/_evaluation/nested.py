@@ -18,6 +18,7 @@ from skunsup.feature_selection._evaluation.stability import (
     fitted_on,
     stability_index,
 )
+from skunsup.feature_selection._task.errors import error_text
 from skunsup.feature_selection.scoring import Task, fit_and_score
 
 # The summary names this many of the columns that are chosen most often.
@@ -174,6 +175,6 @@ def _evaluate_fold(
     try:
         baseline_score = fit_and_score(task, fold, np.ones_like(support))
     except Exception as error:
-        failure = f"{type(error).__name__}: {error}"
+        failure = error_text(error)
     search_score = getattr(selector, "best_score_", np.nan)
     return _FoldOutcome(support, search_score, test_score, baseline_score, failure)

@@ -12,8 +12,9 @@ from skunsup._core.input import tables
 from skunsup._core.input.numeric import dense
 from skunsup.feature_selection._task.column_lists import clone_for_subset
 from skunsup.feature_selection._task.encoding import Encoding, NotColumnwise
+from skunsup.feature_selection._task.errors import error_text, is_parameter_error
 from skunsup.feature_selection._task.floats import as_floats, dense_cell_limit
-from skunsup.feature_selection._task.routing import is_parameter_error, rows_of_params
+from skunsup.feature_selection._task.routing import rows_of_params
 from skunsup.feature_selection._task.source import Source
 from skunsup.feature_selection._task.splits import Split
 from skunsup.feature_selection._task.stages import Stage
@@ -34,7 +35,7 @@ class _Refusal(Exception):
     """A step has raised on some columns, in fitting them or in transforming their test rows."""
 
     def __init__(self, error: Exception, is_in_fit: bool) -> None:
-        super().__init__(f"{type(error).__name__}: {error}")
+        super().__init__(error_text(error))
         self.is_in_fit = is_in_fit
 
 

@@ -102,12 +102,6 @@ def rows_of_params(params: Params, rows: np.ndarray, n_samples: int) -> Params:
     return {name: cut(value) for name, value in params.items()}
 
 
-def is_parameter_error(error: Exception) -> bool:
-    """Whether scikit-learn has refused a parameter, so that no subset would fit."""
-    # Its class for that is private, and the only one of its errors that is both.
-    return isinstance(error, ValueError) and isinstance(error, TypeError)
-
-
 def _takes_weights(scorer: Callable) -> bool:
     if hasattr(scorer, "set_score_request"):
         return versions.metric_takes_weights(scorer)

@@ -4,6 +4,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from skunsup._core.aliases import Estimator
+from skunsup.feature_selection._task.errors import error_text
 from skunsup.feature_selection._task.folds import Folds
 from skunsup.feature_selection._task.stages import Stages
 from skunsup.feature_selection._task.task import Task
@@ -70,7 +71,7 @@ def _try_scorer(task: Task, model: Estimator, fallback: RefitScorer) -> None:
             fitted, _, test = fitter.fit(np.arange(n_features) == column)
             expected = task.scorer(fitted, test, y, **params)
         except Exception as error:
-            obstacle = f"the scorer could not be tried, for {type(error).__name__}: {error}"
+            obstacle = f"the scorer could not be tried, for {error_text(error)}"
             continue
 
         def answer(method: str, fitted: Estimator = fitted, test: object = test) -> np.ndarray:

@@ -16,8 +16,8 @@ from skunsup._core.execution.jobs import stream, workers
 from skunsup._core.execution.threads import single_threaded_blas
 from skunsup.feature_selection._task.blocks import Candidates
 from skunsup.feature_selection._task.encoding import NotColumnwise
+from skunsup.feature_selection._task.errors import error_text, is_parameter_error
 from skunsup.feature_selection._task.folds import Folds
-from skunsup.feature_selection._task.routing import is_parameter_error
 from skunsup.feature_selection.scoring._engines.fitter import Fitter, whole_folds
 from skunsup.feature_selection.scoring._engines.inspection import (
     check_method,
@@ -208,7 +208,7 @@ def _score_job(
                 except Exception as error:
                     if is_parameter_error(error):
                         raise
-                    message = f"{type(error).__name__}: {error}"
+                    message = error_text(error)
             if failure is None and message is not None:
                 failure = Failure(subset, message)
     return _Outcome(scores, n_fits, time.perf_counter() - started, failure)
