@@ -121,7 +121,8 @@ def test_families_and_optimizers_bring_no_private_name():
     ]
     words = pickle.dumps(values, protocol=0).decode("latin-1").split()
     assert [word for word in words if "skunsup" in word and "._" in word] == []
-    assert "cskunsup.information" in {word[-20:] for word in words}
+    # In protocol 0, the letter c begins the name of a module to import.
+    assert any(word.endswith("cskunsup.information") for word in words)
 
 
 def test_a_fresh_process_needs_no_import_to_load():

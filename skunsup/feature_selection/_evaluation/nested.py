@@ -148,6 +148,7 @@ def evaluate_selection(
     jobs = ((seeded(selector, 0), X, params, task, fold) for fold in range(len(task.splits)))
     outcomes = list(stream(_evaluate_fold, jobs, n_jobs))
     supports = np.array([outcome.support for outcome in outcomes])
+    # Any message sorts after the empty string of a fold that did not fail.
     failure = max(outcome.baseline_failure for outcome in outcomes)
     if failure:
         message = f"The estimator cannot be fitted on all columns, so that score is NaN. {failure}"

@@ -44,11 +44,13 @@ class SubsetSolver:
             if not is_doubtful.any() or self._singular is None:
                 return outputs, is_doubtful
             outputs = as_array(outputs)
-            second_try = by_moments and self._by_singular_values(base, adding)
+            # Without moments, singular values have been the first try.
+            second_try = None if by_moments is None else self._by_singular_values(base, adding)
             if second_try is not None:
                 rows = np.flatnonzero(is_doubtful)
                 retried, is_doubtful[rows] = second_try(blocks[rows])
                 outputs[rows] = as_array(retried)
+            # What no update can be trusted with gets a decomposition of its own.
             rows = np.flatnonzero(is_doubtful)
             for row, block in zip(rows, blocks[rows], strict=True):
                 if adding:
