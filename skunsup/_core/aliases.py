@@ -24,5 +24,7 @@ Table: TypeAlias = Any
 Scoring: TypeAlias = str | Callable[..., float] | None
 # A number of folds, a splitter, or pairs of training and test rows.
 CV: TypeAlias = int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]] | None
+# The value of a parameter of someone else's estimator, whose type only that estimator knows.
+Setting: TypeAlias = Any
 # Keyword arguments of `fit` or of a scorer.
 Params: TypeAlias = dict[str, object]

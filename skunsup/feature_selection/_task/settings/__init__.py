@@ -1,0 +1,1 @@
+"""Parameters that refer to columns, and how they follow a subset."""
