@@ -18,6 +18,8 @@ class BaseSelector(SelectorMixin, BaseEstimator):
     support_: np.ndarray
     # Whether the model that judged the columns was given a frame, and so will want one again.
     _keeps_frames = False
+    # Whether that model has taken values which its tags rule out.
+    _exceeds_tags = False
 
     def transform(self, X: Any) -> Any:
         """Keep the selected columns.
@@ -39,7 +41,7 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         if not self.support_.any():
             return super().transform(X)
         selected = tables.take_columns(table, np.flatnonzero(self.support_))
-        allows_nan = get_tags(self).input_tags.allow_nan
+        allows_nan = self._exceeds_tags or get_tags(self).input_tags.allow_nan
         if not tables.is_frame(table):
             if not allows_nan:
                 assert_all_finite(table, input_name="X")

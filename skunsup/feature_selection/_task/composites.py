@@ -16,7 +16,7 @@ def parts_of(estimator: Estimator) -> list[Estimator]:
         members.append(value)
         if isinstance(value, list | tuple):
             members += [item[1] for item in value if isinstance(item, tuple | list) and item[1:]]
-    return [member for member in members if _is_estimator(member)]
+    return [member for member in members if is_estimator(member)]
 
 
 def with_all_parts(estimator: Estimator) -> Iterator[Estimator]:
@@ -26,5 +26,5 @@ def with_all_parts(estimator: Estimator) -> Iterator[Estimator]:
         yield from with_all_parts(part)
 
 
-def _is_estimator(value: object) -> bool:
+def is_estimator(value: object) -> bool:
     return not isinstance(value, type) and hasattr(value, "fit") and hasattr(value, "get_params")

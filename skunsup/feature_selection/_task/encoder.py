@@ -6,18 +6,21 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from skunsup._core.aliases import Estimator, Params, Table
 from skunsup._core.input import tables
 from skunsup._core.input.numeric import dense
-from skunsup.feature_selection._task.column_lists import clone_for_subset
+from skunsup.feature_selection._task.columnwise import is_skipped
 from skunsup.feature_selection._task.encoding import Encoding, NotColumnwise
 from skunsup.feature_selection._task.errors import error_text, is_parameter_error
 from skunsup.feature_selection._task.floats import as_floats, dense_cell_limit
 from skunsup.feature_selection._task.routing import rows_of_params
+from skunsup.feature_selection._task.settings.flow import Flow
 from skunsup.feature_selection._task.source import Source
 from skunsup.feature_selection._task.splits import Split
 from skunsup.feature_selection._task.stages import Stage
+from skunsup.feature_selection._task.task import Task
 from skunsup.feature_selection._task.tracing import Tracer
 
 # Bisection takes about five trials for a column at fault. Past a hundred such columns, the fault
@@ -42,14 +45,13 @@ class _Refusal(Exception):
 class FoldEncoder:
     """Fits the steps on the training rows alone, just as their Pipeline would."""
 
-    def __init__(
-        self, steps: list[Stage], source: Source, y: np.ndarray | None, split: Split
-    ) -> None:
+    def __init__(self, steps: list[Stage], source: Source, task: Task, split: Split) -> None:
         self._steps = steps
+        self._settings = task.settings
         self._source = source
         self._X = source.with_text_as_objects
         self._train, self._test = split
-        self._y = None if y is None else y[self._train]
+        self._y = None if task.y is None else task.y[self._train]
         self._n_trials = 0
 
     def encode(self) -> Encoded:
@@ -119,8 +121,9 @@ class FoldEncoder:
         if len(columns) == X.shape[1]:
             steps = [clone(step) for step in steps]
         else:
-            chain = clone_for_subset(make_pipeline(*steps), X, columns)
-            steps = [step for _, step in chain.steps]
+            flow = Flow(tables.take_rows(X, self._train), self._y)
+            chain, _ = self._settings.cut(Stage(make_pipeline(*steps), {}), flow, columns)
+            steps = [FunctionTransformer() if is_skipped(step) else step for _, step in chain.steps]
             X = tables.take_columns(X, columns)
         train = tables.take_rows(X, self._train)
         test = tables.take_rows(X, self._test)
@@ -172,4 +175,5 @@ def _without_objects(encoded: Encoded) -> Encoded:
     test, is_numeric_in_test = as_floats(encoded.test)
     text_sources = encoded.encoding.sources[~(is_numeric_in_train & is_numeric_in_test)]
     encoded.encoding.require(touched=text_sources, needed=text_sources[:0])
+    encoded.encoding.is_converted = True
     return Encoded(train, test, encoded.encoding)

@@ -48,6 +48,8 @@ class Encoding:
         them as a sparse matrix is an exception too.
     failures : dict
         The columns of X that a step refuses on this fold, and its message for each.
+    is_converted : bool
+        Whether the model columns have been made floats, where the steps gave objects.
     """
 
     n_features: int
@@ -56,6 +58,12 @@ class Encoding:
     requirements: list[Requirement] = field(default_factory=list)
     dense_inputs: list[Storage] = field(default_factory=list)
     failures: dict[int, str] = field(default_factory=dict)
+    is_converted: bool = False
+
+    @property
+    def is_verbatim(self) -> bool:
+        """Whether the model columns are just those that the steps make of all of X."""
+        return not (self.failures or self.is_converted)
 
     def are_exceptions(self, subsets: Candidates) -> np.ndarray:
         """Which subsets the steps would not treat as they treat those columns in all of X."""

@@ -13,6 +13,7 @@ from skunsup._core.input import tables
 from skunsup.feature_selection._task.encoder import Encoded, FoldEncoder
 from skunsup.feature_selection._task.encoding import Encoding, NotColumnwise
 from skunsup.feature_selection._task.routing import rows_of_params
+from skunsup.feature_selection._task.settings.flow import Flow
 from skunsup.feature_selection._task.source import Source
 from skunsup.feature_selection._task.stages import Stages
 from skunsup.feature_selection._task.storage import Fixed
@@ -41,10 +42,15 @@ class Fold(NamedTuple):
     score_params: Params
     # Whether `train` and `test` are known to hold finite numbers only.
     is_finite: bool
+    # The training rows, with what the settings of the model have had to find out about them.
+    flow: Flow
+
+    def model_columns(self, subset: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(subset[self.encoding.sources])
 
     def tables_of(self, subset: np.ndarray) -> tuple[Table, Table]:
         """The training and the test rows of the model columns that a subset of X's becomes."""
-        columns = np.flatnonzero(subset[self.encoding.sources])
+        columns = self.model_columns(subset)
         train = tables.take_columns(self.train, columns)
         test = tables.take_columns(self.test, columns)
         if self.encoding.storage.are_sparse(subset[None])[0]:
@@ -87,10 +93,12 @@ class Folds:
             is_finite = _is_finite(encoded.train) and _is_finite(encoded.test)
         else:
             is_finite = self.is_finite
+        y_train = None if task.y is None else task.y[train]
         return Fold(
             *encoded,
             is_finite=is_finite,
-            y_train=None if task.y is None else task.y[train],
+            y_train=y_train,
+            flow=Flow(encoded.train, y_train),
             y_test=None if task.y is None else task.y[test],
             fit_params=rows_of_params(self.stages.model.params, train, n_samples),
             score_params=rows_of_params(task.score_params, test, n_samples),
@@ -123,7 +131,7 @@ class Folds:
         if self._cache.source is None:
             self._cache.source = Source(X, [step.estimator for step in steps])
         with config_context(**self._config):
-            return FoldEncoder(steps, self._cache.source, self.task.y, self._splits[index]).encode()
+            return FoldEncoder(steps, self._cache.source, self.task, self._splits[index]).encode()
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_cache"}
@@ -150,7 +158,7 @@ def _cache_in_this_worker(token: uuid.UUID) -> _Cache:
 
 def _by_column(fold: Fold, may_compress: bool) -> Fold:
     if sparse.issparse(fold.train):
-        return fold._replace(train=fold.train.tocsc(), test=fold.test.tocsc())
+        return _with_tables(fold, fold.train.tocsc(), fold.test.tocsc())
     if not isinstance(fold.train, np.ndarray):
         return fold
     is_compressed = (
@@ -160,7 +168,11 @@ def _by_column(fold: Fold, may_compress: bool) -> Fold:
         and np.count_nonzero(fold.train) < _MAX_DENSITY_TO_COMPRESS * fold.train.size
     )
     lay_out = sparse.csc_matrix if is_compressed else np.asfortranarray
-    return fold._replace(train=lay_out(fold.train), test=lay_out(fold.test))
+    return _with_tables(fold, lay_out(fold.train), lay_out(fold.test))
+
+
+def _with_tables(fold: Fold, train: Table, test: Table) -> Fold:
+    return fold._replace(train=train, test=test, flow=Flow(train, fold.y_train))
 
 
 def _is_finite(table: Table) -> bool:

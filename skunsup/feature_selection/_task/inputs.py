@@ -2,18 +2,18 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils import InputTags, check_array, check_consistent_length, get_tags
 
-from skunsup._core.aliases import Estimator, Scoring, Table
+from skunsup._core.aliases import Estimator, Params, Scoring, Table
 from skunsup._core.input import tables
 from skunsup._core.input.targets import require_classes, required_target
-from skunsup.feature_selection._task.column_lists import lists_columns
 from skunsup.feature_selection._task.columnwise import is_skipped
 from skunsup.feature_selection._task.composites import is_composite
+from skunsup.feature_selection._task.settings.settings import has_declared_settings
 
 _SCALERS = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler)
 
@@ -32,7 +32,7 @@ def accepted_input(estimator: Estimator) -> InputTags:
     )
 
 
-def checked_X(X: Table, estimator: Estimator, scoring: Scoring) -> Table:
+def checked_X(X: Table, estimator: Estimator, scoring: Scoring, params: Params) -> Table:
     """The table that `estimator` is fitted on: a plain array wherever that makes no difference.
 
     A checkpoint's fingerprint covers the result, so what becomes an array must not change.
@@ -46,9 +46,10 @@ def checked_X(X: Table, estimator: Estimator, scoring: Scoring) -> Table:
     is_frame = tables.is_frame(X)
     odd_columns = tables.non_numeric_columns(X) if is_frame else {}
     model = _behind_scalers(estimator)
-    is_foreign = not type(model).__module__.startswith("sklearn.")
+    is_foreign = _is_foreign(model)
+    has_settings = has_declared_settings(model, params)
     # The user's own code, and parameters that list columns, may look for them by name.
-    reads_names = is_foreign or _is_own_function(scoring) or lists_columns(model)
+    reads_names = is_foreign or _is_own_function(scoring) or has_settings
     keeps_frame = is_frame and (reads_names or is_composite(model))
     if tags.string:
         if is_frame and is_composite(estimator) and not keeps_frame and not odd_columns:
@@ -56,6 +57,9 @@ def checked_X(X: Table, estimator: Estimator, scoring: Scoring) -> Table:
         return tables.as_table(X)
     reads_categories = is_foreign or hasattr(estimator, "categorical_features")
     if odd_columns and reads_categories and all(odd_columns.values()):
+        return tables.as_table(X)
+    if is_foreign and has_settings and isinstance(X, np.ndarray) and X.dtype == object:
+        # CatBoost takes integers as categories, and refuses them once they are floats.
         return tables.as_table(X)
     numbers = tables.as_numbers(
         X,
@@ -65,6 +69,23 @@ def checked_X(X: Table, estimator: Estimator, scoring: Scoring) -> Table:
         estimator=estimator,
     )
     return X if keeps_frame else numbers
+
+
+def fits_as_it_is(estimator: Estimator, X: Table, y: ArrayLike | None, params: Params) -> bool:
+    """Whether the estimator takes an X that its tags rule out.
+
+    Tags outside scikit-learn are often left at their defaults, and no tag tells that text is
+    taken in the columns that a parameter lists.
+    """
+    may_take_more = _is_foreign(estimator) or has_declared_settings(estimator, params)
+    if not may_take_more or get_tags(estimator).input_tags.pairwise:
+        return False
+    own_params = {name: value for name, value in params.items() if name != "groups"}
+    try:
+        clone(estimator).fit(tables.as_table(X), y, **own_params)
+    except Exception:
+        return False
+    return True
 
 
 def checked_y(y: ArrayLike | None, X: Table, estimator: Estimator) -> np.ndarray | None:
@@ -94,6 +115,10 @@ def _behind_scalers(estimator: Estimator) -> Estimator:
         if not (is_skipped(step) or is_plain_imputer or type(step) in _SCALERS):
             return estimator[position:]
     return estimator[-1]
+
+
+def _is_foreign(estimator: Estimator) -> bool:
+    return not type(estimator).__module__.startswith("sklearn.")
 
 
 def _is_own_function(scoring: Scoring) -> bool:

@@ -6,7 +6,6 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
 
 from skunsup._core.aliases import Estimator, Params
-from skunsup.feature_selection._task.column_lists import lists_columns
 from skunsup.feature_selection._task.columnwise import is_skipped, why_not_columnwise
 from skunsup.feature_selection._task.routing import is_routing_on
 
@@ -51,9 +50,6 @@ def split_stages(estimator: Estimator, params: Params) -> Stages:
         return Stages([], whole, f"the Pipeline is not well formed: {error}")
     if is_skipped(model.estimator):
         return Stages([], whole, "the Pipeline ends in no model")
-    if steps and lists_columns(model.estimator):
-        # Such lists are cut to the columns of X, not to those that the steps make.
-        return Stages([], whole, obstacle or "the model has a parameter that lists columns")
     return Stages(steps, model, obstacle)
 
 

@@ -10,12 +10,15 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from skunsup._core.aliases import CV, Estimator, Params, Scoring, Table
+from skunsup._core.input import tables
 from skunsup._core.params import Seed, as_generator, draw_seed
 from skunsup._core.seeding import seeded
-from skunsup.feature_selection._task.column_lists import clone_for_subset, lists_columns
-from skunsup.feature_selection._task.inputs import checked_X, checked_y
+from skunsup.feature_selection._task.inputs import checked_X, checked_y, fits_as_it_is
 from skunsup.feature_selection._task.routing import route, scorer_for
+from skunsup.feature_selection._task.settings.flow import Flow
+from skunsup.feature_selection._task.settings.settings import Settings
 from skunsup.feature_selection._task.splits import Split, draw_splits, with_seeded_encoders
+from skunsup.feature_selection._task.stages import Stage
 
 
 class Task:
@@ -41,7 +44,7 @@ class Task:
     Attributes
     ----------
     estimator : estimator
-        A clone with its seeds set. Clone it again before fitting it.
+        A clone with its seeds set. `for_subset` gives one to fit.
     X : ndarray, sparse matrix or data frame of shape (n_samples, n_features)
         A frame only where the estimator or the scorer may need one.
     y : ndarray or None
@@ -78,19 +81,44 @@ class Task:
         self.estimator_of_0_1 = seeded(estimator, seed)
         self.scoring = scoring
         self.scorer = scorer_for(self.estimator_of_0_1, scoring)
-        self.X = checked_X(X, estimator, scoring)
-        if lists_columns(estimator):
-            # This refuses, before any fit, a list that cannot follow a subset.
-            clone_for_subset(estimator, self.X, np.arange(self.X.shape[1]))
+        params = params or {}
+        # Whether the estimator has shown that it takes values which its tags rule out.
+        self.exceeds_tags = False
+        try:
+            self.X = checked_X(X, estimator, scoring, params)
+        except (TypeError, ValueError):
+            if not fits_as_it_is(estimator, X, y, params):
+                raise
+            self.X = tables.as_table(X)
+            self.exceeds_tags = True
         self.y = checked_y(y, self.X, estimator)
         self.estimator = with_seeded_encoders(self.estimator_of_0_1, self.y, seed)
 
-        routed = route(self.estimator, cv, scoring, params or {}, self.X.shape[0])
+        routed = route(self.estimator, cv, scoring, params, self.X.shape[0])
         self.fit_params = routed.fit
         self.score_params = routed.score
         self._split_params = routed.split
         self._cv = cv
         self._split_seed = draw_seed(rng)
+        self.settings = Settings(Stage(self.estimator, self.fit_params), Flow(self.X, self.y))
+
+    def for_subset(self, subset: np.ndarray) -> tuple[Estimator, Params]:
+        """Give the estimator and its fit parameters, with their settings cut to a subset.
+
+        Parameters
+        ----------
+        subset : ndarray of shape (n_features,)
+            A mask over the columns of X.
+
+        Returns
+        -------
+        estimator : estimator
+            A new, unfitted one, which lists only the columns of the subset.
+        fit_params : dict
+            For all the rows. A validation set among them has the columns of the subset.
+        """
+        whole = Stage(self.estimator, self.fit_params)
+        return self.settings.cut(whole, Flow(self.X, self.y), np.flatnonzero(subset))
 
     @cached_property
     def splits(self) -> list[Split]:

@@ -14,6 +14,7 @@ from skunsup._core.aliases import Estimator, Table
 from skunsup._core.input import tables
 from skunsup.feature_selection._task import columnwise
 from skunsup.feature_selection._task.encoding import Encoding, NotColumnwise
+from skunsup.feature_selection._task.settings.flow import listed_positions
 from skunsup.feature_selection._task.source import Source
 from skunsup.feature_selection._task.storage import DENSE, Branch, ByDensity, Fixed, Storage
 
@@ -96,10 +97,12 @@ class Tracer:
         self, splitter: ColumnTransformer, flow: _Flow, output: _Output | None
     ) -> _Flow:
         self._check_choice_of_columns(splitter, flow)
+        names = getattr(splitter, "feature_names_in_", [])
+        position_of = {name: at for at, name in enumerate(names)}
         branches = []
         inputs = []
         for name, step, listed in splitter.transformers_:
-            positions = _positions(listed, splitter)
+            positions = listed_positions(listed, position_of, splitter.n_features_in_)
             if len(positions) == 0 or (isinstance(step, str) and step == "drop"):
                 continue
             span = splitter.output_indices_[name]
@@ -203,22 +206,6 @@ class Tracer:
 
 def _cares_for_storage(step: Estimator, storage: Storage) -> bool:
     return isinstance(storage, ByDensity) and not columnwise.ignores_storage(step)
-
-
-def _positions(listed: slice | Sequence | str | int, splitter: ColumnTransformer) -> np.ndarray:
-    """The input columns of a fitted ColumnTransformer that one of its lists names."""
-    everything = np.arange(splitter.n_features_in_)
-    position_of = {name: at for at, name in enumerate(getattr(splitter, "feature_names_in_", []))}
-    if isinstance(listed, slice):
-        if isinstance(listed.start, str) or isinstance(listed.stop, str):
-            # A slice of names includes its end.
-            stop = None if listed.stop is None else position_of[listed.stop] + 1
-            return everything[position_of.get(listed.start) : stop]
-        return everything[listed]
-    members = np.atleast_1d(np.asarray(listed, dtype=object)).tolist()
-    if all(isinstance(member, str) for member in members):
-        return np.array([position_of[name] for name in members], dtype=int)
-    return everything[members]
 
 
 def _is_by_position(listed: slice | Sequence | str | int) -> bool:

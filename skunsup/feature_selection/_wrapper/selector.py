@@ -263,6 +263,7 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
         # Plain arrays, so that a pickle names no private class.
         self._record = history._asdict()
         self._keeps_frames = tables.is_frame(engine.task.X) and is_composite(self.estimator)
+        self._exceeds_tags = engine.task.exceeds_tags
         self.support_ = history.supports([row])[0]
         self.best_score_ = float(history.values[row])
         self.best_by_size_ = history.best_by_size()

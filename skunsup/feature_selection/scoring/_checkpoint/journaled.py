@@ -10,6 +10,7 @@ import numpy as np
 
 from skunsup._core.execution.chunks import slices
 from skunsup.feature_selection._task.blocks import Candidates
+from skunsup.feature_selection._task.settings.table import package_of
 from skunsup.feature_selection._task.task import Task
 from skunsup.feature_selection.scoring._checkpoint.fingerprint import fingerprints
 from skunsup.feature_selection.scoring._checkpoint.journal import KEY_BYTES, Journal
@@ -17,6 +18,15 @@ from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, Hel
 
 # Masks are made this many at a time, since all of a wide step's would not fit in memory.
 _MASKS_PER_PIECE = 1024
+# The constructors' parameters that release 0.1.0 cut to a subset, unless they were text.
+_CUT_BY_0_1 = {
+    "cat_features",
+    "categorical_features",
+    "interaction_cst",
+    "min_categories",
+    "monotone_constraints",
+    "monotonic_cst",
+}
 
 
 class JournaledScorer(CrossValidatingScorer):
@@ -81,9 +91,19 @@ def _task_ids(task: Task, splits: list, engine: str | type) -> list[bytes]:
     scoring = task.scoring if isinstance(task.scoring, str | None) else task.scorer
     rest = scoring, task.fit_params, task.score_params
     endings = [(task.estimator, *rest, "refit 2" if engine == "refit" else engine)]
-    if isinstance(engine, str):
+    if isinstance(engine, str) and _was_cut_alike_by_0_1(task):
         endings.append((task.estimator_of_0_1, *rest, "refit"))
     return fingerprints((task.X, task.y, splits), endings)
+
+
+def _was_cut_alike_by_0_1(task: Task) -> bool:
+    """Where that release left a setting uncut, the scores that it wrote are wrong."""
+    fit_names = {key.rpartition("__")[2] for key in task.fit_params}
+    packages = set(map(package_of, task.settings.owners))
+    return not packages & {"feature_engine", "imblearn"} and all(
+        name in _CUT_BY_0_1 and name not in fit_names and not isinstance(value, str)
+        for name, value in task.settings.found.items()
+    )
 
 
 def _keys(subsets: Candidates) -> list[bytes]:

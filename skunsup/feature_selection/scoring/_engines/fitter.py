@@ -10,9 +10,9 @@ from sklearn import config_context
 from sklearn.base import clone
 
 from skunsup._core.aliases import Estimator, Params, Table
-from skunsup.feature_selection._task.column_lists import clone_for_subset, lists_columns
 from skunsup.feature_selection._task.composites import is_composite
 from skunsup.feature_selection._task.folds import Fold, Folds
+from skunsup.feature_selection._task.settings.threads import single_threaded
 from skunsup.feature_selection._task.stages import Stage, Stages
 from skunsup.feature_selection._task.task import Task
 from skunsup.feature_selection.scoring._metrics.metric import BatchMetric, Truth
@@ -36,18 +36,20 @@ class Fitter:
         self.fold = fold
         self._task = folds.task
         model = folds.stages.model.estimator
-        self._model = _without_own_jobs(model) if is_parallel else model
-        self._lists_columns = lists_columns(model)
+        self._model = single_threaded(model) if is_parallel else model
+        self.has_settings = self._task.settings.are_in(model)
         self._metric = metric if metric and metric.response in ("labels", "values") else None
         self._has_succeeded = False
 
     def fit(self, subset: np.ndarray) -> Fitted:
-        if self._lists_columns:
-            model = clone_for_subset(self._model, self._task.X, np.flatnonzero(subset))
+        fold = self.fold
+        if self.has_settings:
+            whole = Stage(self._model, fold.fit_params)
+            model, params = self._task.settings.cut(whole, fold.flow, fold.model_columns(subset))
         else:
-            model = clone(self._model)
-        train, test = self.fold.tables_of(subset)
-        model.fit(train, *_if_any(self.fold.y_train), **self.fold.fit_params)
+            model, params = Stage(clone(self._model), fold.fit_params)
+        train, test = fold.tables_of(subset)
+        model.fit(train, *_if_any(fold.y_train), **params)
         return Fitted(model, train, test)
 
     def score(self, subset: np.ndarray) -> float:
@@ -107,13 +109,3 @@ def truth_of(fold: Fold, task: Task) -> Truth:
 def _if_any(y: np.ndarray | None) -> list[np.ndarray]:
     """A clusterer's `fit`, and its scorer, need not take a y."""
     return [] if y is None else [y]
-
-
-def _without_own_jobs(model: Estimator) -> Estimator:
-    """The workers already use the cores, so a model must not start more threads in each."""
-    parallel = {
-        name: 1
-        for name, value in model.get_params().items()
-        if name.rpartition("__")[2] == "n_jobs" and value not in (None, 1)
-    }
-    return clone(model).set_params(**parallel) if parallel else model

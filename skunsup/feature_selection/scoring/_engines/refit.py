@@ -71,6 +71,9 @@ class _FoldFitters:
             self._usual = self._fitter_on(work.folds)
         except NotColumnwise:
             self._usual = self._whole
+        if self._usual.has_settings and not self._usual.fold.encoding.is_verbatim:
+            # The settings speak of the columns that the steps make of all of X.
+            self._usual = self._whole
 
     def for_subset(self, subset: np.ndarray) -> Fitter:
         is_exception = self._usual.fold.encoding.are_exceptions(subset[None])[0]
