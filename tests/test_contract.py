@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 from sklearn.base import BaseEstimator, clone, is_clusterer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -80,6 +80,10 @@ VARIANTS = [
         make_pipeline(SimpleImputer(), StandardScaler(with_mean=False), Ridge()),
         KNeighborsClassifier(1),
     ]
+]
+VARIANTS += [
+    ForwardSelector(model, cv=2, refit=True)
+    for model in [GaussianNB(), LogisticRegression(), Ridge(), DecisionTreeClassifier(max_depth=4)]
 ]
 
 

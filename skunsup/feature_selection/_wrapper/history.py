@@ -64,19 +64,21 @@ class History(NamedTuple):
         _, firsts = np.unique(self.sizes[winners], return_index=True)
         return winners[firsts]
 
-    def table(self, rows: np.ndarray) -> dict[str, list | np.ndarray]:
-        """The columns of ``cv_results_`` for `rows`."""
+    def table(self, rows: np.ndarray, names: np.ndarray | None) -> dict[str, list | np.ndarray]:
+        """The columns of ``cv_results_`` for `rows`. `names` are those of the columns of X."""
         # Sharing the integers keeps a long search's tuples small.
         positions = np.arange(len(self.item_of_column)).astype(object)
-        features = []
+        labels = {"features": positions} | ({} if names is None else {"feature_names": names})
+        subsets: dict[str, list] = {key: [] for key in labels}
         for piece in slices(len(rows), _ROWS_PER_PIECE):
             masks = self.supports(rows[piece])
-            features += [tuple(positions[mask]) for mask in masks]
+            for key, of_column in labels.items():
+                subsets[key] += [tuple(of_column[mask]) for mask in masks]
         by_fold = self.by_fold[rows]
         with np.errstate(invalid="ignore"):
             spread = by_fold.std(axis=1) if by_fold.shape[1] else self.standard_errors[rows]
         return {
-            "features": features,
+            **subsets,
             "n_features": self.sizes[rows],
             "mean_test_score": self.values[rows],
             "std_test_score": spread,
@@ -84,11 +86,11 @@ class History(NamedTuple):
             "dropped": self.dropped[rows],
         }
 
-    def best_by_size(self) -> dict[int, dict[str, tuple | float]]:
-        table = self.table(self.best_rows())
-        names = "features", "mean_test_score", "std_test_score"
+    def best_by_size(self, names: np.ndarray | None) -> dict[int, dict[str, tuple | float]]:
+        table = self.table(self.best_rows(), names)
+        keys = "features", "feature_names", "mean_test_score", "std_test_score"
         return {
-            int(size): {name: table[name][row] for name in names}
+            int(size): {key: table[key][row] for key in keys if key in table}
             for row, size in enumerate(table["n_features"])
         }
 

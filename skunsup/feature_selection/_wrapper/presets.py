@@ -33,6 +33,7 @@ class _GreedyPreset(_Preset):
         fixed_features: Columns | None = None,
         max_evaluations: int | None = None,
         max_time: float | None = None,
+        refit: bool = False,
         engine: EngineChoice = "auto",
         racing: bool = False,
         checkpoint: str | os.PathLike | None = None,
@@ -50,6 +51,7 @@ class _GreedyPreset(_Preset):
         self.fixed_features = fixed_features
         self.max_evaluations = max_evaluations
         self.max_time = max_time
+        self.refit = refit
         self.engine = engine
         self.racing = racing
         self.checkpoint = checkpoint
@@ -161,6 +163,7 @@ class GeneticSelector(_Preset):
         fixed_features: Columns | None = None,
         max_evaluations: int | None = None,
         max_time: float | None = None,
+        refit: bool = False,
         engine: EngineChoice = "auto",
         racing: bool = False,
         checkpoint: str | os.PathLike | None = None,
@@ -181,6 +184,7 @@ class GeneticSelector(_Preset):
         self.fixed_features = fixed_features
         self.max_evaluations = max_evaluations
         self.max_time = max_time
+        self.refit = refit
         self.engine = engine
         self.racing = racing
         self.checkpoint = checkpoint
@@ -237,6 +241,7 @@ class MIMICSelector(_Preset):
         fixed_features: Columns | None = None,
         max_evaluations: int | None = None,
         max_time: float | None = None,
+        refit: bool = False,
         engine: EngineChoice = "auto",
         racing: bool = False,
         checkpoint: str | os.PathLike | None = None,
@@ -257,6 +262,7 @@ class MIMICSelector(_Preset):
         self.fixed_features = fixed_features
         self.max_evaluations = max_evaluations
         self.max_time = max_time
+        self.refit = refit
         self.engine = engine
         self.racing = racing
         self.checkpoint = checkpoint

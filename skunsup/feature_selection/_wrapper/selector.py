@@ -1,5 +1,6 @@
 """Wrapper selection: search for the columns on which an estimator cross-validates best."""
 
+import copy
 import os
 import time
 import warnings
@@ -14,17 +15,19 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skunsup._core.aliases import CV, Estimator, Scoring, Table
+from skunsup._core.aliases import CV, Estimator, Params, Scoring, Table
 from skunsup._core.input import tables
-from skunsup._core.params import Seed, as_generator, check_choice, check_jobs
-from skunsup.feature_selection._base import BaseSelector
+from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_jobs
 from skunsup.feature_selection._items import Columns, Groups, Items, Size
 from skunsup.feature_selection._task.composites import is_composite
 from skunsup.feature_selection._task.inputs import accepted_input, needs_y
 from skunsup.feature_selection._task.routing import router_for
 from skunsup.feature_selection._wrapper.guide import Guide
 from skunsup.feature_selection._wrapper.history import History
+from skunsup.feature_selection._wrapper.notebook import NotebookSummary
 from skunsup.feature_selection._wrapper.notice import SlowPathNotice, expected_subsets
+from skunsup.feature_selection._wrapper.predictor import PredictingSelector, predicting_routes
+from skunsup.feature_selection._wrapper.ranking import ranks
 from skunsup.feature_selection._wrapper.search import SubsetSearch
 from skunsup.feature_selection._wrapper.size_rule import OneStandardErrorRule, SizeRule
 from skunsup.feature_selection.scoring import Engine, EngineChoice, Task, check_engine_choice
@@ -42,7 +45,7 @@ from skunsup.optimize import (
 _EFFORT = 0.5
 
 
-class WrapperSelector(MetaEstimatorMixin, BaseSelector):
+class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
     """Select the columns on which an estimator has the best cross-validated score.
 
     Parameters
@@ -71,6 +74,9 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
         for each column, within 1,000 to 10,000, and at least 5 for each.
     max_time : float, optional
         Seconds after which the search ends with the best so far.
+    refit : bool, default=False
+        Fit `estimator_` on the chosen columns and all the rows. The selector then has the
+        estimator's `predict`, `predict_proba`, `decision_function`, `score` and `classes_`.
     engine : {"auto", "fast", "refit"} or class, default="auto"
         "fast" computes the scores from statistics of each fold, and raises if it cannot
         serve the estimator or the metric; "refit" fits the estimator on every subset and fold.
@@ -92,11 +98,19 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
     ----------
     support_ : ndarray of shape (n_features,)
         Which columns are kept.
+    ranking_ : ndarray of shape (n_features,)
+        1 for the column that entered first or stayed longest, 2 for the next, and so on. The kept
+        columns come first. Those that the search never told apart share a rank, as do a group,
+        and the fixed features.
+    estimator_ : estimator
+        With ``refit=True``, the fitted estimator, with its settings cut to the kept columns. It
+        takes just those, and needs no skunsup.
     best_score_ : float
-        Their mean score. The search has tuned it, so it is optimistic: see
+        The kept columns' mean score. The search has tuned it, so it is optimistic: see
         `evaluate_selection`.
     best_by_size_ : dict
-        For each size, the best subset's "features", "mean_test_score" and "std_test_score".
+        For each size, the best subset's "features", "mean_test_score" and "std_test_score", and
+        its "feature_names" if `X` had names.
     n_evaluations_ : int
         Number of subsets scored.
     engine_ : {"fast", "refit", "custom"}
@@ -133,6 +147,7 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
         fixed_features: Columns | None = None,
         max_evaluations: int | None = None,
         max_time: float | None = None,
+        refit: bool = False,
         engine: EngineChoice = "auto",
         racing: bool = False,
         checkpoint: str | os.PathLike | None = None,
@@ -149,6 +164,7 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
         self.fixed_features = fixed_features
         self.max_evaluations = max_evaluations
         self.max_time = max_time
+        self.refit = refit
         self.engine = engine
         self.racing = racing
         self.checkpoint = checkpoint
@@ -180,11 +196,8 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
         started = time.monotonic()
         self._check_parameters()
         self._check_names(X)
-        is_replayable = self.checkpoint is not None and self.random_state is None
-        rng = as_generator(0 if is_replayable else self.random_state)
-        task = Task(
-            self.estimator, X, y, scoring=self.scoring, cv=self.cv, params=params, random_state=rng
-        )
+        rng = self._generator()
+        task = self._task(X, y, params, rng)
         names = tables.column_names(X)
         items = Items(task.X.shape[1], names, self.feature_groups, self.fixed_features)
         size_rule = self._size_rule(items, n_samples=task.X.shape[0])
@@ -221,22 +234,87 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
             engine.raise_error_of(history.supports(history.failed_rows()[:1])[0])
         self._keep_answer(X, history, row, engine)
         self._warn(len(history.failed_rows()), engine, search.was_cut_short)
+        if self.refit:
+            self._fit_estimator(task, X, y)
         return self
+
+    def with_size(
+        self, k: int, X: Table | None = None, y: ArrayLike | None = None, **params: object
+    ) -> Self:
+        """Give a fitted selector that keeps the best subset of another size, with no new search.
+
+        Parameters
+        ----------
+        k : int
+            One of the sizes in `best_by_size_`.
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features), optional
+            With ``refit=True``, the data on which to fit the new `estimator_`. A selector stores
+            no rows, so without them the result transforms, but cannot predict.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), optional
+            The target.
+        **params : dict
+            As for `fit`.
+
+        Returns
+        -------
+        selector
+            A copy with ``n_features_to_select=k``. This one is unchanged.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_diabetes
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from skunsup.feature_selection import ForwardSelector
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> ForwardSelector(LinearRegression()).fit(X, y).with_size(2).get_feature_names_out()
+        array(['bmi', 's5'], dtype=object)
+        """
+        check_is_fitted(self)
+        check_integer("k", k, 1)
+        history = History.from_arrays(self._record)
+        rows = history.best_rows()
+        if k not in history.sizes[rows]:
+            raise ValueError(
+                f"The search has no score for a subset of size {k}; it has some for "
+                f"{_ranges(history.sizes[rows])}. Fit with n_features_to_select={k}."
+            )
+        other = copy.copy(self).set_params(n_features_to_select=k)
+        other._choose(history, rows[history.sizes[rows] == k][0])
+        if self.refit and X is not None:
+            validate_data(other, tables.as_table(X), reset=False, skip_check_array=True)
+            other._fit_estimator(self._task(X, y, params, self._generator()), X, y)
+        return other
 
     @cached_property
     def cv_results_(self) -> dict[str, list | np.ndarray]:
         """One row for each subset scored, ready for a DataFrame.
 
-        The columns are "features" (a tuple of positions), "n_features", "mean_test_score",
-        "std_test_score", "split0_test_score" and so on, and "dropped" (by racing). A scorer
-        without folds gives no splits, and its standard error as "std_test_score".
+        The columns are "features" (a tuple of positions), "feature_names" (if X had names),
+        "n_features", "mean_test_score", "std_test_score", "split0_test_score" and so on, and
+        "dropped" (by racing). A scorer without folds gives no splits, and its standard error as
+        "std_test_score".
         """
         check_is_fitted(self)
-        return History.from_arrays(self._record).table(np.arange(self.n_evaluations_))
+        rows = np.arange(self.n_evaluations_)
+        return History.from_arrays(self._record).table(rows, self._names())
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Tell scikit-learn that `fit` routes to the estimator, the splitter and the scorer."""
-        return router_for(type(self).__name__, self.estimator, self.cv, self.scoring)
+        router = router_for(type(self).__name__, self.estimator, self.cv, self.scoring)
+        if self.refit:
+            router.add(refitted=self.estimator, method_mapping=predicting_routes())
+        return router
+
+    def _generator(self) -> np.random.Generator:
+        is_replayable = self.checkpoint is not None and self.random_state is None
+        return as_generator(0 if is_replayable else self.random_state)
+
+    def _task(
+        self, X: Table, y: ArrayLike | None, params: Params, rng: np.random.Generator
+    ) -> Task:
+        return Task(
+            self.estimator, X, y, scoring=self.scoring, cv=self.cv, params=params, random_state=rng
+        )
 
     def _optimizer(self) -> Optimizer:
         return as_optimizer(self.optimizer)
@@ -252,6 +330,7 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
             raise TypeError(f"estimator must be an estimator instance; got {self.estimator!r}.")
         check_limits(self.max_evaluations, self.max_time, self.verbose)
         check_engine_choice(self.engine)
+        check_choice("refit", self.refit, [False, True])
         check_choice("racing", self.racing, [False, True])
         check_jobs(self.n_jobs)
         if not isinstance(self.checkpoint, str | os.PathLike | None):
@@ -264,13 +343,25 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
         self._record = history._asdict()
         self._keeps_frames = tables.is_frame(engine.task.X) and is_composite(self.estimator)
         self._exceeds_tags = engine.task.exceeds_tags
-        self.support_ = history.supports([row])[0]
-        self.best_score_ = float(history.values[row])
-        self.best_by_size_ = history.best_by_size()
+        self._choose(history, row)
+        self.best_by_size_ = history.best_by_size(self._names())
         self.n_evaluations_ = len(history.values)
         self.engine_ = engine.name
         self.engine_reason_ = engine.reason
         self.n_refits_ = engine.n_refits
+
+    def _choose(self, history: History, row: int) -> None:
+        """Set all that depends on the size of the answer."""
+        self.__dict__.pop("estimator_", None)
+        rows = history.best_rows()
+        supports = history.supports(rows)
+        chosen = rows.tolist().index(row)
+        self.support_ = supports[chosen].copy()
+        self.ranking_ = ranks(supports, chosen, is_fixed=history.item_of_column < 0)
+        self.best_score_ = float(history.values[row])
+
+    def _names(self) -> np.ndarray | None:
+        return getattr(self, "feature_names_in_", None)
 
     def _warn(self, n_failed: int, engine: Engine, was_cut_short: bool) -> None:
         if n_failed:
@@ -288,3 +379,9 @@ class WrapperSelector(MetaEstimatorMixin, BaseSelector):
         tags.input_tags = accepted_input(self.estimator)
         tags.target_tags.required = needs_y(self.estimator)
         return tags
+
+
+def _ranges(sizes: np.ndarray) -> str:
+    """Rising numbers as text, such as "1 to 8, 40"."""
+    runs = np.split(sizes, np.flatnonzero(np.diff(sizes) > 1) + 1)
+    return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
