@@ -27,6 +27,7 @@ class SubsetSizeDisplay(Display):
     scores: np.ndarray
     deviations: np.ndarray
     chosen_size: int
+    counts_groups: bool = False
 
     @classmethod
     def from_estimator(cls, selector: Any, *, ax: Any = None) -> Self:
@@ -35,7 +36,10 @@ class SubsetSizeDisplay(Display):
         scores, deviations = np.array(
             [(b["mean_test_score"], b["std_test_score"]) for b in best.values()]
         ).T
-        return cls(np.array(list(best)), scores, deviations, int(selector.support_.sum())).plot(ax)
+        chosen = tuple(selector.get_support(indices=True))
+        size = next(size for size, subset in best.items() if subset["features"] == chosen)
+        counts_groups = selector.feature_groups is not None
+        return cls(np.array(list(best)), scores, deviations, size, counts_groups).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         # A search that stopped early has also scored all the columns, but nothing in between.
@@ -52,7 +56,8 @@ class SubsetSizeDisplay(Display):
         ax.axvline(
             self.chosen_size, color="grey", linestyle="--", label=f"chosen: {self.chosen_size}"
         )
-        ax.set(xlabel="Number of columns", ylabel="Score in the search")
+        unit = "groups and single columns" if self.counts_groups else "columns"
+        ax.set(xlabel=f"Number of {unit}", ylabel="Score in the search")
         whole_ticks(ax.xaxis)
         if self.sizes[-1] > 10 * sizes[-1]:
             ax.set_xscale("log")

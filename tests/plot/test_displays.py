@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import mixture
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -122,3 +123,12 @@ def test_an_embedding_draws_rows_without_a_target_and_steps_without_names():
     assert_allclose(missing.get_offsets(), model.transform(X)[:5])
     with pytest.raises(ValueError, match="one column"):
         plot.EmbeddingDisplay.from_estimator(model, X, np.c_[y, y])
+
+
+def test_the_axis_and_the_mark_of_sizes_both_count_groups():
+    selector = clone(SELECTOR).set_params(n_features_to_select=2, feature_groups=[[0, 1, 2]])
+    selector.set_params(fixed_features=[0]).fit(X, Y)
+    ax = plot.SubsetSizeDisplay.from_estimator(selector).ax_
+    assert selector.support_.sum() == 4
+    assert ax.lines[-1].get_xdata()[0] == ax.lines[0].get_xdata().max() == 2
+    assert "groups" in ax.get_xlabel()
