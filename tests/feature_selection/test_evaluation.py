@@ -1,5 +1,7 @@
 """Nested cross-validation and stability selection."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -128,3 +130,34 @@ def test_stability_reads_a_column_as_y_and_refuses_missing_groups():
     )
     with pytest.raises(ValueError, match="groups has missing"):
         selector.fit(X, Y > 1, groups=np.where(GROUPS, GROUPS, np.nan))
+
+
+@pytest.mark.parametrize("is_routed", [False, True])
+def test_a_filter_and_a_wrapper_are_evaluated_together(is_routed):
+    steps = SelectKBest(f_regression, k=5), ForwardSelector(Ridge(), n_features_to_select=2)
+    params = {"groups": GROUPS}
+    with config_context(enable_metadata_routing=is_routed):
+        report = evaluate_selection(make_pipeline(*steps), X, Y, cv=GroupKFold(3), params=params)
+    with config_context(enable_metadata_routing=True):
+        model = make_pipeline(*steps, Ridge())
+        expected = cross_val_score(model, X, Y, cv=GroupKFold(3), params=params)
+    np.testing.assert_allclose(report.test_scores, expected)
+    assert np.flatnonzero(report.selection_frequency == 1).tolist() == [2, 7]
+    assert np.isfinite(report.search_scores).all()
+
+
+def test_a_pipeline_step_that_is_no_selector_is_refused():
+    with pytest.raises(TypeError, match=r"get_support; got Ridge\(\)"):
+        evaluate_selection(make_pipeline(ForwardSelector(Ridge()), Ridge()), X, Y)
+
+
+def test_an_empty_stable_choice_names_a_threshold_that_keeps_some():
+    noise = np.random.default_rng(1).normal(size=120)
+    selector = StabilitySelector(
+        SelectKBest(f_regression, k=1), n_resamples=9, threshold=1.0, random_state=0
+    )
+    with pytest.warns(UserWarning, match="none is kept") as caught:
+        selector.fit(X, noise)
+    threshold, n_kept = re.search(r"=([\d.]+) would keep (\d+)", str(caught[0].message)).groups()
+    selector.set_params(threshold=float(threshold)).fit(X, noise)
+    assert selector.support_.sum() == int(n_kept) > 0

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import FitFailedWarning
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
 
 from skunsup._core.aliases import CV, Estimator, Params, Table
@@ -13,6 +14,7 @@ from skunsup._core.execution.jobs import stream
 from skunsup._core.input import tables
 from skunsup._core.params import check_jobs
 from skunsup._core.seeding import seeded
+from skunsup.feature_selection._evaluation.chain import SelectorChain
 from skunsup.feature_selection._evaluation.stability import (
     check_selector,
     fitted_on,
@@ -104,7 +106,8 @@ def evaluate_selection(
     Parameters
     ----------
     selector : estimator
-        A selector that has an `estimator`, or a `StabilitySelector` around one.
+        A selector that has an `estimator`, or a `StabilitySelector` around one. Or a Pipeline
+        of selectors that ends in such a one, as when a filter thins the columns for a wrapper.
     X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         Whatever the selector accepts.
     y : array-like of shape (n_samples,) or (n_samples, n_targets), or None
@@ -136,9 +139,14 @@ def evaluate_selection(
     Search's own score  0.4...
     ...
     """
+    if isinstance(selector, Pipeline):
+        for _, step in selector.steps:
+            check_selector(step)
+        selector = SelectorChain(selector)
     check_selector(selector)
     check_jobs(n_jobs)
-    wrapper = getattr(selector, "selector", selector)
+    last = selector.pipeline[-1] if isinstance(selector, SelectorChain) else selector
+    wrapper = getattr(last, "selector", last)
     if getattr(wrapper, "estimator", None) is None:
         raise TypeError(f"{type(wrapper).__name__} has no estimator with which to score columns.")
     X = tables.as_table(X)

@@ -1,5 +1,7 @@
 """Stability selection: keep what a selector chooses again and again."""
 
+import math
+import warnings
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
@@ -146,6 +148,8 @@ class StabilitySelector(MetaEstimatorMixin, BaseSelector):
         self.selection_frequency_ = supports.mean(axis=0)
         self.stability_ = stability_index(supports)
         self.support_ = self.selection_frequency_ >= self.threshold
+        if not self.support_.any():
+            warnings.warn(self._about_empty_choice(), stacklevel=2)
         return self
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -164,6 +168,19 @@ class StabilitySelector(MetaEstimatorMixin, BaseSelector):
         check_number("sample_fraction", self.sample_fraction, 0, 1, exclude_low=True)
         check_integer("verbose", self.verbose, 0, or_else=[False, True])
         check_jobs(self.n_jobs)
+
+    def _about_empty_choice(self) -> str:
+        frequencies = self.selection_frequency_
+        if not frequencies.any():
+            return "No column is kept, since the selector chose none on any subsample."
+        highest = frequencies.max()
+        # Rounded down, so that the threshold works as it is printed.
+        threshold = math.floor(round(highest * 1000, 6)) / 1000
+        return (
+            f"No column was chosen as often as threshold={self.threshold}, so none is kept. "
+            f"threshold={threshold} would keep {np.count_nonzero(frequencies >= threshold)}. "
+            "Columns that are alike share their votes: see selection_frequency_."
+        )
 
     def _subsamples(
         self, n_rows: int, y: np.ndarray | None, groups: Table | None, rng: np.random.Generator
