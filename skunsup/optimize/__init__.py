@@ -10,6 +10,7 @@ from skunsup.optimize._box import Box
 from skunsup.optimize._dependencies import DependencyGraph
 from skunsup.optimize._driver import (
     CUT_SHORT as CUT_SHORT,
+    CutStep as CutStep,
     Driver as Driver,
     check_limits as check_limits,
     evaluation_limit as evaluation_limit,

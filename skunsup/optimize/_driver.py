@@ -5,15 +5,15 @@ import math
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from tqdm.auto import tqdm
 
 from skunsup._core.params import check_integer, check_number
-from skunsup.optimize._optimizer import PathRule, Run
+from skunsup.optimize._optimizer import PathRule, Run, StepRanker
 from skunsup.optimize._space import Space
-from skunsup.optimize._subsets import Batch
+from skunsup.optimize._subsets import Batch, Flips
 
 # Gives the values of a batch in consecutive pieces, so that the driver can stop between them.
 Evaluate: TypeAlias = Callable[[Batch], Generator[np.ndarray, None, None]]
@@ -27,6 +27,14 @@ CUT_SHORT = (
 )
 _BUDGET_SPENT = "Reached max_evaluations."
 _TIME_SPENT = "Reached max_time."
+
+
+class CutStep(NamedTuple):
+    """A greedy step that a limit has ended part of the way. A run's first step has the number 1."""
+
+    number: int
+    n_evaluated: int
+    n_points: int
 
 
 def check_limits(max_evaluations: Any, max_time: Any, verbose: Any) -> None:
@@ -69,6 +77,7 @@ class Driver:
         self.answer: np.ndarray | None = None
         self.message = ""
         self.was_cut_short = False
+        self.cut_step: CutStep | None = None
         self._shortlist = shortlist
         self._evaluate, self._space = evaluate, space
         self._deadline = math.inf if max_time is None else time.monotonic() + max_time
@@ -107,13 +116,17 @@ class Driver:
         *,
         price: Callable[[Batch], np.ndarray] | None = None,
         ends_path: PathRule | None = None,
+        rank_step: StepRanker | None = None,
     ) -> None:
         """Follow `run` until it ends, or until `limit` evaluations have been made in all.
 
-        The run learns each value less the point's `price`. A greedy run asks `ends_path` after
-        each step.
+        The run learns each value less the point's `price`. A greedy run has `rank_step` order each
+        step, and then asks `ends_path`.
         """
         run._ends_path = ends_path
+        run._rank_step = rank_step
+        self.cut_step = None
+        n_steps = 0
         may_be_illegal = run._optimizer._leaves_space
         n_points = math.inf if may_be_illegal else self._space.size
         patience, n_repeats = max(10_000, 20 * self._space.n), 0
@@ -128,6 +141,9 @@ class Driver:
             # A search still outside the space keeps one evaluation in hand for a legal point.
             reserve = may_be_illegal and self.best_point is None
             values, n_new = self._values_of(batch, limit - reserve, may_be_illegal)
+            if isinstance(batch, Flips):
+                n_steps += 1
+                self._note_if_cut(batch, n_steps)
             run._learn(values if price is None else values - price(batch), n_new)
             n_repeats = 0 if n_new else n_repeats + max(len(values), 1)
             self.n_batches += 1
@@ -145,6 +161,12 @@ class Driver:
             self.answer, value = run._answer
             if value > -math.inf:
                 self.best_point, self.best_value = self.answer, value
+
+    def _note_if_cut(self, step: Flips, number: int) -> None:
+        if self.message:
+            n_evaluated = sum(key in self._cache for key in self._space.keys(step))  # type: ignore[arg-type]
+            if n_evaluated < len(step):
+                self.cut_step = CutStep(number, n_evaluated, len(step))
 
     def _ask_for_legal_point(self, run: Run) -> None:
         run._is_last_call = True

@@ -43,10 +43,10 @@ class GreedySearch(Optimizer):
         while not run._is_last_call and path.depth < path.last_depth:
             steps = path.steps()
             values = yield steps
+            if path.is_legal and self.tol is not None and not path.gains(values.max(), self.tol):
+                break
             path.rank(steps, values)
             if run._is_last_call:
-                break
-            if path.is_legal and self.tol is not None and not path.gains(values.max(), self.tol):
                 break
             yield from path.advance(values.max())
             if self.floating:
@@ -105,14 +105,17 @@ class _Path:
 
     def rank(self, steps: Flips, values: np.ndarray) -> None:
         # A step that the budget cut off ranks worse than the whole one before it.
-        if not (self._run._is_last_call and self._has_ranking):
-            self._ranking, self._has_ranking = steps.positions[best_first(values)], True
+        if self._run._is_last_call and self._has_ranking:
+            return
+        if self._run._rank_step is None:
+            order = best_first(values)
+        else:
+            order = self._run._rank_step(steps, values, self.value, self._n_changed(len(steps)))
+        self._ranking = steps.positions[order]
+        self._has_ranking = True
 
     def advance(self, best_value: float) -> Generator[Batch, np.ndarray, None]:
-        surplus = self.last_depth - self.depth - _MAX_SINGLE_REMOVALS
-        n_items = 1 if self._adding else max(min(surplus, len(self._ranking) // 10), 1)
-        if not self.is_legal:
-            n_items = min(n_items, self.first_depth - self.depth)
+        n_items = self._n_changed(len(self._ranking))
         point = self._after(n_items)
         self._move_to(point, best_value if n_items == 1 else (yield point[None])[0])
 
@@ -127,6 +130,12 @@ class _Path:
 
     def completed(self) -> np.ndarray:
         return self._after(self.first_depth - self.depth)
+
+    def _n_changed(self, n_candidates: int) -> int:
+        """How many items the next step changes."""
+        surplus = self.last_depth - self.depth - _MAX_SINGLE_REMOVALS
+        n_items = 1 if self._adding else max(min(surplus, n_candidates // 10), 1)
+        return n_items if self.is_legal else min(n_items, self.first_depth - self.depth)
 
     def _after(self, n_items: int) -> np.ndarray:
         """The point with the best-ranked `n_items` changed."""

@@ -10,12 +10,15 @@ from sklearn.base import BaseEstimator
 
 from skunsup._core.params import Seed, as_generator, check_integer
 from skunsup.optimize._space import Space, defines
-from skunsup.optimize._subsets import Batch
+from skunsup.optimize._subsets import Batch, Flips
 
 Search: TypeAlias = Generator[Batch, np.ndarray, Any]
 # Takes the best value at each legal size that a greedy search has reached, in the order reached,
 # and whether the search adds items. Tells whether the search should end.
 PathRule: TypeAlias = Callable[[list[float], bool], bool]
+# Takes a greedy step, its values, the value before it, and how many of its items will be changed.
+# Gives the step's rows, the best first.
+StepRanker: TypeAlias = Callable[[Flips, np.ndarray, float, int], np.ndarray]
 
 
 class Optimizer(BaseEstimator, ABC):
@@ -161,6 +164,8 @@ class Run:
         self._is_last_call = False
         # The driver's rule for ending a greedy search early, if it has one.
         self._ends_path: PathRule | None = None
+        # The driver's way to order a greedy step, if not simply by value and then by position.
+        self._rank_step: StepRanker | None = None
         # The point and value that the search puts forward, if not simply its best.
         self._answer: tuple[np.ndarray, float] | None = None
 
