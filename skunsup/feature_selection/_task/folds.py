@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import config_context, get_config
 
-from skunsup._core.aliases import Params, Table
+from skunsup._core.aliases import Params, Scoring, Table
 from skunsup._core.input import tables
 from skunsup.feature_selection._task.encoder import Encoded, FoldEncoder
 from skunsup.feature_selection._task.encoding import Encoding, NotColumnwise
@@ -82,6 +82,13 @@ class Folds:
     def is_finite(self) -> bool:
         """Whether X is known to hold finite numbers only."""
         return _is_finite(self.task.X)
+
+    def with_scoring(self, scoring: Scoring) -> "Folds":
+        """The same folds under another metric. What either has made, the other need not."""
+        other = Folds(self.task.with_scoring(scoring), self.stages)
+        other._token = self._token
+        other._cache = self._cache
+        return other
 
     def fresh(self, index: int) -> Fold:
         """A fold that the caller owns. Raises NotColumnwise."""

@@ -138,6 +138,24 @@ class Task:
             return None
         return np.unique(self.y)
 
+    def with_scoring(self, scoring: Scoring) -> Self:
+        """Give the same task and folds under another metric.
+
+        Parameters
+        ----------
+        scoring : str or callable
+            A metric that takes the same `score_params`.
+
+        Returns
+        -------
+        Task
+            A shallow copy.
+        """
+        other = self._with_same_folds()
+        other.scoring = scoring
+        other.scorer = scorer_for(self.estimator, scoring)
+        return other
+
     def in_float64(self) -> Self:
         """Give the same task and folds, with arrays of narrow floats or of booleans widened.
 
@@ -146,12 +164,16 @@ class Task:
         Task
             A shallow copy. A frame keeps its dtypes, by which a step may choose its columns.
         """
-        widened = copy.copy(self)
-        widened.splits = self.splits
-        widened._cv = None
+        widened = self._with_same_folds()
         is_matrix = isinstance(self.X, np.ndarray) or sparse.issparse(self.X)
         if is_matrix and self.X.dtype.kind in "bf":
             widened.X = self.X.astype(float, copy=False)
         if self.y is not None and self.y.dtype.kind == "f" and self.classes is None:
             widened.y = self.y.astype(float, copy=False)
         return widened
+
+    def _with_same_folds(self) -> Self:
+        other = copy.copy(self)
+        other.splits = self.splits
+        other._cv = None
+        return other

@@ -16,9 +16,15 @@ from skunsup.feature_selection.scoring._engines.eligibility import family_for, m
 from skunsup.feature_selection.scoring._engines.fast import FastScorer
 from skunsup.feature_selection.scoring._engines.fitter import fit_and_score
 from skunsup.feature_selection.scoring._engines.refit import RefitScorer
+from skunsup.feature_selection.scoring._engines.row_error import (
+    error_from_fit,
+    error_from_predictions,
+)
 from skunsup.feature_selection.scoring._family import Family, Unsupported
+from skunsup.feature_selection.scoring._metrics.recognition import batch_metric, is_squared_error
+from skunsup.feature_selection.scoring._metrics.smooth import smooth_scoring
 from skunsup.feature_selection.scoring._models import FAMILIES
-from skunsup.feature_selection.scoring._scorer import Scorer
+from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, Scorer
 
 EngineChoice: TypeAlias = str | type[Scorer] | type[Family]
 
@@ -50,7 +56,9 @@ class Engine:
         self._checkpoint = checkpoint
         self._resources = ExitStack()
         self._refit: RefitScorer | None = None
-        self._n_trial_fits = 0
+        self._smooth: Scorer | None = None
+        # Those made to try the scorer, or for a standard error.
+        self._n_other_fits = 0
         self._source: Scorer
         if isinstance(wanted, type) and issubclass(wanted, Scorer):
             self.name = "custom"
@@ -68,10 +76,7 @@ class Engine:
     def __enter__(self) -> Self:
         with ExitStack() as resources:
             resources.enter_context(self._source)
-            if self._checkpoint is not None:
-                kind = self._wanted if isinstance(self._wanted, type) else self.name
-                journaled = JournaledScorer(self._source, self._checkpoint, self.task, kind)
-                self.scorer = resources.enter_context(journaled)
+            self.scorer = self._journaled(self._source, self.task, resources)
             self._resources = resources.pop_all()
         return self
 
@@ -88,7 +93,12 @@ class Engine:
 
     @property
     def n_refits(self) -> int:
-        return self._source.n_refits + self._n_trial_fits
+        n_for_ties = 0 if self._smooth is None else self._smooth.n_refits
+        return self._source.n_refits + n_for_ties + self._n_other_fits
+
+    @property
+    def has_one_split(self) -> bool:
+        return isinstance(self._source, CrossValidatingScorer) and self._source.n_folds == 1
 
     @property
     def seconds_in_unasked_refits(self) -> float:
@@ -98,6 +108,27 @@ class Engine:
     def first_failure(self) -> str:
         failure = self._refit and self._refit.first_failure
         return failure.message if failure else "the scorer gave NaN."
+
+    def smooth_scorer(self) -> Scorer | None:
+        """One for breaking ties, on the same folds; None if no loss would tell any more."""
+        scoring = smooth_scoring(self.task)
+        if scoring is None or self._refit is None or is_squared_error(self.task):
+            return None
+        self._smooth = refit = self._refit.with_scoring(scoring)
+        metric = batch_metric(refit.task, refit.task.estimator)
+        # A family of the user's own may give only the response that it has been asked for.
+        is_own_family = isinstance(self._wanted, type)
+        if isinstance(self._source, FastScorer) and metric is not None and not is_own_family:
+            self._smooth = self._source.with_metric(metric, refit)
+        return self._journaled(self._smooth, self.task.with_scoring(scoring), self._resources)
+
+    def row_error(self, subset: np.ndarray) -> float:
+        """The standard error of a subset's score on the only split, from its test rows."""
+        metric = batch_metric(self.task, self.task.estimator)
+        if metric is not None and self._refit is not None:
+            return error_from_predictions(self._source, metric, subset)
+        self._n_other_fits += 1
+        return error_from_fit(self.task, subset)
 
     def raise_error_of(self, subset: np.ndarray) -> NoReturn:
         """Explain why nothing was scored, with the real error of a subset that failed."""
@@ -112,6 +143,12 @@ class Engine:
                 raise
         raise ValueError(f"{message} The first cause: {self.first_failure}")
 
+    def _journaled(self, scorer: Scorer, task: Task, resources: ExitStack) -> Scorer:
+        if self._checkpoint is None:
+            return scorer
+        kind = self._wanted if isinstance(self._wanted, type) else self.name
+        return resources.enter_context(JournaledScorer(scorer, self._checkpoint, task, kind))
+
     def _use_family_if_served(self, stages: Stages, families: list[type[Family]]) -> None:
         try:
             self._use_family(stages, families)
@@ -121,7 +158,7 @@ class Engine:
                 raise ValueError(
                     f"engine={given} cannot be used: {obstacle}. Use engine='auto' to refit."
                 ) from None
-            self._n_trial_fits = self._refit.n_refits if self._refit else 0
+            self._n_other_fits = self._refit.n_refits if self._refit else 0
             self._use_refits(stages, str(obstacle))
 
     def _use_family(self, stages: Stages, families: list[type[Family]]) -> None:

@@ -1,5 +1,6 @@
 """The engine that scores subsets from statistics of each fold, without fitting the estimator."""
 
+import copy
 from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack
@@ -85,6 +86,14 @@ class FastScorer(CrossValidatingScorer):
     def __exit__(self, *error: object) -> None:
         self._resources.close()
         self._map = map
+
+    def with_metric(self, metric: Metric, fallback: RefitScorer) -> "FastScorer":
+        """A scorer for the task of `fallback`, which borrows this one's statistics and threads."""
+        other = copy.copy(self)
+        other.task = fallback.task
+        other._metric = metric
+        other._fallback = fallback
+        return other
 
     def score_folds(
         self, subsets: Candidates, folds: Sequence[int]

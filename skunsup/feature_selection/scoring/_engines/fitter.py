@@ -15,7 +15,8 @@ from skunsup.feature_selection._task.folds import Fold, Folds
 from skunsup.feature_selection._task.settings.threads import single_threaded
 from skunsup.feature_selection._task.stages import Stage, Stages
 from skunsup.feature_selection._task.task import Task
-from skunsup.feature_selection.scoring._metrics.metric import BatchMetric, Truth
+from skunsup.feature_selection.scoring._metrics.metric import BatchMetric, Truth, as_batch
+from skunsup.feature_selection.scoring._metrics.recognition import method_of
 
 
 class Fitted(NamedTuple):
@@ -27,7 +28,8 @@ class Fitted(NamedTuple):
 class Fitter:
     """Fits the model behind the steps of `folds`. Errors are raised.
 
-    A `metric` of predicted labels or values spares the scorer's checks of its input.
+    A `metric` of predicted labels or values spares the scorer's checks of its input. A ranking
+    metric gives the rows the same ties as in the fast engine.
     """
 
     def __init__(
@@ -38,7 +40,8 @@ class Fitter:
         model = folds.stages.model.estimator
         self._model = single_threaded(model) if is_parallel else model
         self.has_settings = self._task.settings.are_in(model)
-        self._metric = metric if metric and metric.response in ("labels", "values") else None
+        is_used = metric and (metric.response in ("labels", "values") or metric.is_ranking)
+        self._metric = metric if is_used else None
         self._has_succeeded = False
 
     def fit(self, subset: np.ndarray) -> Fitted:
@@ -64,7 +67,12 @@ class Fitter:
     def _by_batch_metric(self, model: Estimator, test: Table) -> float:
         if self._metric is None:
             return np.nan
-        predicted = self._truth.as_response(model.predict(test))
+        if not self._metric.is_ranking:
+            predicted = self._truth.as_response(model.predict(test))
+        elif np.array_equal(model.classes_, np.asarray(self._task.classes)):
+            predicted = as_batch(getattr(model, method_of(self._metric.response))(test))
+        else:
+            predicted = None
         if predicted is None:
             return np.nan
         with np.errstate(all="ignore"):

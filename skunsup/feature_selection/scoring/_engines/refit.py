@@ -12,6 +12,7 @@ from joblib import effective_n_jobs
 from joblib.parallel import LokyBackend, get_active_backend
 from sklearn.utils.parallel import Parallel
 
+from skunsup._core.aliases import Scoring
 from skunsup._core.execution.jobs import stream, workers
 from skunsup._core.execution.threads import single_threaded_blas
 from skunsup.feature_selection._task.blocks import Candidates
@@ -102,6 +103,7 @@ class RefitScorer(CrossValidatingScorer):
         self.first_failure: Failure | None = None
         # The time in fits, over the number of workers that share them.
         self.seconds = 0.0
+        self._folds = folds
         self._work = _Work(folds)
         self._n_jobs = n_jobs
         self._n_workers = effective_n_jobs(n_jobs)
@@ -116,6 +118,12 @@ class RefitScorer(CrossValidatingScorer):
 
     def __exit__(self, *error: object) -> None:
         self._resources.close()
+
+    def with_scoring(self, scoring: Scoring) -> "RefitScorer":
+        """A scorer under another metric, which borrows the folds and the workers of this one."""
+        other = RefitScorer(self._folds.with_scoring(scoring), self._n_jobs)
+        other._jobs = self._jobs
+        return other
 
     def score_folds(
         self, subsets: Candidates, folds: Sequence[int]

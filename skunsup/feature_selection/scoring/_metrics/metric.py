@@ -59,7 +59,7 @@ class Truth:
             if not (self.classes[codes] == predicted).all():
                 return None
             predicted = codes
-        return np.array(predicted.reshape(len(predicted), -1).T[None], dtype=float, order="C")
+        return as_batch(predicted)
 
 
 class Metric(ABC):
@@ -84,6 +84,7 @@ class BatchMetric(Metric):
     """One of scikit-learn's metrics, computed for all the models of a batch at once.
 
     `function` takes the values of the response and the truth. It gives NaN where it is undefined.
+    With `is_ranking`, it reads only the order of the rows, and has a rule for their ties.
     """
 
     is_compiled = True
@@ -93,7 +94,9 @@ class BatchMetric(Metric):
         response: Response,
         function: Callable[[np.ndarray, Truth], np.ndarray],
         greater_is_better: bool,
+        is_ranking: bool = False,
     ) -> None:
+        self.is_ranking = is_ranking
         self.response: Response = response
         self._function = function
         self._greater_is_better = greater_is_better
@@ -108,6 +111,12 @@ class BatchMetric(Metric):
     ) -> tuple[np.ndarray, np.ndarray]:
         values, declined = respond(self.response)
         return self.of_values(values, truth), declined
+
+
+def as_batch(response: ArrayLike) -> np.ndarray:
+    """What one model's method gives, in the shape (1, width, n_test)."""
+    response = np.asarray(response)
+    return np.array(response.reshape(len(response), -1).T[None], dtype=float, order="C")
 
 
 def probability_of(probabilities: np.ndarray, code: int) -> np.ndarray:

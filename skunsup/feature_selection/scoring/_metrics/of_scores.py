@@ -9,6 +9,8 @@ from skunsup.feature_selection.scoring._metrics.metric import Truth, probability
 # Rows that differ only in a removed column tie, but an update leaves them a rounding apart. They
 # count as tied within this share of the decisions' range, or this difference in log-odds.
 _ROUNDING = 1e-11
+# Decisions that span no more than this come from coefficients that are zero but for rounding.
+_NO_SPREAD = 1e-13
 
 
 def log_loss(probabilities: np.ndarray, truth: Truth) -> np.ndarray:
@@ -88,13 +90,14 @@ def _areas(
         if not np.isfinite(spread):
             under_roc[model] = under_precision[model] = np.nan
             continue
+        is_constant = not are_probabilities and spread <= _NO_SPREAD
         true_positives = false_positives = tied_positives = tied_negatives = 0.0
         for rank in range(n_rows - 1, -1, -1):
             row = order[rank]
             tied_positives += positives[row]
             tied_negatives += negatives[row]
             unit = own[row] * (1 - own[row]) if are_probabilities else spread
-            if rank > 0 and own[row] - own[order[rank - 1]] <= _ROUNDING * unit:
+            if rank > 0 and (is_constant or own[row] - own[order[rank - 1]] <= _ROUNDING * unit):
                 continue
             under_roc[model] += tied_negatives * (true_positives + tied_positives / 2)
             true_positives += tied_positives

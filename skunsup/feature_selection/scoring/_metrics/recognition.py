@@ -13,7 +13,7 @@ from skunsup._core import versions
 from skunsup._core.aliases import Estimator, Params
 from skunsup.feature_selection._task.task import Task
 from skunsup.feature_selection.scoring._family import Response
-from skunsup.feature_selection.scoring._metrics import of_labels, of_scores, of_values
+from skunsup.feature_selection.scoring._metrics import of_labels, of_scores, of_values, smooth
 from skunsup.feature_selection.scoring._metrics.metric import BatchMetric
 
 # The estimator's methods that a response stands for.
@@ -37,11 +37,7 @@ def batch_metric(task: Task, model: Estimator) -> BatchMetric | None:
     """The batch form of the task's scorer, if there is one that suits `model` and the target."""
     if not has_plain_target(task, model) or task.score_params.keys() - {"sample_weight"}:
         return None
-    scoring = default_metric(model) if task.scoring is None else task.scoring
-    if isinstance(scoring, str):
-        recipe = _recipe_by_name(scoring)
-    else:
-        recipe = None if scoring is None else versions.scorer_recipe(scoring, _BUILDERS)
+    recipe = _recipe(task, model)
     if recipe is None:
         return None
     method = next((method for method in recipe.methods if hasattr(model, method)), None)
@@ -52,7 +48,15 @@ def batch_metric(task: Task, model: Estimator) -> BatchMetric | None:
     function = _BUILDERS[recipe.function](request)
     if function is None or request.options:
         return None
-    return BatchMetric(request.response, function, recipe.greater_is_better)
+    is_ranking = recipe.function in (metrics.roc_auc_score, metrics.average_precision_score)
+    return BatchMetric(request.response, function, recipe.greater_is_better, is_ranking)
+
+
+def is_squared_error(task: Task) -> bool:
+    """Whether the task's scorer is R² or a mean of squared errors, which tie only together."""
+    recipe = _recipe(task, task.estimator)
+    squared = metrics.r2_score, metrics.mean_squared_error, metrics.root_mean_squared_error
+    return recipe is not None and recipe.function in squared
 
 
 def has_plain_target(task: Task, model: Estimator) -> bool:
@@ -68,6 +72,12 @@ def response_of(method: str, model: Estimator) -> Response:
     return "probabilities" if method == "predict_proba" else "decisions"
 
 
+def method_of(response: Response) -> str:
+    if response in ("labels", "values"):
+        return "predict"
+    return "predict_proba" if response == "probabilities" else "decision_function"
+
+
 def default_metric(model: Estimator) -> str | None:
     """The name of the metric that equals the model's own `score`, if that is a usual one."""
     while type(model) is Pipeline:
@@ -76,6 +86,13 @@ def default_metric(model: Estimator) -> str | None:
     if method in (ClassifierMixin.score, KNeighborsClassifier.score):
         return "accuracy"
     return "r2" if method is RegressorMixin.score else None
+
+
+def _recipe(task: Task, model: Estimator) -> versions.ScorerRecipe | None:
+    scoring = default_metric(model) if task.scoring is None else task.scoring
+    if isinstance(scoring, str):
+        return _recipe_by_name(scoring)
+    return None if scoring is None else versions.scorer_recipe(scoring, _BUILDERS)
 
 
 @cache
@@ -135,6 +152,11 @@ def _brier(request: _Request) -> Callable | None:
     return partial(of_scores.brier, positive=request.labels.index(label)) if is_known else None
 
 
+def _smooth(function: Callable, request: _Request) -> Callable:
+    del request.options["classes"]
+    return function
+
+
 _BUILDERS: dict[Callable, _Builder] = {
     metrics.r2_score: partial(_plain, "values", of_values.r2),
     metrics.mean_squared_error: partial(_plain, "values", of_values.mean_squared_error),
@@ -150,4 +172,6 @@ _BUILDERS: dict[Callable, _Builder] = {
     metrics.brier_score_loss: _brier,
     metrics.roc_auc_score: _roc_auc,
     metrics.average_precision_score: _average_precision,
+    smooth.probability_loss: partial(_smooth, smooth.of_probabilities),
+    smooth.margin_loss: partial(_smooth, smooth.of_decisions),
 }
