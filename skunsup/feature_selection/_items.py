@@ -45,10 +45,12 @@ class Items:
 
     def columns(self, subsets: Batch) -> Candidates:
         """The subsets of columns for subsets of items."""
-        if isinstance(subsets, Flips):
-            base = self._masks(subsets.base[None])[0]
-            return Step(base, self._blocks[subsets.positions], subsets.adding)
-        return self._masks(subsets)
+        return self.step(subsets) if isinstance(subsets, Flips) else self._masks(subsets)
+
+    def step(self, flips: Flips) -> Step:
+        """The step over columns for a step over items."""
+        base = self._masks(flips.base[None])[0]
+        return Step(base, self._blocks[flips.positions], flips.adding)
 
     def space(self, n_features_to_select: Size) -> Subsets:
         """The subsets of the free items that have a wanted size."""

@@ -143,6 +143,7 @@ class TestOrdinaryData:
         ],
         ids=lambda model: type(model).__name__,
     )
+    @pytest.mark.filterwarnings("ignore:Part of the selection is arbitrary")
     def test_classification(self, search, model, scoring, n_classes):
         if scoring == "neg_log_loss" and not hasattr(model, "predict_proba"):
             scoring = "accuracy"

@@ -201,6 +201,7 @@ def test_a_missing_folder_is_named(tmp_path):
         ForwardSelector(TREE, checkpoint=tmp_path / "absent" / "scores.db").fit(X, Y)
 
 
+@pytest.mark.filterwarnings("ignore:Part of the selection is arbitrary")
 def test_parallel_clones_share_a_file(tmp_path, fits):
     selector = ForwardSelector(TREE, cv=2, checkpoint=tmp_path / "scores.db")
     pipeline = Pipeline([("select", selector), ("model", RidgeClassifier())])

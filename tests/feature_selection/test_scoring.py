@@ -254,10 +254,12 @@ def test_a_guide_orders_and_limits_the_work():
 
     items = Items(5, None, None, None)
     size_rule = SizeRule(items.space(2), n_fixed=0)
-    search = SubsetSearch(items, size_rule, LastTwo(), Worth(None))
-    search.follow(ForwardSearch().start(size_rule.space), np.inf, is_systematic=True)
+    search = SubsetSearch(items, size_rule, LastTwo(merit=None), Worth(None))
+    search.follow(
+        ForwardSearch().start(size_rule.space), np.inf, is_systematic=True, is_greedy=True
+    )
     history = search.recorder.history()
-    assert history.table(np.arange(4))["features"] == [(4,), (3,), (3, 4), (2, 3)]
+    assert history.table(np.arange(4), None)["features"] == [(4,), (3,), (3, 4), (2, 3)]
     assert search.recorder.n_subsets == 4
     assert search.chosen_row(history) == 2
 
@@ -277,7 +279,7 @@ def test_a_long_search_by_refits_is_logged_once_and_early(
     monkeypatch.setattr(Lasso, "fit", counted)
     monkeypatch.setattr(time, "perf_counter", lambda: seconds_per_fit * len(logged_at))
     with caplog.at_level(logging.WARNING, "skunsup"):
-        selector = ForwardSelector(Lasso(), n_features_to_select=3, engine=engine).fit(X, Y)
+        selector = ForwardSelector(Lasso(1e-4), n_features_to_select=3, engine=engine).fit(X, Y)
     assert selector.n_refits_ == len(logged_at) == 5 * (5 + 4 + 3)
     assert len(caplog.records) == logged_at[5] == n_notices
     assert all(selector.engine_reason_ in record.message for record in caplog.records)

@@ -10,10 +10,11 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_wine, make_blobs, make_classification
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.feature_selection import SequentialFeatureSelector
-from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
+from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.metrics import silhouette_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
@@ -51,9 +52,8 @@ def columns_of(X):
 
 
 @pytest.mark.parametrize("direction", ["forward", "backward"])
-@pytest.mark.parametrize(
-    "model", [RidgeClassifier(), GaussianNB(), DecisionTreeClassifier(max_depth=2, random_state=0)]
-)
+# None of these meets a tie without gain, which scikit-learn settles by position.
+@pytest.mark.parametrize("model", [Ridge(), GaussianNB(), KNeighborsRegressor(weights="distance")])
 def test_greedy_search_agrees_with_scikit_learn(model, direction):
     X, y = make_classification(90, 7, n_informative=4, random_state=0)
     theirs = SequentialFeatureSelector(model, n_features_to_select=3, direction=direction, cv=3)

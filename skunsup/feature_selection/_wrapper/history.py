@@ -1,5 +1,6 @@
 """Every subset that a search has scored, with its scores."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from skunsup._core.execution.chunks import slices
 from skunsup.feature_selection._items import Items, column_masks
+from skunsup.feature_selection._wrapper.ties import rounded
 from skunsup.feature_selection.scoring import Scores
 from skunsup.optimize import Batch, Flips, subset_sizes
 
@@ -19,6 +21,7 @@ class History(NamedTuple):
 
     A subset is the packed mask ``bases[base[row]]`` over items, with the item ``flip[row]``
     changed unless that is -1. A greedy step thus stores one mask, however many subsets it scores.
+    `preferred` lists the rows that have won a tie, in the order in which they did.
     """
 
     values: np.ndarray
@@ -30,11 +33,12 @@ class History(NamedTuple):
     base: np.ndarray
     flip: np.ndarray
     item_of_column: np.ndarray
+    preferred: np.ndarray
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
         """Read what a fitted selector stores. Release 0.1.0 stored only the folds' scores."""
-        arrays = dict(arrays)
+        arrays = {"preferred": np.empty(0, dtype=int)} | arrays
         if "scores" in arrays:
             arrays |= Scores.from_folds(arrays.pop("scores"))._asdict()
         return cls(**arrays)
@@ -55,12 +59,13 @@ class History(NamedTuple):
         return np.flatnonzero(np.isnan(self.values) & ~self.dropped)
 
     def best_rows(self) -> np.ndarray:
-        """By rising size, the row with the best score, the first of equals."""
-        rows = np.flatnonzero(~np.isnan(self.values))
+        """By rising size, the row with the best score: of equals the preferred, or the first."""
+        rows = np.concatenate([self.preferred[::-1], np.flatnonzero(~np.isnan(self.values))])
+        values = rounded(self.values[rows])
         sizes = self.sizes[rows]
         best = np.full(sizes.max(initial=0) + 1, -np.inf)
-        np.maximum.at(best, sizes, self.values[rows])
-        winners = rows[self.values[rows] == best[sizes]]
+        np.maximum.at(best, sizes, values)
+        winners = rows[values == best[sizes]]
         _, firsts = np.unique(self.sizes[winners], return_index=True)
         return winners[firsts]
 
@@ -96,16 +101,31 @@ class History(NamedTuple):
 
 
 class Recorder:
-    """Collects the history while a search runs, and follows its best score."""
+    """Collects the history while a search runs, and follows its best score.
 
-    def __init__(self, items: Items) -> None:
+    If `row_error` is given, it gives the best subset's standard error in place of the scorer.
+    """
+
+    def __init__(self, items: Items, row_error: Callable[[np.ndarray], float] | None) -> None:
         self.best_value = -np.inf
-        self.best_standard_error = 0.0
         self.best_size = 0
         self.n_subsets = 0
         self._items = items
         self._pieces: list[dict[str, np.ndarray]] = []
         self._n_bases = 0
+        self._preferred: list[int] = []
+        self._row_error = row_error
+        self._best_error = 0.0
+        # The best subset, as long as its error has yet to come from the rows.
+        self._best_without_error: np.ndarray | None = None
+
+    @property
+    def best_standard_error(self) -> float:
+        if self._row_error is not None and self._best_without_error is not None:
+            subset = column_masks(self._best_without_error[None], self._items.of_column)[0]
+            self._best_error = self._row_error(subset)
+            self._best_without_error = None
+        return self._best_error
 
     def add(self, subsets: Batch, scores: Scores, dropped: np.ndarray | None = None) -> None:
         n = len(subsets)
@@ -136,12 +156,37 @@ class Recorder:
         best = np.fmax(scores.values, -np.inf).argmax()
         if scores.values[best] > self.best_value:
             self.best_value = scores.values[best]
-            self.best_standard_error = float(scores.standard_errors[best])
+            self._best_error = float(scores.standard_errors[best])
+            self._best_without_error = subsets[best].copy()
             self.best_size = sizes[best]
+
+    def prefer(self, subset: np.ndarray) -> None:
+        """Let a mask over items, which has been scored, win against those of equal score."""
+        stop = self.n_subsets
+        for piece in reversed(self._pieces):
+            start = stop - len(piece["values"])
+            rows = _rows_of(subset, piece)
+            if len(rows) and not np.isnan(piece["values"][rows[0]]):
+                self._preferred.append(start + rows[0])
+                return
+            stop = start
 
     def history(self) -> History:
         columns = {
             name: np.concatenate([piece[name] for piece in self._pieces])
             for name in self._pieces[0]
         }
-        return History(**columns, item_of_column=self._items.of_column)
+        if self._row_error is not None:
+            is_best = rounded(columns["values"]) == rounded(np.array(self.best_value))
+            columns["standard_errors"][is_best] = self.best_standard_error
+        preferred = np.array(self._preferred, dtype=int)
+        return History(**columns, item_of_column=self._items.of_column, preferred=preferred)
+
+
+def _rows_of(subset: np.ndarray, piece: dict[str, np.ndarray]) -> np.ndarray:
+    """Where a piece of the history holds `subset`. It is all whole masks, or all flips of one."""
+    differences = piece["bases"] ^ np.packbits(subset)
+    if piece["flip"][0] < 0:
+        return np.flatnonzero(~differences.any(axis=1))
+    flips = np.flatnonzero(np.unpackbits(differences[0]))
+    return np.flatnonzero(piece["flip"] == flips[0]) if len(flips) == 1 else flips[:0]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skunsup.feature_selection._wrapper.ties import rounded
 from skunsup.feature_selection.scoring import Candidates, CrossValidatingScorer, Scorer, Scores
 
 # The normal quantile at which a subset's chance of catching the leader is one in ten.
@@ -115,7 +116,7 @@ def _result(by_fold: np.ndarray, n_run: np.ndarray, gaps: np.ndarray) -> RaceRes
     scores = Scores.from_folds(by_fold)
     has_not_failed = np.count_nonzero(~np.isnan(by_fold), axis=1) == n_run
     dropped = (n_run < by_fold.shape[1]) & has_not_failed
-    values = scores.values.copy()
+    values = rounded(scores.values)
     # A dropped subset ranks as far behind the winner as it was behind the leader.
     values[dropped] = np.nextafter(np.fmax.reduce(values) - gaps[dropped], -np.inf)
     return RaceResult(scores, values, dropped)

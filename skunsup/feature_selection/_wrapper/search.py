@@ -11,18 +11,30 @@ from skunsup.feature_selection._wrapper.guide import Guide
 from skunsup.feature_selection._wrapper.history import History, Recorder
 from skunsup.feature_selection._wrapper.racing import Race
 from skunsup.feature_selection._wrapper.size_rule import SizeRule
-from skunsup.feature_selection._wrapper.ties import TieLeveller
+from skunsup.feature_selection._wrapper.tie_breaker import TieBreaker, is_blind
+from skunsup.feature_selection._wrapper.ties import TieLeveller, rounded
 from skunsup.feature_selection.scoring import Scorer
-from skunsup.optimize import BackwardSearch, Batch, Driver, Run, subset_sizes
+from skunsup.optimize import BackwardSearch, Batch, CutStep, Driver, Flips, Run, subset_sizes
 
 # The part of a stochastic search's budget that is kept for pruning its answer.
 _PRUNING_SHARE = 0.15
+# While subsets are too small to be fitted, so many of the most promising try each size.
+_N_PROBES = 3
 
 
 class SubsetSearch:
     """Joins the parts of a wrapper. The optimizer sees masks over items, the scorer over columns.
 
     `on_progress` is told the number of subsets scored, after each piece of a batch.
+    `make_smooth_scorer` is called at the first tie that needs one. `row_error` gives the standard
+    error of a subset of columns, where the scorer has too few folds for that.
+
+    Attributes
+    ----------
+    cut_step : CutStep or None
+        The greedy step that the budget did not cover.
+    n_unfit_steps : int
+        The forward steps in which no subset could be fitted, so that the guide chose.
     """
 
     def __init__(
@@ -32,12 +44,16 @@ class SubsetSearch:
         guide: Guide,
         scorer: Scorer,
         *,
+        make_smooth_scorer: Callable[[], Scorer | None] = lambda: None,
+        row_error: Callable[[np.ndarray], float] | None = None,
         racing: bool = False,
         max_time: float | None = None,
         verbose: int = 0,
         on_progress: Callable[[int], None] = lambda n_subsets: None,
     ) -> None:
-        self.recorder = Recorder(items)
+        self.recorder = Recorder(items, row_error if size_rule.favours_small else None)
+        self.cut_step: CutStep | None = None
+        self.n_unfit_steps = 0
         self._items = items
         self._size_rule = size_rule
         self._guide = guide
@@ -51,39 +67,102 @@ class SubsetSearch:
             shortlist=self._shortlist,
         )
         self._race = Race(scorer, self._driver.is_out_of_time) if racing else None
+        self._ties = TieBreaker(items, guide, make_smooth_scorer, self._driver.is_out_of_time)
+        self._has_deadline = max_time is not None
+        self._limit = math.inf
+        self._is_greedy = False
+        self._is_too_small = False
+        self._n_equal_answers = 0
 
     @property
     def was_cut_short(self) -> bool:
         """Whether the budget ended before a greedy search had reached a legal size."""
         return self._driver.was_cut_short
 
-    def follow(self, run: Run, limit: float, *, is_systematic: bool) -> None:
+    def follow(self, run: Run, limit: float, *, is_systematic: bool, is_greedy: bool) -> None:
         """Score what `run` proposes, up to `limit` subsets."""
         space = self._size_rule.space
         has_choice = space.min_size < space.n
+        self._limit = limit
         with self._driver as driver:
             if self._size_rule.favours_small or not has_choice:
                 driver.evaluate(np.ones((1, space.n), dtype=bool))
             if not has_choice:
                 return
-            if is_systematic or not self._size_rule.favours_small:
-                driver.drive(run, limit, ends_path=self._ends_path)
+            if is_greedy:
+                self._drive_greedily(run)
+                self.cut_step = driver.cut_step
                 return
-            reserve = int(_PRUNING_SHARE * limit) if limit < math.inf else 0
-            driver.drive(run, limit - reserve, price=self._price)
-            self._prune(limit)
+            if is_systematic or not self._size_rule.favours_small:
+                driver.drive(run, limit)
+            else:
+                reserve = int(_PRUNING_SHARE * limit) if limit < math.inf else 0
+                driver.drive(run, limit - reserve, price=self._price)
+                self._prune()
+            self._settle_answer(is_by_position=is_systematic)
 
     def chosen_row(self, history: History, *, any_size: bool = False) -> int | None:
         return self._size_rule.chosen_row(history, self._driver.answer, any_size=any_size)
 
-    def _prune(self, limit: float) -> None:
+    def n_arbitrary_choices(self, answer: np.ndarray) -> int:
+        """How often no loss could tell candidates apart, where that has shaped the mask."""
+        n_steps = sum(tie.shapes(answer) for tie in self._ties.open_ties) if self._is_greedy else 0
+        return n_steps + (self._n_equal_answers > 1)
+
+    def _drive_greedily(self, run: Run) -> None:
+        self._is_greedy = True
+        self._driver.drive(run, self._limit, ends_path=self._ends_path, rank_step=self._rank_step)
+
+    def _prune(self) -> None:
         """A stochastic search has no reason to shed columns that neither help nor harm."""
         history = self.recorder.history()
         row = self.chosen_row(history)
         if row is not None and not self._driver.is_out_of_time():
             start = history.item_masks([row])
-            run = BackwardSearch().start(self._size_rule.space, initial_points=start)
-            self._driver.drive(run, limit, ends_path=self._ends_path)
+            self._drive_greedily(
+                BackwardSearch().start(self._size_rule.space, initial_points=start)
+            )
+            self._is_greedy = False
+
+    def _settle_answer(self, is_by_position: bool) -> None:
+        """Of the subsets that tie with the answer, the first one met must not win for that."""
+        history = self.recorder.history()
+        row = self.chosen_row(history)
+        if row is None:
+            return
+        values = np.fmax(rounded(history.values), -np.inf)
+        is_rival = history.sizes == history.sizes[row]
+        tied = np.flatnonzero(is_rival & (values == values[row]))
+        before = values[history.sizes < history.sizes[row]].max(initial=-np.inf)
+        if len(tied) > 1 and is_blind(values[row], before, values[is_rival]):
+            masks = history.item_masks(tied)
+            smooth = self._ties.smooth_values(masks)
+            self.recorder.prefer(masks[smooth.argmax()])
+            if is_by_position:
+                self._n_equal_answers = int(np.count_nonzero(smooth == smooth.max()))
+
+    def _rank_step(
+        self, steps: Flips, values: np.ndarray, before: float, n_taken: int
+    ) -> np.ndarray:
+        """The rows of a scored step, the best first. The search takes the first `n_taken`."""
+        self._is_too_small = steps.adding and values.max() == -np.inf
+        if values.max() == -np.inf or self._driver.cut_step is not None:
+            self.n_unfit_steps += self._is_too_small and self._driver.cut_step is None
+            promising = self._guide.order(self._items.step(steps))
+            return promising[np.argsort(-values[promising], kind="stable")]
+        order = np.argsort(-values, kind="stable")
+        last_taken = values[order[n_taken - 1]]
+        places = np.flatnonzero(values[order] == last_taken)
+        if places[-1] < n_taken:
+            return order
+        # A removal has nothing to gain over a subset that has no score.
+        is_first_removal = not steps.adding and before == -np.inf
+        if is_first_removal or is_blind(last_taken, before, values):
+            rows = order[places]
+            order[places] = rows[self._ties.order(steps[rows], n_taken - places[0])]
+        if n_taken == 1:
+            self.recorder.prefer(steps[order[0]])
+        return order
 
     def _evaluate(self, subsets: Batch) -> Generator[np.ndarray, None, None]:
         candidates = self._items.columns(subsets)
@@ -102,10 +181,23 @@ class SubsetSearch:
                 self.recorder.add(subsets[start:stop], scores)
                 self._on_progress(self.recorder.n_subsets)
                 start = stop
-                yield scores.values
+                yield rounded(scores.values)
 
     def _shortlist(self, subsets: Batch) -> Sequence[int]:
+        if self._is_greedy and isinstance(subsets, Flips):
+            # One evaluation may have to be kept for a legal subset.
+            is_covered = self._driver.n_evaluations + len(subsets) < self._limit
+            if self._is_too_small or self._has_deadline or not is_covered:
+                return self._promising_first(subsets)
         return self._guide.shortlist(self._items.columns(subsets), self._scorer)
+
+    def _promising_first(self, subsets: Flips) -> Sequence[int]:
+        step = self._items.step(subsets)
+        order = self._guide.order(step)
+        probes = order[:_N_PROBES]
+        if self._is_too_small and np.isnan(self._scorer.score(step[probes]).values).all():
+            return probes.tolist()
+        return order.tolist()
 
     def _price(self, subsets: Batch) -> np.ndarray:
         price = self._size_rule.price_of_column(self.recorder.best_standard_error)

@@ -10,7 +10,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin
-from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -22,8 +21,10 @@ from skunsup.feature_selection._items import Columns, Groups, Items, Size
 from skunsup.feature_selection._task.composites import is_composite
 from skunsup.feature_selection._task.inputs import accepted_input, needs_y
 from skunsup.feature_selection._task.routing import router_for
+from skunsup.feature_selection._wrapper.cautions import cautions
 from skunsup.feature_selection._wrapper.guide import Guide
 from skunsup.feature_selection._wrapper.history import History
+from skunsup.feature_selection._wrapper.linear_merit import LinearMerit
 from skunsup.feature_selection._wrapper.notebook import NotebookSummary
 from skunsup.feature_selection._wrapper.notice import SlowPathNotice, expected_subsets
 from skunsup.feature_selection._wrapper.predictor import PredictingSelector, predicting_routes
@@ -32,7 +33,8 @@ from skunsup.feature_selection._wrapper.search import SubsetSearch
 from skunsup.feature_selection._wrapper.size_rule import OneStandardErrorRule, SizeRule
 from skunsup.feature_selection.scoring import Engine, EngineChoice, Task, check_engine_choice
 from skunsup.optimize import (
-    CUT_SHORT,
+    BackwardSearch,
+    ForwardSearch,
     Optimizer,
     as_optimizer,
     check_limits,
@@ -204,6 +206,7 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
         optimizer = self._optimizer()
         budget = self.max_evaluations or usual_budget(optimizer, size_rule.space, _EFFORT)
         run = optimizer.start(size_rule.space, rng, max_evaluations=budget)
+        is_greedy = isinstance(optimizer, ForwardSearch | BackwardSearch)
         limit = evaluation_limit(run, self.max_evaluations, self.max_time)
 
         with Engine(task, self.engine, self.n_jobs, self.checkpoint) as engine:
@@ -211,15 +214,22 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
             search = SubsetSearch(
                 items,
                 size_rule,
-                Guide(),
+                Guide(LinearMerit(task)),
                 engine.scorer,
+                make_smooth_scorer=engine.smooth_scorer,
+                row_error=engine.row_error if engine.has_one_split else None,
                 racing=self.racing,
                 max_time=self.max_time and self.max_time - (time.monotonic() - started),
                 verbose=self.verbose,
                 on_progress=SlowPathNotice(engine, n_expected, self.max_time).update,
             )
             try:
-                search.follow(run, limit, is_systematic=is_systematic(optimizer))
+                search.follow(
+                    run,
+                    limit,
+                    is_systematic=is_systematic(optimizer),
+                    is_greedy=is_greedy,
+                )
             except KeyboardInterrupt:
                 if search.recorder.n_subsets:
                     history = search.recorder.history()
@@ -227,13 +237,14 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
                     if row is not None:
                         self._keep_answer(X, history, row, engine)
                 raise
+            history = search.recorder.history()
 
-        history = search.recorder.history()
         row = search.chosen_row(history)
         if row is None:
             engine.raise_error_of(history.supports(history.failed_rows()[:1])[0])
         self._keep_answer(X, history, row, engine)
-        self._warn(len(history.failed_rows()), engine, search.was_cut_short)
+        for caution in cautions(search, engine, history, row):
+            warnings.warn(caution, stacklevel=2)
         if self.refit:
             self._fit_estimator(task, X, y)
         return self
@@ -362,17 +373,6 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
 
     def _names(self) -> np.ndarray | None:
         return getattr(self, "feature_names_in_", None)
-
-    def _warn(self, n_failed: int, engine: Engine, was_cut_short: bool) -> None:
-        if n_failed:
-            warnings.warn(
-                f"{n_failed} of {self.n_evaluations_} subsets have no score and rank last. "
-                f"The first cause: {engine.first_failure}",
-                FitFailedWarning,
-                stacklevel=3,
-            )
-        if was_cut_short:
-            warnings.warn(CUT_SHORT, ConvergenceWarning, stacklevel=3)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

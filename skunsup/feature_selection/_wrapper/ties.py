@@ -8,6 +8,15 @@ from skunsup.feature_selection.scoring import Scores
 
 # Two ways of computing one score agree to about this share of it.
 _ROUNDING = 1e-11
+# Scores are compared at so many bits, or twelve digits. The sum of the same folds' scores in
+# another order differs in the last few of the 53.
+_COMPARED_BITS = 40
+
+
+def rounded(values: np.ndarray) -> np.ndarray:
+    """Scores as they are compared, so that means which are equal on paper do tie."""
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(np.rint(np.ldexp(fractions, _COMPARED_BITS)), exponents - _COMPARED_BITS)
 
 
 class TieLeveller:

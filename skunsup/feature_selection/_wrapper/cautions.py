@@ -1,0 +1,52 @@
+"""Warnings that an answer rests on less than the scores that were asked for."""
+
+from collections.abc import Iterator
+
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+
+from skunsup.feature_selection._wrapper.history import History
+from skunsup.feature_selection._wrapper.search import SubsetSearch
+from skunsup.feature_selection.scoring import Engine
+from skunsup.optimize import CUT_SHORT
+
+_RANKING = "a cheap ranking, by linear correlation with the target"
+
+
+def cautions(search: SubsetSearch, engine: Engine, history: History, row: int) -> Iterator[Warning]:
+    """Those for the answer in `row`."""
+    n_failed = len(history.failed_rows())
+    if n_failed:
+        yield FitFailedWarning(
+            f"{n_failed} of {len(history.values)} subsets have no score and rank last. "
+            f"{_about_unfit_steps(search)}The first cause: {engine.first_failure}"
+        )
+    if search.cut_step is not None or search.was_cut_short:
+        yield ConvergenceWarning(_about_budget(search))
+    n_arbitrary = search.n_arbitrary_choices(history.item_masks([row])[0])
+    if n_arbitrary:
+        yield UserWarning(
+            f"Part of the selection is arbitrary: in {n_arbitrary} of its choices the best "
+            "candidates had the same score with nothing gained, and no smooth loss told them "
+            "apart. Keep fewer columns, or use a metric that does not saturate."
+        )
+
+
+def _about_unfit_steps(search: SubsetSearch) -> str:
+    if not search.n_unfit_steps:
+        return ""
+    return (
+        f"In {search.n_unfit_steps} of the steps none could be fitted, so there the column was "
+        f"chosen by {_RANKING}. "
+    )
+
+
+def _about_budget(search: SubsetSearch) -> str:
+    cut = search.cut_step
+    if cut is None:
+        return CUT_SHORT
+    which = "The first step" if cut.number == 1 else f"Step {cut.number}"
+    rest = CUT_SHORT if search.was_cut_short else "Raise max_evaluations or max_time to try all."
+    return (
+        f"{which} was cut by the budget: it scored {cut.n_evaluated:,} of {cut.n_points:,} "
+        f"candidates, in the order of {_RANKING}. {rest}"
+    )
