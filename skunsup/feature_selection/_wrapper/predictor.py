@@ -10,7 +10,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import UNUSED, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skunsup._core.aliases import Estimator, Params, Table
 from skunsup._core.input import tables
@@ -160,14 +159,12 @@ class PredictingSelector(BaseSelector):
     def _delegate(
         self, method: str, X: Table, params: Params, *target: ArrayLike | None
     ) -> np.ndarray:
-        check_is_fitted(self)
+        table = self._checked_table(X)
         if not hasattr(self, "estimator_"):
             raise NotFittedError(
                 "The columns are chosen, but the estimator has not been fitted on them. Give the "
                 "data to with_size(k, X, y), or call fit."
             )
-        table = tables.as_table(X)
-        validate_data(self, table, reset=False, skip_check_array=True)
         chosen = tables.take_columns(table, np.flatnonzero(self.support_))
         if params and is_routing_on():
             params = process_routing(self, method, **params)["refitted"][method]
