@@ -259,3 +259,12 @@ def test_the_error_from_the_rows_is_that_of_a_mean(scoring, engine):
     with Engine(Task(GaussianNB(), X, y, scoring=scoring, cv=[(train, test)]), engine) as running:
         error = running.row_error(np.arange(10) == 6)
     assert 0 < error == pytest.approx(hits.std(ddof=1) / np.sqrt(30))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("n_copies", [2, 3])
+def test_removing_a_column_whose_copy_stays_is_not_arbitrary(n_copies):
+    X, y = sum_of_last_three(80, 3)
+    selector = BackwardSelector(LinearRegression(), n_features_to_select=3)
+    selector.fit(np.tile(X, n_copies), y)
+    assert sorted(column % 3 for column in chosen(selector)) == [0, 1, 2]

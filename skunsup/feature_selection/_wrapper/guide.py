@@ -30,7 +30,8 @@ class Guide:
             promise = -step.blocks.reduce(np.maximum, self._merit.alone)
         return np.argsort(-promise, kind="stable")
 
-    def are_copies(self, step: Step) -> bool:
-        """Whether all the step's blocks hold the same values, so that any choice is the same."""
-        first, *others = step.blocks
-        return all(self._merit.are_copies(first, block) for block in others)
+    def originals(self, step: Step) -> np.ndarray:
+        """For each row of a step, the first row whose block holds the same values."""
+        first_with: dict[bytes, int] = {}
+        digests = map(self._merit.digest, step.blocks)
+        return np.array([first_with.setdefault(digest, row) for row, digest in enumerate(digests)])

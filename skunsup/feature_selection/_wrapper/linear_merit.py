@@ -1,5 +1,6 @@
 """What each column of any table tells a linear model about the target."""
 
+import hashlib
 from functools import cached_property
 
 import numpy as np
@@ -48,11 +49,11 @@ class LinearMerit:
         is_new = new_variations > _LEAST_NEW_VARIANCE * self._variations
         return np.divide(explained, new_variations, out=np.zeros(len(base)), where=is_new)
 
-    def are_copies(self, first: np.ndarray, second: np.ndarray) -> bool:
-        """Whether two lists of columns hold the same values, but for their origin."""
-        return np.array_equal(
-            dense_columns(self._matrix, first), dense_columns(self._matrix, second)
-        )
+    def digest(self, columns: np.ndarray) -> bytes:
+        """The same for lists of columns that hold the same values, but for their origin."""
+        # Adding zero gives -0.0 the bytes of 0.0.
+        values = dense_columns(self._matrix, columns) + 0.0
+        return hashlib.blake2b(values.tobytes()).digest()
 
     @cached_property
     def _rows(self) -> np.ndarray:

@@ -74,11 +74,12 @@ class TieBreaker:
             return order
         rows = order[places]
         step = self._items.step(tied[rows])
-        if not self._guide.are_copies(step):
-            order[places] = rows[self._guide.order(step)]
-            items = tied.positions[order[places]]
-            is_taken = places < n_taken
-            self.open_ties.append(OpenTie(items[is_taken], items[~is_taken], tied.adding))
+        originals = self._guide.originals(step)
+        if not originals.any():
+            return order  # Among copies of one column, any choice is the same.
+        promising = self._guide.order(step)
+        order[places] = rows[promising]
+        self._note_open_tie(tied[order[places]], originals[promising], n_taken - places[0])
         return order
 
     def smooth_values(self, subsets: Batch) -> np.ndarray:
@@ -95,6 +96,13 @@ class TieBreaker:
                 if self._is_out_of_time():
                     break
         return values
+
+    def _note_open_tie(self, ranked: Flips, originals: np.ndarray, n_taken: int) -> None:
+        changed, left = np.split(ranked.positions, [n_taken])
+        if not ranked.adding:
+            # Nothing is lost with a column whose copy stays.
+            changed = changed[~np.isin(originals[:n_taken], originals[n_taken:])]
+        self.open_ties.append(OpenTie(changed, left, ranked.adding))
 
     @cached_property
     def _smooth_scorer(self) -> Scorer | None:
