@@ -147,8 +147,8 @@ def package_of(kind: type) -> str:
 def keys_of(kind: type) -> list[str]:
     """The names under which tables may list a class, the most general first."""
     # Every estimator inherits scikit-learn's bases, without taking its parameters for that.
-    own = [base for base in reversed(kind.__mro__) if base.__module__ != "sklearn.base"]
-    own = [base for base in own if not base.__module__.startswith("sklearn.utils")]
+    common = "sklearn.base", "sklearn.utils"
+    own = [base for base in reversed(kind.__mro__) if not base.__module__.startswith(common)]
     packages = [package_of(base) for base in own]
     return [*packages, *(f"{package_of(base)}.{base.__name__}" for base in own)]
 

@@ -107,33 +107,43 @@ class Walk:
         return Stage(cut.estimator, {prefix + key: value for key, value in cut.params.items()})
 
     def _any_estimator(self, stage: Stage, view: View) -> Stage:
-        whole, params = stage
+        whole = stage.estimator
         settings = whole.get_params(deep=False)
-        holders = [name for name, value in settings.items() if _holds_estimators(value)]
-        # A meta-estimator hands its fit parameters on.
-        cut_params = {} if holders else self._fit_params(stage, view)
-        changes = {
-            name: self._parameter(whole, name, value, view)
-            for name, value in settings.items()
-            if name not in holders and name not in _GRIDS
-        }
-        cut = _with(whole, **changes)
-        parts_view = view_of_parts(whole, cut, view) if holders else view
-        parts = {}
-        for name in holders:
-            if self._find_kind(whole, name, settings[name], view) is not UNRELATED:
-                parts[name], own_params = self._parts(name, settings[name], params, parts_view)
-                cut_params |= own_params
-        if "estimator" in parts:
-            for name in settings.keys() & _GRIDS:
-                parts[name] = self._grid(whole, parts["estimator"], settings[name], parts_view)
+        holders = {name: value for name, value in settings.items() if _holds_estimators(value)}
+        plain = {name: settings[name] for name in settings if name not in (*holders, *_GRIDS)}
         if holders:
-            cut_params = self._fit_params(stage, view, besides=cut_params) | cut_params
+            cut = self._with_cut(whole, plain, view)
+            parts, handed_on = self._held(stage, holders, view_of_parts(whole, cut, view))
+            cut = _with(cut, **parts)
+            cut_params = self._fit_params(stage, view, besides=handed_on) | handed_on
+        else:
+            # These come first, since one of them may give the names that the settings use.
+            cut_params = self._fit_params(stage, view)
+            cut = self._with_cut(whole, plain, view)
         repair = repair_for(whole)
         if repair is None:
-            return Stage(_with(cut, **parts), cut_params)
+            return Stage(cut, cut_params)
         self.owners.add(type(whole))
-        return Stage(repair(whole, _with(cut, **parts), view), cut_params)
+        return Stage(repair(whole, cut, view), cut_params)
+
+    def _with_cut(self, owner: Estimator, settings: Params, view: View) -> Estimator:
+        cut = {name: self._parameter(owner, name, value, view) for name, value in settings.items()}
+        return _with(owner, **cut)
+
+    def _held(self, stage: Stage, holders: Params, view: View) -> tuple[Params, Params]:
+        """A meta-estimator's parts and grids, and the fit parameters that it hands on to them."""
+        meta, params = stage
+        parts: Params = {}
+        handed_on: Params = {}
+        for name, value in holders.items():
+            if self._find_kind(meta, name, value, view) is not UNRELATED:
+                parts[name], own_params = self._parts(name, value, params, view)
+                handed_on |= own_params
+        if "estimator" in parts:
+            settings = meta.get_params(deep=False)
+            for name in settings.keys() & _GRIDS:
+                parts[name] = self._grid(meta, parts["estimator"], settings[name], view)
+        return parts, handed_on
 
     def _parts(self, name: str, value: Estimator | list, params: Params, view: View) -> Stage:
         """One estimator, or a list of them, with or without names."""
