@@ -69,7 +69,7 @@ class Fitter:
             return np.nan
         if not self._metric.is_ranking:
             predicted = self._truth.as_response(model.predict(test))
-        elif np.array_equal(model.classes_, np.asarray(self._task.classes)):
+        elif np.array_equal(getattr(model, "classes_", []), np.asarray(self._task.classes)):
             predicted = as_batch(getattr(model, method_of(self._metric.response))(test))
         else:
             predicted = None
