@@ -13,10 +13,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, clone
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import SGDClassifier
 
 import skunsup
 from skunsup.decomposition import LinearDiscriminantAnalysis
 from skunsup.feature_selection import FilterSelector, ForwardSelector, scoring
+from skunsup.feature_selection.scoring._checkpoint.journaled import _task_ids
 from skunsup.feature_selection.scoring._engines.fast import FastScorer
 from skunsup.optimize import problems
 
@@ -123,6 +126,22 @@ def test_a_pickled_selector_still_lists_its_results(release):
     assert found["features"] == expected["features"]
     for name in expected.keys() - {"features"}:
         np.testing.assert_allclose(found[name], expected[name], atol=1e-12)
+
+
+@each_release
+def test_a_pickled_selector_gives_another_size(release):
+    stored, _ = pickle.loads((release / "ForwardSelector.pickle").read_bytes())
+    kept = stored.with_size(2).get_support(indices=True)
+    assert tuple(kept) == stored.best_by_size_[2]["features"]
+
+
+def test_refits_of_0_1_are_not_read_where_it_left_a_setting_uncut():
+    def n_readable_tasks(model, **params):
+        task = scoring.Task(model, X, Y, params=params)
+        return len(_task_ids(task, [], "refit"))
+
+    assert n_readable_tasks(HistGradientBoostingClassifier(monotonic_cst=[1, 0, 0, 0])) == 2
+    assert n_readable_tasks(SGDClassifier(), coef_init=np.ones((1, 4))) == 1
 
 
 if __name__ == "__main__":
