@@ -324,3 +324,24 @@ def test_a_model_that_takes_more_than_its_tags_say_is_believed():
     table = np.where(X == 0, np.nan, X)
     selector = WrapperSelector(Configured(), "exhaustive", n_features_to_select=4)
     np.testing.assert_array_equal(selector.fit_transform(table, Y), table)
+
+
+def assert_scores_as(model, on_subset, table=X):
+    """On the columns 1 and 3."""
+    selector = WrapperSelector(model, "exhaustive", n_features_to_select=2, cv=2).fit(table, Y)
+    row = selector.cv_results_["features"].index((1, 3))
+    expected = cross_val_score(on_subset, X[:, [1, 3]], Y, cv=2).mean()
+    assert selector.cv_results_["mean_test_score"][row] == pytest.approx(expected)
+
+
+def less_row_means(table):
+    return table - table.mean(axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize(("function", "kept"), [(np.fliplr, [-1, 1]), (less_row_means, [1, 0])])
+def test_settings_behind_a_step_that_keeps_the_width_and_names_nothing(function, kept):
+    step = FunctionTransformer(function)
+    assert_scores_as(
+        make_pipeline(step, boosted(monotonic_cst=[-1, 1, 1, 0])),
+        make_pipeline(step, boosted(monotonic_cst=kept)),
+    )

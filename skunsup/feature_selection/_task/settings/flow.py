@@ -65,10 +65,10 @@ class Flow:
             listed = listed(self.table)
         return listed_positions(listed, self.position_of_name, len(self.labels))
 
-    def behind(self, step: Estimator, path: str) -> "Behind":
+    def behind(self, step: Estimator, path: str, whole: "Behind | None" = None) -> "Behind":
         """What `step` makes of these columns. The step at one `path` is fitted only once."""
         if path not in self._onward:
-            self._onward[path] = Behind(self, step)
+            self._onward[path] = Behind(self, step, whole)
         return self._onward[path]
 
 
@@ -99,12 +99,13 @@ class Branch(Flow):
 
 
 class Behind(Flow):
-    """The output of `step`, fitted on `source`."""
+    """The output of `step`, fitted on `source`. For a subset, `whole` is that for all columns."""
 
-    def __init__(self, source: Flow, step: Estimator) -> None:
+    def __init__(self, source: Flow, step: Estimator, whole: "Behind | None") -> None:
         super().__init__(None, source.y)
         self._source = source
         self._step = step
+        self._whole = whole
 
     @cached_property
     def fitted(self) -> Estimator:
@@ -139,9 +140,33 @@ class Behind(Flow):
             return np.array([f"component{at}" for at in range(width)], dtype=object)
         if self.names is not None and self._source.names is not None:
             return np.array(list(map(str, self.names)), dtype=object)
-        if width == len(self._source.labels):
+        if self._whole is None:
+            return self._source.labels if self._keeps_width else _numbered(self._digests)
+        if self._seems_in_order(self._whole):
             return self._source.labels
-        return _labels_by_values(self.table)
+        label_of = dict(zip(_numbered(self._whole._digests), self._whole.labels, strict=True))
+        return np.array([label_of.get(own, own) for own in _numbered(self._digests)], dtype=object)
+
+    def _seems_in_order(self, whole: "Behind") -> bool:
+        """Whether the step keeps the width, and no column's values show that it has moved."""
+        if not (self._keeps_width and whole._keeps_width):
+            return False
+        expected = dict(zip(whole.labels, whole._digests, strict=True))
+        known = set(whole._digests)
+        return all(
+            digest == expected.get(label) or digest not in known
+            for label, digest in zip(self._source.labels, self._digests, strict=True)
+        )
+
+    @property
+    def _keeps_width(self) -> bool:
+        return self.table.shape[1] == len(self._source.labels)
+
+    @cached_property
+    def _digests(self) -> list[str]:
+        # Narrow floats hide the roundings that depend on the width of the table.
+        values = as_floats(np.asarray(dense(self.table)))[0].astype(np.float32)
+        return [hashlib.blake2b(column.tobytes()).hexdigest() for column in values.T]
 
 
 def listed_positions(listed: Listed, position_of: dict, n_columns: int) -> np.ndarray:
@@ -171,14 +196,11 @@ def _keeps_columns(step: Estimator) -> bool:
     return isinstance(step, OneToOneFeatureMixin)
 
 
-def _labels_by_values(table: Table) -> np.ndarray:
-    """A digest of each column, and which of its copies it is."""
-    # Narrow floats hide the roundings that depend on the width of the table.
-    values = as_floats(np.asarray(dense(table)))[0].astype(np.float32)
+def _numbered(digests: list[str]) -> np.ndarray:
+    """Each column's digest, and which of its copies the column is."""
     n_copies: Counter[str] = Counter()
     labels = []
-    for column in values.T:
-        digest = hashlib.blake2b(column.tobytes()).hexdigest()
+    for digest in digests:
         labels.append(f"{digest}_{n_copies[digest]}")
         n_copies[digest] += 1
     return np.array(labels, dtype=object)

@@ -97,8 +97,9 @@ class View:
     def behind(self, whole_step: Estimator, own_step: Estimator | None, name: str) -> "View":
         """Behind a step, as the user wrote it and as it is cut; None if the subset skips it."""
         path = f"{self.path}/{name}"
-        own = self.own if own_step is None else self.own.behind(own_step, path)
-        return self._onward(self.whole.behind(whole_step, path), own, self.path)
+        whole = self.whole.behind(whole_step, path)
+        own = self.own if own_step is None else self.own.behind(own_step, path, whole)
+        return self._onward(whole, own, self.path)
 
     def branch(self, whole_listed: Listed, own_listed: Listed) -> "View":
         """The columns of one list, as the user wrote it and as it is cut."""
