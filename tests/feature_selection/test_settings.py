@@ -345,3 +345,15 @@ def test_settings_behind_a_step_that_keeps_the_width_and_names_nothing(function,
         make_pipeline(step, boosted(monotonic_cst=[-1, 1, 1, 0])),
         make_pipeline(step, boosted(monotonic_cst=kept)),
     )
+
+
+@pytest.mark.parametrize("table", [X, FRAME], ids=["array", "frame"])
+def test_the_final_estimator_of_a_stack_that_passes_the_columns_through(table):
+    def stack(**lists):
+        return StackingRegressor([("ridge", Ridge())], boosted(**lists), passthrough=True, cv=2)
+
+    assert_scores_as(
+        stack(categorical_features=[4], monotonic_cst=[1, 1, -1, 1, 0]),
+        stack(categorical_features=[2], monotonic_cst=[1, -1, 0]),
+        table,
+    )

@@ -3,7 +3,9 @@
 import sys
 from collections.abc import Callable
 
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.ensemble import StackingClassifier, StackingRegressor
 
 from skunsup._core.aliases import Estimator
 from skunsup._core.input import tables
@@ -41,6 +43,19 @@ def view_of_parts(whole: Estimator, cut: Estimator, view: View) -> View:
         if name is not None and kinds.is_collection(getattr(whole, name, None)):
             return view.branch(getattr(whole, name), getattr(cut, name))
     return view
+
+
+def is_stack_with_passthrough(meta: Estimator) -> bool:
+    """Its final estimator gets the columns too, behind the predictions."""
+    is_stack = isinstance(meta, StackingClassifier | StackingRegressor)
+    return is_stack and meta.passthrough and meta.final_estimator is not None
+
+
+def view_behind_stack(whole: Estimator, cut: Estimator, view: View) -> View:
+    # The real final estimator is not yet cut, and has no bearing on its own input.
+    dummy = DummyClassifier() if is_classifier(whole) else DummyRegressor()
+    whole, cut = (clone(stack).set_params(final_estimator=dummy) for stack in (whole, cut))
+    return view.behind(whole, cut, "estimators").of_part("final_estimator")
 
 
 def _lightgbm(whole: Estimator, cut: Estimator, view: View) -> Estimator:

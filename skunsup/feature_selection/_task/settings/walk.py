@@ -11,10 +11,9 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from skunsup._core.aliases import Estimator, Params, Setting
 from skunsup.feature_selection._task.composites import is_estimator
 from skunsup.feature_selection._task.routing import is_routing_on
-from skunsup.feature_selection._task.settings import kinds
+from skunsup.feature_selection._task.settings import kinds, repairs
 from skunsup.feature_selection._task.settings.flow import Listed
 from skunsup.feature_selection._task.settings.kinds import Kind, NothingLeft
-from skunsup.feature_selection._task.settings.repairs import repair_for, view_of_parts
 from skunsup.feature_selection._task.settings.table import COLUMN_NAMES, TABLES, UNRELATED
 from skunsup.feature_selection._task.settings.view import View
 from skunsup.feature_selection._task.stages import Stage
@@ -113,14 +112,15 @@ class Walk:
         plain = {name: settings[name] for name in settings if name not in (*holders, *_GRIDS)}
         if holders:
             cut = self._with_cut(whole, plain, view)
-            parts, handed_on = self._held(stage, holders, view_of_parts(whole, cut, view))
+            parts_view = repairs.view_of_parts(whole, cut, view)
+            parts, handed_on = self._held(stage, holders, parts_view)
             cut = _with(cut, **parts)
             cut_params = self._fit_params(stage, view, besides=handed_on) | handed_on
         else:
             # These come first, since one of them may give the names that the settings use.
             cut_params = self._fit_params(stage, view)
             cut = self._with_cut(whole, plain, view)
-        repair = repair_for(whole)
+        repair = repairs.repair_for(whole)
         if repair is None:
             return Stage(cut, cut_params)
         self.owners.add(type(whole))
@@ -139,6 +139,9 @@ class Walk:
             if self._find_kind(meta, name, value, view) is not UNRELATED:
                 parts[name], own_params = self._parts(name, value, params, view)
                 handed_on |= own_params
+        if repairs.is_stack_with_passthrough(meta):
+            behind = repairs.view_behind_stack(meta, _with(meta, **parts), view)
+            parts["final_estimator"] = self.cut(Stage(meta.final_estimator, {}), behind).estimator
         if "estimator" in parts:
             settings = meta.get_params(deep=False)
             for name in settings.keys() & _GRIDS:
