@@ -357,3 +357,27 @@ def test_the_final_estimator_of_a_stack_that_passes_the_columns_through(table):
         stack(categorical_features=[2], monotonic_cst=[1, -1, 0]),
         table,
     )
+
+
+def without(table, columns):
+    return table.drop(columns=columns)
+
+
+def negated(table, columns):
+    return table * np.where(np.isin(np.arange(table.shape[1]), columns), -1, 1)
+
+
+@pytest.mark.parametrize("columns", ["a", ["a"]])
+def test_a_name_among_a_function_s_arguments(columns):
+    model = ridge_after(FunctionTransformer(without, kw_args={"columns": columns}))
+    with pytest.warns(UserWarning, match="'kw_args' of FunctionTransformer .* as 'keywords'"):
+        assert_scores_as(model, Ridge(), FRAME)
+
+
+def test_positions_among_a_function_s_arguments():
+    def model(columns):
+        step = FunctionTransformer(negated, kw_args={"columns": columns})
+        return make_pipeline(step, Ridge(positive=True))
+
+    with pytest.warns(UserWarning, match="'kw_args' of FunctionTransformer"):
+        assert_scores_as(model([0, 3]), model([1]))

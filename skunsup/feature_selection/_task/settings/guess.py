@@ -20,6 +20,9 @@ _SUGGESTS_OTHER = re.compile(
 
 def guessed_kind(name: str, value: Setting, view: View) -> str | None:
     """The word of ``column_parameters`` that suits `value`, if it seems to refer to columns."""
+    if isinstance(value, str):
+        is_column = _SUGGESTS_COLUMNS.search(name) and _are_names([value], view)
+        return "required columns" if is_column else None
     if not is_collection(value) or isinstance(value, slice):
         return None
     if _is_list_of_lists(value) and all(_lists_columns(name, group, view) for group in value):
@@ -27,7 +30,9 @@ def guessed_kind(name: str, value: Setting, view: View) -> str | None:
     if _holds_table(value, view):
         return "tables"
     if isinstance(value, Mapping):
-        return "per column" if _lists_columns(name, value, view) else None
+        if _lists_columns(name, value, view):
+            return "per column"
+        return "keywords" if guessed_keywords(value, view) else None
     if is_table(value) and not isinstance(value, list):
         return None
     if _are_names(value, view):
@@ -36,6 +41,13 @@ def guessed_kind(name: str, value: Setting, view: View) -> str | None:
     if is_ordered and not _SUGGESTS_OTHER.search(name) and 1 < len(value) == view.width:
         return "per column"
     return "columns" if _lists_columns(name, value, view) else None
+
+
+def guessed_keywords(keywords: Mapping, view: View) -> dict[str, str]:
+    """The words for those members of a dict of arguments that seem to refer to columns."""
+    names = (name for name in keywords if isinstance(name, str))
+    words = {name: guessed_kind(name, keywords[name], view) for name in names}
+    return {name: word for name, word in words.items() if word is not None}
 
 
 def advice(owner: type, name: str, word: str) -> str:

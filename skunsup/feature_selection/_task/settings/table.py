@@ -7,8 +7,10 @@ entries follow each library's documentation of its parameters.
 from collections.abc import Callable, Mapping
 from functools import partial
 
+from sklearn.preprocessing import FunctionTransformer
+
 from skunsup._core.aliases import Estimator
-from skunsup.feature_selection._task.settings import boosters, kinds
+from skunsup.feature_selection._task.settings import boosters, guess, kinds
 from skunsup.feature_selection._task.settings.kinds import Kind
 from skunsup.feature_selection._task.settings.view import View
 
@@ -129,6 +131,13 @@ _TABLE: dict[str, dict[str, Kind]] = {
 # among them, since they take any keyword.
 _FULLY_KNOWN = {"sklearn", "skunsup", "imblearn", "feature_engine"}
 
+
+def _keywords(keywords: Mapping, view: View) -> dict:
+    words = guess.guessed_keywords(keywords, view)
+    cut = {name: DECLARABLE[word].cut(keywords[name], view) for name, word in words.items()}
+    return {**keywords, **cut}
+
+
 # The words of a class's own `column_parameters`.
 DECLARABLE = {
     "columns": Kind(kinds.columns, reads_any_value=True),
@@ -136,6 +145,7 @@ DECLARABLE = {
     "per column": PER_COLUMN,
     "groups": Kind(kinds.groups),
     "tables": TABLES,
+    "keywords": Kind(_keywords),
     "unrelated": UNRELATED,
 }
 
@@ -154,7 +164,8 @@ def keys_of(kind: type) -> list[str]:
 
 
 def is_fully_known(owner: Estimator) -> bool:
-    return package_of(type(owner)) in _FULLY_KNOWN
+    # The arguments of a user's function can mean anything.
+    return package_of(type(owner)) in _FULLY_KNOWN and not isinstance(owner, FunctionTransformer)
 
 
 def declared_kinds(owner: Estimator) -> dict[str, Kind]:
