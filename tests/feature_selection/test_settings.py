@@ -11,6 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingRegressor, StackingRegressor
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.impute import KNNImputer, SimpleImputer
@@ -381,3 +382,8 @@ def test_positions_among_a_function_s_arguments():
 
     with pytest.warns(UserWarning, match="'kw_args' of FunctionTransformer"):
         assert_scores_as(model([0, 3]), model([1]))
+
+
+def test_one_value_for_all_columns_holds_for_those_that_only_a_subset_makes():
+    model = make_pipeline(SelectKBest(f_regression, k=2), boosted(monotonic_cst=[1, 1]))
+    assert_scores_as(model, boosted(monotonic_cst=[1, 1]))

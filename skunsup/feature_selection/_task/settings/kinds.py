@@ -102,6 +102,8 @@ def per_column(values: Collection, view: View) -> Collection:
         return values  # It stands for all the columns.
     if len(values) != view.width:
         raise ValueError(f"it has {len(values)} values for {view.width} columns")
+    if (view.origins < 0).any() and _are_all_equal(values):
+        return _taken(values, np.zeros_like(view.origins))
     return _taken(values, view.kept)
 
 
@@ -229,6 +231,11 @@ def _present(moved: Iterable) -> list:
 def _rekeyed(by_column: Mapping, move: Callable[[Hashable], Hashable | None]) -> dict:
     moved = ((move(column), value) for column, value in by_column.items())
     return {column: value for column, value in moved if column is not None}
+
+
+def _are_all_equal(values: Collection) -> bool:
+    first, *others = values
+    return all(np.array_equal(first, other) for other in others)
 
 
 def _taken(values: Collection, positions: np.ndarray) -> Collection:
