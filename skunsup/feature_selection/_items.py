@@ -1,5 +1,6 @@
 """What a search chooses among: columns, or groups of columns, less the fixed ones."""
 
+import copy
 import math
 from collections.abc import Iterable, Mapping
 from numbers import Real
@@ -51,6 +52,14 @@ class Items:
         """The step over columns for a step over items."""
         base = self._masks(flips.base[None])[0]
         return Step(base, self._blocks[flips.positions], flips.adding)
+
+    def renumbered(self, order: np.ndarray) -> "Items":
+        """The same items, of which ``order[0]`` is now the first."""
+        other = copy.copy(self)
+        # The item -1 of the fixed columns lands on the appended one.
+        other.of_column = np.append(np.argsort(order), -1)[self.of_column]
+        other._blocks = self._blocks[order]
+        return other
 
     def space(self, n_features_to_select: Size) -> Subsets:
         """The subsets of the free items that have a wanted size."""

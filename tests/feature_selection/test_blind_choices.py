@@ -268,3 +268,26 @@ def test_removing_a_column_whose_copy_stays_is_not_arbitrary(n_copies):
     selector = BackwardSelector(LinearRegression(), n_features_to_select=3)
     selector.fit(np.tile(X, n_copies), y)
     assert sorted(column % 3 for column in chosen(selector)) == [0, 1, 2]
+
+
+def test_an_exhaustive_search_that_time_cuts_tries_the_promising_columns():
+    X, y = sum_of_last_three(100, 30)
+    selector = WrapperSelector(
+        Lasso(0.01), "exhaustive", n_features_to_select=3, fixed_features=[28], max_time=1e-9
+    )
+    with pytest.warns(ConvergenceWarning, match="exhaustive search was cut by max_time"):
+        assert chosen(selector.fit(X, y)) == [27, 28, 29]
+
+
+def test_an_exhaustive_search_that_has_time_enough_scores_the_same_subsets():
+    X, y = sum_of_last_three(100, 6)
+    options = {"feature_groups": [[0, 4]], "fixed_features": [1], "n_features_to_select": (2, 4)}
+    plain, limited = (
+        pd.DataFrame(
+            WrapperSelector(Ridge(), "exhaustive", max_time=max_time, **options)
+            .fit(X, y)
+            .cv_results_
+        ).sort_values("features", ignore_index=True)
+        for max_time in (None, 1e3)
+    )
+    pd.testing.assert_frame_equal(plain, limited)

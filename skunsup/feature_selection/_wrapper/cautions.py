@@ -22,6 +22,11 @@ def cautions(search: SubsetSearch, engine: Engine, history: History, row: int) -
         )
     if search.cut_step is not None or search.was_cut_short:
         yield ConvergenceWarning(_about_budget(search))
+    if search.n_untried:
+        yield ConvergenceWarning(
+            f"The exhaustive search was cut by max_time: it scored {len(history.values):,} subsets "
+            f"and left {search.n_untried:,}, taking the columns in the order of {_RANKING}."
+        )
     n_arbitrary = search.n_arbitrary_choices(history.item_masks([row])[0])
     if n_arbitrary:
         yield UserWarning(

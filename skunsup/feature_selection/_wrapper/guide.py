@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from skunsup.feature_selection._items import Items
 from skunsup.feature_selection._wrapper.linear_merit import LinearMerit
 from skunsup.feature_selection.scoring import Candidates, Scorer, Step
+from skunsup.optimize import Flips
 
 
 class Guide:
@@ -29,6 +31,11 @@ class Guide:
         else:
             promise = -step.blocks.reduce(np.maximum, self._merit.alone)
         return np.argsort(-promise, kind="stable")
+
+    def promising_first(self, items: Items) -> Items:
+        """For a search that goes through the items in their order, and may not get to the end."""
+        singles = Flips(np.zeros(items.n_free, dtype=bool), np.arange(items.n_free), adding=True)
+        return items.renumbered(self.order(items.step(singles)))
 
     def originals(self, step: Step) -> np.ndarray:
         """For each row of a step, the first row whose block holds the same values."""

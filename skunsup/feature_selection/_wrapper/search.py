@@ -33,6 +33,8 @@ class SubsetSearch:
     ----------
     cut_step : CutStep or None
         The greedy step that the budget did not cover.
+    n_untried : int
+        The subsets that an exhaustive search had no time for.
     n_unfit_steps : int
         The forward steps in which no subset could be fitted, so that the guide chose.
     """
@@ -53,6 +55,7 @@ class SubsetSearch:
     ) -> None:
         self.recorder = Recorder(items, row_error if size_rule.favours_small else None)
         self.cut_step: CutStep | None = None
+        self.n_untried = 0
         self.n_unfit_steps = 0
         self._items = items
         self._size_rule = size_rule
@@ -99,6 +102,8 @@ class SubsetSearch:
                 reserve = int(_PRUNING_SHARE * limit) if limit < math.inf else 0
                 driver.drive(run, limit - reserve, price=self._price)
                 self._prune()
+            if is_systematic:
+                self.n_untried = int(space.size - driver.n_evaluations)
             self._settle_answer(is_by_position=is_systematic)
 
     def chosen_row(self, history: History, *, any_size: bool = False) -> int | None:

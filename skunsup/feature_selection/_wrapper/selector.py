@@ -34,6 +34,7 @@ from skunsup.feature_selection._wrapper.size_rule import OneStandardErrorRule, S
 from skunsup.feature_selection.scoring import Engine, EngineChoice, Task, check_engine_choice
 from skunsup.optimize import (
     BackwardSearch,
+    ExhaustiveSearch,
     ForwardSearch,
     Optimizer,
     as_optimizer,
@@ -208,13 +209,16 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
         run = optimizer.start(size_rule.space, rng, max_evaluations=budget)
         is_greedy = isinstance(optimizer, ForwardSearch | BackwardSearch)
         limit = evaluation_limit(run, self.max_evaluations, self.max_time)
+        guide = Guide(LinearMerit(task))
+        if isinstance(optimizer, ExhaustiveSearch) and self.max_time is not None:
+            items = guide.promising_first(items)
 
         with Engine(task, self.engine, self.n_jobs, self.checkpoint) as engine:
             n_expected = expected_subsets(optimizer, size_rule.space, limit)
             search = SubsetSearch(
                 items,
                 size_rule,
-                Guide(LinearMerit(task)),
+                guide,
                 engine.scorer,
                 make_smooth_scorer=engine.smooth_scorer,
                 row_error=engine.row_error if engine.has_one_split else None,
