@@ -381,7 +381,7 @@ def test_positions_among_a_function_s_arguments():
         return make_pipeline(step, Ridge(positive=True))
 
     with pytest.warns(UserWarning, match="'kw_args' of FunctionTransformer"):
-        assert_scores_as(model([0, 3]), model([1]))
+        assert_scores_as(model([0, 2]), model([]))
 
 
 def test_one_value_for_all_columns_holds_for_those_that_only_a_subset_makes():
