@@ -43,6 +43,7 @@ class Items:
         self.n_free = int(np.count_nonzero(is_free))
         self.n_fixed = len(set(fixed_leaders.tolist()))
         self._blocks = Blocks.from_labels(self.of_column, self.n_free)
+        self._are_columns = self.n_free == n_features
 
     def columns(self, subsets: Batch) -> Candidates:
         """The subsets of columns for subsets of items."""
@@ -59,6 +60,7 @@ class Items:
         # The item -1 of the fixed columns lands on the appended one.
         other.of_column = np.append(np.argsort(order), -1)[self.of_column]
         other._blocks = self._blocks[order]
+        other._are_columns = False
         return other
 
     def space(self, n_features_to_select: Size) -> Subsets:
@@ -78,8 +80,7 @@ class Items:
         return Subsets(self.n_free, max(low - self.n_fixed, 0), high - self.n_fixed)
 
     def _masks(self, item_masks: np.ndarray) -> np.ndarray:
-        are_columns = self.n_free == len(self.of_column)
-        return item_masks if are_columns else column_masks(item_masks, self.of_column)
+        return item_masks if self._are_columns else column_masks(item_masks, self.of_column)
 
 
 def column_masks(item_masks: np.ndarray, item_of_column: np.ndarray) -> np.ndarray:

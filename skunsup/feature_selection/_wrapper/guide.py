@@ -34,7 +34,9 @@ class Guide:
 
     def promising_first(self, items: Items) -> Items:
         """For a search that goes through the items in their order, and may not get to the end."""
-        singles = Flips(np.zeros(items.n_free, dtype=bool), np.arange(items.n_free), adding=True)
+        if not items.n_free:
+            return items
+        singles = Flips(np.zeros(items.n_free, dtype=bool), np.arange(items.n_free))
         return items.renumbered(self.order(items.step(singles)))
 
     def originals(self, step: Step) -> np.ndarray:
