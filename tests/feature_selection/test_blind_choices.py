@@ -279,15 +279,23 @@ def test_an_exhaustive_search_that_time_cuts_tries_the_promising_columns():
         assert chosen(selector.fit(X, y)) == [27, 28, 29]
 
 
-def test_an_exhaustive_search_that_has_time_enough_scores_the_same_subsets():
+@pytest.mark.parametrize("options", [{}, {"feature_groups": [[0, 4]], "fixed_features": [1]}])
+def test_an_exhaustive_search_that_has_time_enough_scores_the_same_subsets(options):
     X, y = sum_of_last_three(100, 6)
-    options = {"feature_groups": [[0, 4]], "fixed_features": [1], "n_features_to_select": (2, 4)}
     plain, limited = (
-        pd.DataFrame(
-            WrapperSelector(Ridge(), "exhaustive", max_time=max_time, **options)
-            .fit(X, y)
-            .cv_results_
-        ).sort_values("features", ignore_index=True)
+        WrapperSelector(Ridge(), "exhaustive", max_time=max_time, **options).fit(X, y)
         for max_time in (None, 1e3)
     )
-    pd.testing.assert_frame_equal(plain, limited)
+    assert chosen(plain) == chosen(limited)
+    pd.testing.assert_frame_equal(
+        *(pd.DataFrame(s.cv_results_).set_index("features").sort_index() for s in (plain, limited))
+    )
+
+
+@pytest.mark.parametrize("optimizer", ["exhaustive", "genetic"])
+def test_an_answer_that_is_filled_up_with_idle_columns_gets_a_warning(optimizer):
+    X, y = sum_of_last_three(100, 7, noise=0.1)
+    model = Lasso(0.45, tol=1e-15)
+    selector = WrapperSelector(model, optimizer, n_features_to_select=4, cv=2, random_state=0)
+    with pytest.warns(UserWarning, match="arbitrary"):
+        assert chosen(selector.fit(X, y))[1:] == [4, 5, 6]

@@ -104,7 +104,7 @@ class SubsetSearch:
                 self._prune()
             if is_systematic:
                 self.n_untried = int(space.size - driver.n_evaluations)
-            self._settle_answer(is_by_position=is_systematic)
+            self._settle_answer()
 
     def chosen_row(self, history: History, *, any_size: bool = False) -> int | None:
         return self._size_rule.chosen_row(history, self._driver.answer, any_size=any_size)
@@ -129,7 +129,7 @@ class SubsetSearch:
             )
             self._is_greedy = False
 
-    def _settle_answer(self, is_by_position: bool) -> None:
+    def _settle_answer(self) -> None:
         """Of the subsets that tie with the answer, the first one met must not win for that."""
         history = self.recorder.history()
         row = self.chosen_row(history)
@@ -139,12 +139,21 @@ class SubsetSearch:
         is_rival = history.sizes == history.sizes[row]
         tied = np.flatnonzero(is_rival & (values == values[row]))
         before = values[history.sizes < history.sizes[row]].max(initial=-np.inf)
-        if len(tied) > 1 and is_blind(values[row], before, values[is_rival]):
-            masks = history.item_masks(tied)
+        if len(tied) == 1:
+            return
+        masks = history.item_masks(tied)
+        value = values[row]
+        if is_blind(value, before, values[is_rival]) or value <= self._core_value(masks):
             smooth = self._ties.smooth_values(masks)
             self.recorder.prefer(masks[smooth.argmax()])
-            if is_by_position:
-                self._n_equal_answers = int(np.count_nonzero(smooth == smooth.max()))
+            self._n_equal_answers = int(np.count_nonzero(smooth == smooth.max()))
+
+    def _core_value(self, masks: np.ndarray) -> float:
+        """The score of the items that all of `masks` have. NaN if there are none, or no time."""
+        shared = np.logical_and.reduce(masks)[None]
+        if self._driver.is_out_of_time() or not (shared.any() or self._items.n_fixed):
+            return np.nan
+        return rounded(self._scorer.score(self._items.columns(shared)).values)[0]
 
     def _rank_step(
         self, steps: Flips, values: np.ndarray, before: float, n_taken: int
