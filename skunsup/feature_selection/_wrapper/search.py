@@ -11,7 +11,7 @@ from skunsup.feature_selection._wrapper.guide import Guide
 from skunsup.feature_selection._wrapper.history import History, Recorder
 from skunsup.feature_selection._wrapper.racing import Race
 from skunsup.feature_selection._wrapper.size_rule import SizeRule
-from skunsup.feature_selection._wrapper.tie_breaker import TieBreaker, is_blind
+from skunsup.feature_selection._wrapper.tie_breaker import TieBreaker, contested_places, is_blind
 from skunsup.feature_selection._wrapper.ties import TieLeveller, rounded
 from skunsup.feature_selection.scoring import Scorer
 from skunsup.optimize import BackwardSearch, Batch, CutStep, Driver, Flips, Run, subset_sizes
@@ -165,14 +165,13 @@ class SubsetSearch:
             promising = self._guide.order(self._items.step(steps))
             return promising[np.argsort(-values[promising], kind="stable")]
         order = np.argsort(-values, kind="stable")
-        last_taken = values[order[n_taken - 1]]
-        places = np.flatnonzero(values[order] == last_taken)
-        if places[-1] < n_taken:
+        places = contested_places(values[order], n_taken)
+        if len(places) == 0:
             return order
+        rows = order[places]
         # A removal has nothing to gain over a subset that has no score.
         is_first_removal = not steps.adding and before == -np.inf
-        if is_first_removal or is_blind(last_taken, before, values):
-            rows = order[places]
+        if is_first_removal or is_blind(values[rows[0]], before, values):
             order[places] = rows[self._ties.order(steps[rows], n_taken - places[0])]
         if n_taken == 1:
             self.recorder.prefer(steps[order[0]])

@@ -43,6 +43,15 @@ def is_blind(value: float, before: float, rivals: np.ndarray) -> bool:
     return bool(2 * np.count_nonzero(rivals == value) > np.count_nonzero(rivals > -np.inf))
 
 
+def contested_places(ranked: np.ndarray, n_taken: int) -> np.ndarray:
+    """Among falling values, the places of a tie that has both taken and untaken members.
+
+    The first `n_taken` are taken. The result is empty if the last of them beats the next.
+    """
+    places = np.flatnonzero(ranked == ranked[n_taken - 1])
+    return places if places[-1] >= n_taken else places[:0]
+
+
 class TieBreaker:
     """Asks a smooth loss, and where that cannot tell either, the guide.
 
@@ -69,8 +78,8 @@ class TieBreaker:
         """The rows of `tied`, the best first, for a step that takes the first `n_taken`."""
         values = self.smooth_values(tied)
         order = np.argsort(-values, kind="stable")
-        places = np.flatnonzero(values[order] == values[order[n_taken - 1]])
-        if places[-1] < n_taken:
+        places = contested_places(values[order], n_taken)
+        if len(places) == 0:
             return order
         rows = order[places]
         step = self._items.step(tied[rows])
