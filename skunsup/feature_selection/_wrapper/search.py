@@ -74,6 +74,7 @@ class SubsetSearch:
         self._has_deadline = max_time is not None
         self._limit = math.inf
         self._is_greedy = False
+        # Whether no subset of the last forward step had a score, as under PLS with few columns.
         self._is_too_small = False
         self._n_equal_answers = 0
 
@@ -111,7 +112,7 @@ class SubsetSearch:
 
     def n_arbitrary_choices(self, answer: np.ndarray) -> int:
         """How often no loss could tell candidates apart, where that has shaped the mask."""
-        n_steps = sum(tie.shapes(answer) for tie in self._ties.open_ties) if self._is_greedy else 0
+        n_steps = sum(tie.shapes(answer) for tie in self._ties.open_ties)
         return n_steps + (self._n_equal_answers > 1)
 
     def _drive_greedily(self, run: Run) -> None:
@@ -127,7 +128,8 @@ class SubsetSearch:
             self._drive_greedily(
                 BackwardSearch().start(self._size_rule.space, initial_points=start)
             )
-            self._is_greedy = False
+            # Pruning only adds candidates. `_settle_answer` judges the ties of the one that wins.
+            self._ties.open_ties.clear()
 
     def _settle_answer(self) -> None:
         """Of the subsets that tie with the answer, the first one met must not win for that."""
@@ -136,19 +138,19 @@ class SubsetSearch:
         if row is None:
             return
         values = np.fmax(rounded(history.values), -np.inf)
+        value = values[row]
         is_rival = history.sizes == history.sizes[row]
-        tied = np.flatnonzero(is_rival & (values == values[row]))
-        before = values[history.sizes < history.sizes[row]].max(initial=-np.inf)
+        tied = np.flatnonzero(is_rival & (values == value))
         if len(tied) == 1:
             return
         masks = history.item_masks(tied)
-        value = values[row]
-        if is_blind(value, before, values[is_rival]) or value <= self._core_value(masks):
+        before = values[history.sizes < history.sizes[row]].max(initial=-np.inf)
+        if is_blind(value, before, values[is_rival]) or value <= self._score_of_shared(masks):
             smooth = self._ties.smooth_values(masks)
             self.recorder.prefer(masks[smooth.argmax()])
             self._n_equal_answers = int(np.count_nonzero(smooth == smooth.max()))
 
-    def _core_value(self, masks: np.ndarray) -> float:
+    def _score_of_shared(self, masks: np.ndarray) -> float:
         """The score of the items that all of `masks` have. NaN if there are none, or no time."""
         shared = np.logical_and.reduce(masks)[None]
         if self._driver.is_out_of_time() or not (shared.any() or self._items.n_fixed):
@@ -159,9 +161,12 @@ class SubsetSearch:
         self, steps: Flips, values: np.ndarray, before: float, n_taken: int
     ) -> np.ndarray:
         """The rows of a scored step, the best first. The search takes the first `n_taken`."""
-        self._is_too_small = steps.adding and values.max() == -np.inf
-        if values.max() == -np.inf or self._driver.cut_step is not None:
-            self.n_unfit_steps += self._is_too_small and self._driver.cut_step is None
+        has_no_score = values.max() == -np.inf
+        is_cut = self._driver.cut_step is not None
+        self._is_too_small = steps.adding and has_no_score
+        if self._is_too_small and not is_cut:
+            self.n_unfit_steps += 1
+        if has_no_score or is_cut:
             promising = self._guide.order(self._items.step(steps))
             return promising[np.argsort(-values[promising], kind="stable")]
         order = np.argsort(-values, kind="stable")
