@@ -173,9 +173,10 @@ class StabilitySelector(MetaEstimatorMixin, BaseSelector):
         frequencies = self.selection_frequency_
         if not frequencies.any():
             return "No column is kept, since the selector chose none on any subsample."
-        highest = frequencies.max()
+        # A product that is whole on paper can come out just under it, and must not lose one.
+        thousandths = round(frequencies.max() * 1000, 6)
         # Rounded down, so that the threshold works as it is printed.
-        threshold = math.floor(round(highest * 1000, 6)) / 1000
+        threshold = math.floor(thousandths) / 1000
         return (
             f"No column was chosen as often as threshold={self.threshold}, so none is kept. "
             f"threshold={threshold} would keep {np.count_nonzero(frequencies >= threshold)}. "

@@ -43,8 +43,9 @@ class NotebookSummary(BaseSelector):
         return {"text/plain": repr(self), "text/html": self._html()}
 
     def _shows_summary(self) -> bool:
-        is_recent = hasattr(self, "ranking_") and hasattr(self, "engine_reason_")
-        return is_recent and get_config()["display"] == "diagram"
+        # An unfitted selector lacks these, as does one that release 0.1.0 has pickled.
+        has_summary = hasattr(self, "ranking_") and hasattr(self, "engine_reason_")
+        return has_summary and get_config()["display"] == "diagram"
 
     def _html(self) -> str:
         n_kept_ranks = self.ranking_[self.support_].max()

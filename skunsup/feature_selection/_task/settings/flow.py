@@ -144,6 +144,7 @@ class Behind(Flow):
             return self._source.labels if self._keeps_width else _numbered(self._digests)
         if self._seems_in_order(self._whole):
             return self._source.labels
+        # A column takes the label of the one with the same values in the whole table's output.
         label_of = dict(zip(_numbered(self._whole._digests), self._whole.labels, strict=True))
         return np.array([label_of.get(own, own) for own in _numbered(self._digests)], dtype=object)
 

@@ -103,6 +103,7 @@ def per_column(values: Collection, view: View) -> Collection:
     if len(values) != view.width:
         raise ValueError(f"it has {len(values)} values for {view.width} columns")
     if (view.origins < 0).any() and _are_all_equal(values):
+        # A value that all columns share also holds for those that only the subset makes.
         return _taken(values, np.zeros_like(view.origins))
     return _taken(values, view.kept)
 

@@ -133,6 +133,7 @@ _FULLY_KNOWN = {"sklearn", "skunsup", "imblearn", "feature_engine"}
 
 
 def _keywords(keywords: Mapping, view: View) -> dict:
+    """A dict of arguments, with each that seems to refer to columns cut in the way guessed."""
     words = guess.guessed_keywords(keywords, view)
     cut = {name: DECLARABLE[word].cut(keywords[name], view) for name, word in words.items()}
     return {**keywords, **cut}
