@@ -89,9 +89,9 @@ def test_lists_follow_the_subset(table, model, on_subset):
     assert selector.best_score_ == pytest.approx(expected)
 
 
-def scores_of(model, table, scoring=None, **params):
+def scores_of(model, table, scoring=None, sizes=(1, 4), **params):
     selector = WrapperSelector(
-        model, "exhaustive", n_features_to_select=(1, 4), cv=2, scoring=scoring
+        model, "exhaustive", n_features_to_select=sizes, cv=2, scoring=scoring
     )
     results = selector.fit(table, Y, **params).cv_results_
     return dict(zip(results["features"], results["mean_test_score"], strict=True))
@@ -328,11 +328,7 @@ def test_a_model_that_takes_more_than_its_tags_say_is_believed():
 
 
 def assert_scores_as(model, on_subset, table=X):
-    """On the columns 1 and 3."""
-    selector = WrapperSelector(model, "exhaustive", n_features_to_select=2, cv=2).fit(table, Y)
-    row = selector.cv_results_["features"].index((1, 3))
-    expected = cross_val_score(on_subset, X[:, [1, 3]], Y, cv=2).mean()
-    assert selector.cv_results_["mean_test_score"][row] == pytest.approx(expected)
+    assert scores_of(model, table, sizes=2)[1, 3] == by_hand(on_subset, X)
 
 
 def less_row_means(table):
