@@ -213,9 +213,22 @@ def test_parallel_clones_share_a_file(tmp_path, fits):
     assert not fits
 
 
+def fit_on_cluster(selector, table):
+    """A fitted clone, and how often data was sent to the workers."""
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with (
+        distributed.LocalCluster(n_workers=2, **options) as cluster,
+        distributed.Client(cluster),
+        joblib.parallel_config(backend="dask"),
+    ):
+        fitted = clone(selector).fit(table, Y)
+        log = cluster.scheduler.get_events("all")
+    return fitted, sum(event["action"] == "scatter" for _, event in log)
+
+
 @pytest.mark.filterwarnings("ignore")  # Dask's own, about its sockets and the lost worker.
 def test_a_cluster_survives_the_loss_of_a_worker(tmp_path):
-    distributed = pytest.importorskip("distributed")
     marker = tmp_path / "killed"
 
     def scorer(model, X, y):
@@ -228,16 +241,20 @@ def test_a_cluster_survives_the_loss_of_a_worker(tmp_path):
         return model.score(X, y)
 
     alone = ForwardSelector(TREE, n_features_to_select=3, scoring=scorer).fit(X, Y)
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with (
-        distributed.LocalCluster(n_workers=2, **options) as cluster,
-        distributed.Client(cluster),
-        joblib.parallel_config(backend="dask"),
-    ):
-        clustered = clone(alone).fit(X, Y)
-        log = cluster.scheduler.get_events("all")
+    clustered, n_scatters = fit_on_cluster(alone, X)
     assert marker.exists()
-    assert sum(event["action"] == "scatter" for _, event in log) == 1
+    assert n_scatters == 1
+    assert_same_search(clustered, alone)
+
+
+@pytest.mark.filterwarnings("ignore")  # Dask's own, about its sockets.
+def test_breaking_ties_does_not_send_the_table_to_a_cluster_again():
+    separable = X[:, :4] + 10 * Y[:, None]
+    alone = ForwardSelector(RidgeClassifier(), n_features_to_select=2, cv=2, engine="refit")
+    alone.fit(separable, Y)
+    clustered, n_scatters = fit_on_cluster(alone, separable)
+    assert clustered.n_refits_ == alone.n_refits_ > 2 * alone.n_evaluations_
+    assert n_scatters == 1
     assert_same_search(clustered, alone)
 
 

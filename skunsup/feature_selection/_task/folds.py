@@ -86,6 +86,7 @@ class Folds:
     def with_scoring(self, scoring: Scoring) -> "Folds":
         """The same folds under another metric. What either has made, the other need not."""
         other = Folds(self.task.with_scoring(scoring), self.stages)
+        other._config = self._config
         other._token = self._token
         other._cache = self._cache
         return other

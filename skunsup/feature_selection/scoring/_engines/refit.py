@@ -50,15 +50,19 @@ class _Outcome(NamedTuple):
 class _Work:
     """All that a worker needs."""
 
-    def __init__(self, folds: Folds) -> None:
+    def __init__(self, folds: Folds, whole: Folds | None = None) -> None:
         task = folds.task
+        self.staged = folds
         self.metric = batch_metric(task, folds.stages.model.estimator)
-        self.whole = whole_folds(task)
+        self.whole = whole or whole_folds(task)
         # A scorer of the user's own must see the whole estimator, and the raw rows. So must the
         # Pipeline's own score, if that has to route parameters.
         is_routed = task.scoring is None and task.score_params.keys() - {"sample_weight"}
         is_standard = type(task.scorer).__module__.startswith("sklearn.") and not is_routed
         self.folds = folds if is_standard else self.whole
+
+    def with_scoring(self, scoring: Scoring) -> "_Work":
+        return _Work(self.staged.with_scoring(scoring), self.whole.with_scoring(scoring))
 
 
 class _FoldFitters:
@@ -103,8 +107,9 @@ class RefitScorer(CrossValidatingScorer):
         self.first_failure: Failure | None = None
         # The time in fits, over the number of workers that share them.
         self.seconds = 0.0
-        self._folds = folds
         self._work = _Work(folds)
+        # The scorer whose copy of the work the workers use, if that is not this one.
+        self._lender: RefitScorer | None = None
         self._n_jobs = n_jobs
         self._n_workers = effective_n_jobs(n_jobs)
         self._seconds_per_fit = math.inf
@@ -121,7 +126,10 @@ class RefitScorer(CrossValidatingScorer):
 
     def with_scoring(self, scoring: Scoring) -> "RefitScorer":
         """A scorer under another metric, which borrows the folds and the workers of this one."""
-        other = RefitScorer(self._folds.with_scoring(scoring), self._n_jobs)
+        work = self._work.with_scoring(scoring)
+        other = RefitScorer(work.staged, self._n_jobs)
+        other._work = work
+        other._lender = self
         other._jobs = self._jobs
         return other
 
@@ -181,8 +189,9 @@ class RefitScorer(CrossValidatingScorer):
             return (_score_job(self._work, subsets, fold) for subsets, fold in jobs)
         # Loky limits its workers' BLAS threads itself.
         limits_blas = not isinstance(get_active_backend()[0], LokyBackend)
-        work = self._shared_work
-        calls = ((work, subsets, fold, True, limits_blas) for subsets, fold in jobs)
+        work = (self._lender or self)._shared_work
+        other_scoring = self.task.scoring if self._lender else None
+        calls = ((work, subsets, fold, True, limits_blas, other_scoring) for subsets, fold in jobs)
         return stream(_score_job, calls, self._jobs)
 
     @cached_property
@@ -200,10 +209,13 @@ def _score_job(
     fold: int,
     is_parallel: bool = False,
     limits_blas: bool = False,
+    other_scoring: Scoring = None,
 ) -> _Outcome:
     if not isinstance(work, _Work):
         # A cluster has just shrunk to one core, so joblib runs this here, with Dask's reference.
         work = work.result()
+    if other_scoring is not None:
+        work = work.with_scoring(other_scoring)
     fitters = _FoldFitters(work, fold, is_parallel)
     scores = np.full(len(subsets), np.nan)
     n_fits = 0
