@@ -5,6 +5,8 @@ from contextlib import suppress
 from typing import TypeAlias
 
 import numba
+from llvmlite.ir import IRBuilder, Value
+from numba.extending import intrinsic
 
 # A compiled function. numba converts between the types of numbers, so its signature is left open.
 Kernel: TypeAlias = Callable
@@ -32,8 +34,34 @@ def inner_kernel(function: Callable) -> Kernel:
     return _compile(function, fastmath=_REORDERING, is_inner=True)
 
 
-def _compile(function: Callable, fastmath: bool | set[str], is_inner: bool = False) -> Kernel:
-    options: dict = {
+def uncounted_kernel(function: Callable) -> Kernel:
+    """Compile an inner kernel that makes no array, and so need not count references to any.
+
+    Counting takes two atomic operations for each slice and each array that is passed on.
+    """
+    return _compile(function, fastmath=False, is_inner=True, _nrt=False)
+
+
+def inlined_kernel(function: Callable) -> Kernel:
+    """Compile an uncounted kernel into each of its callers, where a call would cost too much."""
+    return _compile(function, fastmath=False, is_inner=True, _nrt=False, forceinline=True)
+
+
+def _lowest_bit(context: object, bits: numba.types.Integer) -> tuple:
+    def generate(context: object, builder: IRBuilder, signature: object, values: tuple) -> Value:
+        return builder.cttz(values[0], numba.core.cgutils.true_bit)
+
+    return bits(bits), generate
+
+
+# In a kernel, it gives the position of the lowest set bit of an integer that is not zero.
+lowest_bit: Kernel = intrinsic(_lowest_bit)
+
+
+def _compile(
+    function: Callable, fastmath: bool | set[str], is_inner: bool = False, **others: bool
+) -> Kernel:
+    options: dict = others | {
         "fastmath": fastmath,
         "nogil": True,
         # Division by zero gives infinity or NaN, so that no loop has to test for it.

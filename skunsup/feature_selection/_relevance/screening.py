@@ -13,7 +13,7 @@ import numpy as np
 
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.memory import require_memory
-from skunsup._numerics.trees import Data, grow
+from skunsup.feature_selection._relevance.forest import Data, RandomTrees
 
 _N_TREES, _MAX_DEPTH, _MAX_SCOUTINGS = 32, 6, 4
 _CELLS_PER_BLOCK = 2**23
@@ -73,12 +73,15 @@ def _contrasts(
     data: Data, promising: np.ndarray, rng: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Blocks of cells: the target less its mean in each, at unit length; and each cell's size."""
-    n, everything = len(data.classes), np.arange(len(data.levels))
+    n = len(data.classes)
     min_rows, block = max(n // 64, 8), []
+    trees = RandomTrees(data, _MAX_DEPTH, min_rows // 4)
+    everything = trees.columns(np.arange(len(data.levels)))
+    favourites = trees.columns(promising) if len(promising) else everything
     for tree in range(_N_TREES):
-        pool = promising if tree % 2 and len(promising) else everything
-        n_candidates = 1 + int(rng.random() * 2 * np.sqrt(len(pool)))
-        leaves = grow(data, pool, n_candidates, np.ones(n, bool), _MAX_DEPTH, min_rows // 4, rng)
+        pool = favourites if tree % 2 else everything
+        n_candidates = 1 + int(rng.random() * 2 * np.sqrt(len(pool.keys)))
+        leaves = trees.grow(pool, n_candidates, np.ones(n, bool), rng).leaves.astype(np.int64)
         # Several classes become one number, in another way for each tree.
         target = data.values * rng.normal(size=data.classes.max() + 1)[data.classes]
         depths = np.frexp(leaves)[1] - 1

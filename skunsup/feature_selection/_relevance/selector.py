@@ -15,7 +15,6 @@ from skunsup._core.input import tables
 from skunsup._core.input.columns import CodedTable, dense_columns, factorize
 from skunsup._core.params import Seed, as_generator, check_jobs, check_number
 from skunsup._numerics.levels import Levels
-from skunsup._numerics.trees import Data
 from skunsup.feature_selection._base import BaseSelector
 from skunsup.feature_selection._binning import (
     Target,
@@ -24,6 +23,7 @@ from skunsup.feature_selection._binning import (
     read_table,
 )
 from skunsup.feature_selection._relevance import strength
+from skunsup.feature_selection._relevance.forest import Data
 from skunsup.feature_selection._relevance.screening import relevant_columns
 from skunsup.feature_selection._task.inputs import accepted_input
 from skunsup.feature_selection.scoring import Blocks, Engine, Step, Task

@@ -8,7 +8,7 @@ from scipy import sparse, stats
 
 from skunsup._core.input.numeric import sample_of
 from skunsup._numerics.codes import entropy_of_codes, joint_codes
-from skunsup._numerics.trees import Data, grow
+from skunsup.feature_selection._relevance.forest import Data, RandomTrees
 
 _N_PERMUTATIONS, _N_TREES, _MAX_ROWS = 100, 80, 5_000
 
@@ -74,14 +74,12 @@ def _errors(data: Data, pool: np.ndarray, seed: int) -> np.ndarray:
     n = len(data.classes)
     targets = sparse.csr_array((data.values, (np.arange(n), data.classes))).toarray()
     sums, votes = np.tile(targets.mean(axis=0), (n, 1)), np.ones(n)
+    trees = RandomTrees(data, max_depth=20, min_rows=2)
+    columns = trees.columns(pool)
     for tree in range(_N_TREES):
         rng = np.random.default_rng([seed, tree])
         in_bag = rng.random(n) < 0.7
-        leaves = np.unique(grow(data, pool, 32, in_bag, 20, 2, rng), return_inverse=True)[1]
-        totals = np.zeros((leaves.max() + 1, targets.shape[1]))
-        np.add.at(totals, (leaves, data.classes), data.values * in_bag)
-        means = totals / np.bincount(leaves, in_bag).clip(1)[:, None]
-        sums += means[leaves] * ~in_bag[:, None]
+        sums += trees.grow(columns, 32, in_bag, rng).sums[0].T * ~in_bag[:, None]
         votes += ~in_bag
     return ((sums / votes[:, None] - targets) ** 2).sum(axis=1)
 
