@@ -58,6 +58,13 @@ def take_columns(X: Table, columns: np.ndarray) -> Table:
     return nw.from_native(X, eager_only=True)[:, columns.tolist()].to_native()
 
 
+def take_cells(X: Table, rows: np.ndarray, columns: np.ndarray) -> Table:
+    """Give some columns of some rows of a dense table, without a copy of all the rows."""
+    if isinstance(X, np.ndarray):
+        return np.ascontiguousarray(X[np.ix_(rows, columns)])
+    return take_rows(take_columns(X, columns), rows)
+
+
 def non_numeric_columns(frame: Frame) -> dict[Hashable, bool]:
     """Map each column that holds neither numbers nor booleans to whether it is categorical."""
     schema = nw.from_native(frame, eager_only=True).schema

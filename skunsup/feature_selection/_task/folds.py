@@ -10,11 +10,13 @@ from sklearn import config_context, get_config
 
 from skunsup._core.aliases import Params, Scoring, Table
 from skunsup._core.input import tables
+from skunsup.feature_selection._task.composites import is_composite
 from skunsup.feature_selection._task.encoder import Encoded, FoldEncoder
 from skunsup.feature_selection._task.encoding import Encoding, NotColumnwise
 from skunsup.feature_selection._task.routing import rows_of_params
 from skunsup.feature_selection._task.settings.flow import Flow
 from skunsup.feature_selection._task.source import Source
+from skunsup.feature_selection._task.splits import Split
 from skunsup.feature_selection._task.stages import Stages
 from skunsup.feature_selection._task.storage import Fixed
 from skunsup.feature_selection._task.task import Task
@@ -31,7 +33,10 @@ _MAX_DENSITY_TO_COMPRESS = 0.2
 
 
 class Fold(NamedTuple):
-    """One split's rows as the model gets them, with all the columns."""
+    """One split's rows as the model gets them, with all the columns.
+
+    If it has a `split`, both `train` and `test` are all of X, and only `columns_of` cuts the rows.
+    """
 
     train: Table
     test: Table
@@ -44,20 +49,29 @@ class Fold(NamedTuple):
     is_finite: bool
     # The training rows, with what the settings of the model have had to find out about them.
     flow: Flow
+    split: Split | None = None
 
     def model_columns(self, subset: np.ndarray) -> np.ndarray:
         return np.flatnonzero(subset[self.encoding.sources])
 
     def tables_of(self, subset: np.ndarray) -> tuple[Table, Table]:
         """The training and the test rows of the model columns that a subset of X's becomes."""
-        columns = self.model_columns(subset)
-        train = tables.take_columns(self.train, columns)
-        test = tables.take_columns(self.test, columns)
+        train, test = self.columns_of(self.model_columns(subset))
         if self.encoding.storage.are_sparse(subset[None])[0]:
             return _as_csr(train), _as_csr(test)
         if sparse.issparse(train):
             return train.toarray(order="C"), test.toarray(order="C")
         return train, test
+
+    def columns_of(self, columns: np.ndarray) -> tuple[Table, Table]:
+        """The training and the test rows of some model columns."""
+        if self.split is None:
+            return tables.take_columns(self.train, columns), tables.take_columns(self.test, columns)
+        train_rows, test_rows = self.split
+        return (
+            tables.take_cells(self.train, train_rows, columns),
+            tables.take_cells(self.test, test_rows, columns),
+        )
 
 
 class Folds:
@@ -78,6 +92,11 @@ class Folds:
         n_cells = X.nnz if sparse.issparse(X) else X.shape[0] * X.shape[1]
         return max(_MIN_CACHE_BYTES, _CACHE_COPIES * _BYTES_PER_CELL * n_cells)
 
+    @property
+    def spare_bytes(self) -> float:
+        """What may be kept for each fold by one who takes `lean` folds to save memory."""
+        return _MIN_CACHE_BYTES / len(self._splits)
+
     @cached_property
     def is_finite(self) -> bool:
         """Whether X is known to hold finite numbers only."""
@@ -93,24 +112,19 @@ class Folds:
 
     def fresh(self, index: int) -> Fold:
         """A fold that the caller owns. Raises NotColumnwise."""
-        task = self.task
-        train, test = self._splits[index]
-        n_samples = task.X.shape[0]
-        encoded = self._encoded(index)
-        if self.stages.steps:
-            is_finite = _is_finite(encoded.train) and _is_finite(encoded.test)
-        else:
-            is_finite = self.is_finite
-        y_train = None if task.y is None else task.y[train]
-        return Fold(
-            *encoded,
-            is_finite=is_finite,
-            y_train=y_train,
-            flow=Flow(encoded.train, y_train),
-            y_test=None if task.y is None else task.y[test],
-            fit_params=rows_of_params(self.stages.model.params, train, n_samples),
-            score_params=rows_of_params(task.score_params, test, n_samples),
-        )
+        return self._fold_of(index, self._encoded(index))
+
+    def lean(self, index: int) -> Fold:
+        """As `shared`, but a large table is not copied. Its columns are then dearer to take."""
+        X = self.task.X
+        model = self.stages.model.estimator
+        is_large = len(self._splits) * _n_bytes(X) > _MIN_CACHE_BYTES
+        # The settings of a composite follow from what its steps make of the training rows.
+        needs_rows = is_composite(model) and self.task.settings.are_in(model)
+        if self.stages.steps or sparse.issparse(X) or needs_rows or not is_large:
+            return self.shared(index)
+        fold = self._fold_of(index, Encoded(X, X, self._verbatim()))
+        return fold._replace(flow=Flow(X, self.task.y), split=self._splits[index])
 
     def shared(self, index: int) -> Fold:
         """A fold that must not be changed, laid out so that columns are cheap to take."""
@@ -129,17 +143,39 @@ class Folds:
             cache.n_bytes += _n_bytes(fold.train) + _n_bytes(fold.test)
         return fold
 
+    def _fold_of(self, index: int, encoded: Encoded) -> Fold:
+        task = self.task
+        train, test = self._splits[index]
+        n_samples = task.X.shape[0]
+        if self.stages.steps:
+            is_finite = _is_finite(encoded.train) and _is_finite(encoded.test)
+        else:
+            is_finite = self.is_finite
+        y_train = None if task.y is None else task.y[train]
+        return Fold(
+            *encoded,
+            is_finite=is_finite,
+            y_train=y_train,
+            flow=Flow(encoded.train, y_train),
+            y_test=None if task.y is None else task.y[test],
+            fit_params=rows_of_params(self.stages.model.params, train, n_samples),
+            score_params=rows_of_params(task.score_params, test, n_samples),
+        )
+
     def _encoded(self, index: int) -> Encoded:
         X = self.task.X
         if not self.stages.steps:
             train, test = (tables.take_rows(X, rows) for rows in self._splits[index])
-            as_it_is = Encoding(X.shape[1], np.arange(X.shape[1]), Fixed(sparse.issparse(X)))
-            return Encoded(train, test, as_it_is)
+            return Encoded(train, test, self._verbatim())
         steps = self.stages.steps
         if self._cache.source is None:
             self._cache.source = Source(X, [step.estimator for step in steps])
         with config_context(**self._config):
             return FoldEncoder(steps, self._cache.source, self.task, self._splits[index]).encode()
+
+    def _verbatim(self) -> Encoding:
+        X = self.task.X
+        return Encoding(X.shape[1], np.arange(X.shape[1]), Fixed(sparse.issparse(X)))
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_cache"}

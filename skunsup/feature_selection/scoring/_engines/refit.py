@@ -96,7 +96,7 @@ class _FoldFitters:
         return self._fitter_on(self._work.whole)
 
     def _fitter_on(self, folds: Folds) -> Fitter:
-        return Fitter(folds, folds.shared(self._index), self._work.metric, self._is_parallel)
+        return Fitter(folds, folds.lean(self._index), self._work.metric, self._is_parallel)
 
 
 class RefitScorer(CrossValidatingScorer):
