@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import brier_score_loss, get_scorer, make_scorer
 from sklearn.preprocessing import TargetEncoder
@@ -71,6 +72,15 @@ def logistic_balances_weights() -> bool:
     model.fit([[0], [0]], [0, 1], sample_weight=[1, 9])
     # The intercept is 0 or log(9).
     return bool(abs(model.intercept_[0]) < 1)
+
+
+@cache
+def forest_draws_by_weight() -> bool:
+    """Whether weights are the odds of a forest's bootstrap, or multiply its counts."""
+    forest = RandomForestRegressor(1, random_state=0)
+    forest.fit([[0.0], [1.0]], [0.0, 1.0], sample_weight=[5.0, 5.0])
+    # The root weighs 2 or 10.
+    return bool(forest.estimators_[0].tree_.weighted_n_node_samples[0] < 5)
 
 
 def shuffles_without_seed(encoder: TargetEncoder) -> bool:

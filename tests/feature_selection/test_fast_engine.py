@@ -15,11 +15,10 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold, LeaveOneOut
-from sklearn.naive_bayes import GaussianNB
+from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, Normalizer, RobustScaler, StandardScaler
-from sklearn.tree import DecisionTreeClassifier
 
 from skunsup.decomposition import LinearDiscriminantAnalysis as OwnLDA
 from skunsup.feature_selection import WrapperSelector
@@ -355,7 +354,7 @@ class OwnRidge(RidgeClassifier):
 @pytest.mark.parametrize(
     ("model", "scoring", "reason"),
     [
-        (DecisionTreeClassifier(), None, "not this DecisionTreeClassifier"),
+        (BernoulliNB(), None, "not this BernoulliNB"),
         (OwnRidge(), None, "not this OwnRidge"),
         (RidgeClassifier(positive=True), None, "positive=True"),
         (LogisticRegression(solver="liblinear"), None, "liblinear"),

@@ -83,6 +83,8 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
     engine : {"auto", "fast", "refit"} or class, default="auto"
         "fast" computes the scores from statistics of each fold, and raises if it cannot
         serve the estimator or the metric; "refit" fits the estimator on every subset and fold.
+        Trees and forests are served only by "fast", since their scores equal a refit's only in
+        distribution; one with a parameter that it does not understand is refitted.
         A subclass of `~skunsup.feature_selection.scoring.Family` or
         `~skunsup.feature_selection.scoring.Scorer` is an engine of your own.
     racing : bool, default=False

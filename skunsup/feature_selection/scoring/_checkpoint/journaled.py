@@ -32,7 +32,7 @@ _CUT_BY_0_1 = {
 class JournaledScorer(CrossValidatingScorer):
     """Looks scores up before it asks `scorer`, and commits each piece that `scorer` gives.
 
-    `engine` is "fast", "refit" or the user's class.
+    `engine` is "fast", "refit", a label for scores that equal neither, or the user's class.
     """
 
     def __init__(
@@ -91,7 +91,7 @@ def _task_ids(task: Task, splits: list, engine: str | type) -> list[bytes]:
     scoring = task.scoring if isinstance(task.scoring, str | None) else task.scorer
     rest = scoring, task.fit_params, task.score_params
     endings = [(task.estimator, *rest, "refit 2" if engine == "refit" else engine)]
-    if isinstance(engine, str) and _was_cut_alike_by_0_1(task):
+    if engine in ("fast", "refit") and _was_cut_alike_by_0_1(task):
         endings.append((task.estimator_of_0_1, *rest, "refit"))
     return fingerprints((task.X, task.y, splits), endings)
 

@@ -14,6 +14,7 @@ from skunsup.feature_selection.scoring._family import Family, Unsupported
 from skunsup.feature_selection.scoring._metrics.metric import Metric
 from skunsup.feature_selection.scoring._metrics.recognition import batch_metric, has_plain_target
 from skunsup.feature_selection.scoring._metrics.stand_in import NeedsModel, ScorerMetric, StandIn
+from skunsup.feature_selection.scoring._models import RANDOM_FAMILIES
 
 # A scorer is tried on single columns. If so many cannot be fitted, the fault is hardly theirs.
 _MAX_TRIAL_FITS = 5
@@ -35,6 +36,23 @@ def family_for(stages: Stages, families: list[type[Family]]) -> type[Family]:
     if unknown:
         raise Unsupported(f"the fast engine does not take the fit parameters {sorted(unknown)}")
     return family
+
+
+def why_not_random_family(stages: Stages, is_asked_for: bool) -> str | None:
+    """Why a model is refitted although one of `RANDOM_FAMILIES` serves its class, if it is."""
+    model = stages.model.estimator
+    if not any(type(model) in family.serves for family in RANDOM_FAMILIES):
+        return None
+    try:
+        family_for(stages, RANDOM_FAMILIES)
+    except Unsupported as obstacle:
+        return str(obstacle)
+    if is_asked_for:
+        return None
+    return (
+        "engine='auto' gives exactly the scores of a refit. Use engine='fast' for this "
+        f"{type(model).__name__}: it is many times faster, and equals a refit in distribution"
+    )
 
 
 def metric_for(folds: Folds, fallback: RefitScorer) -> Metric:

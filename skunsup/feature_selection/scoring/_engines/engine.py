@@ -12,7 +12,11 @@ from skunsup.feature_selection._task.folds import Folds
 from skunsup.feature_selection._task.stages import Stages, split_stages
 from skunsup.feature_selection._task.task import Task
 from skunsup.feature_selection.scoring._checkpoint.journaled import JournaledScorer
-from skunsup.feature_selection.scoring._engines.eligibility import family_for, metric_for
+from skunsup.feature_selection.scoring._engines.eligibility import (
+    family_for,
+    metric_for,
+    why_not_random_family,
+)
 from skunsup.feature_selection.scoring._engines.fast import FastScorer
 from skunsup.feature_selection.scoring._engines.fitter import fit_and_score
 from skunsup.feature_selection.scoring._engines.refit import RefitScorer
@@ -23,10 +27,12 @@ from skunsup.feature_selection.scoring._engines.row_error import (
 from skunsup.feature_selection.scoring._family import Family, Unsupported
 from skunsup.feature_selection.scoring._metrics.recognition import batch_metric, is_squared_error
 from skunsup.feature_selection.scoring._metrics.smooth import smooth_scoring
-from skunsup.feature_selection.scoring._models import FAMILIES
+from skunsup.feature_selection.scoring._models import FAMILIES, RANDOM_FAMILIES
 from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, Scorer
 
 EngineChoice: TypeAlias = str | type[Scorer] | type[Family]
+# Checkpoints hold such scores apart. A change in the random draws needs a new number.
+_IN_DISTRIBUTION = "in distribution 1"
 
 
 def check_engine_choice(engine: object) -> None:
@@ -60,6 +66,8 @@ class Engine:
         # Those made to try the scorer, or for a standard error.
         self._n_other_fits = 0
         self._source: Scorer
+        # What a checkpoint knows the scores by, if `name` does not tell them from others.
+        self._kind: type | str | None = wanted if isinstance(wanted, type) else None
         if isinstance(wanted, type) and issubclass(wanted, Scorer):
             self.name = "custom"
             self._reason = f"The engine is {wanted.__name__}, as was asked"
@@ -68,9 +76,12 @@ class Engine:
             stages = split_stages(task.estimator, task.fit_params)
             if wanted == "refit":
                 self._use_refits(stages, "engine='refit' asks for that")
+            elif isinstance(wanted, type):
+                self._use_family_if_served(stages, [wanted])
+            elif cause := why_not_random_family(stages, is_asked_for=wanted == "fast"):
+                self._use_refits(stages, cause)
             else:
-                families = [wanted] if isinstance(wanted, type) else FAMILIES
-                self._use_family_if_served(stages, families)
+                self._use_family_if_served(stages, FAMILIES + RANDOM_FAMILIES)
         self.scorer = self._source
 
     def __enter__(self) -> Self:
@@ -146,7 +157,7 @@ class Engine:
     def _journaled(self, scorer: Scorer, task: Task, resources: ExitStack) -> Scorer:
         if self._checkpoint is None:
             return scorer
-        kind = self._wanted if isinstance(self._wanted, type) else self.name
+        kind = self._kind or self.name
         return resources.enter_context(JournaledScorer(scorer, self._checkpoint, task, kind))
 
     def _use_family_if_served(self, stages: Stages, families: list[type[Family]]) -> None:
@@ -163,7 +174,8 @@ class Engine:
 
     def _use_family(self, stages: Stages, families: list[type[Family]]) -> None:
         family = family_for(stages, families)
-        folds = Folds(self.task.in_float64(), stages)
+        is_exact = family not in RANDOM_FAMILIES
+        folds = Folds(self.task.in_float64() if is_exact else self.task, stages)
         self._refit = RefitScorer(folds, self._n_jobs)
         metric = metric_for(folds, self._refit)
         self._source = fast = FastScorer(folds, family, metric, self._refit)
@@ -174,6 +186,9 @@ class Engine:
             self._reason += " behind column-wise steps"
         if not metric.is_compiled:
             self._reason += ", and calls the scorer with each subset's predictions"
+        if not is_exact:
+            self._kind = _IN_DISTRIBUTION
+            self._reason += ". Its scores equal a refit's in distribution, not bit for bit"
 
     def _use_refits(self, stages: Stages, cause: str) -> None:
         self._source = self._refit = RefitScorer(Folds(self.task, stages), self._n_jobs)

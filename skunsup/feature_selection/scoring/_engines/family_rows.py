@@ -1,4 +1,4 @@
-"""From a fold to the dense, finite rows that a family is given."""
+"""From a fold to the dense rows, or the columns, that a family is given."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,11 +8,13 @@ from scipy import sparse
 from sklearn.utils import get_tags
 
 from skunsup._core.aliases import Estimator, Matrix
-from skunsup._core.input.numeric import writable
+from skunsup._core.execution.threads import Mapper
+from skunsup._core.input.numeric import dense, writable
 from skunsup.feature_selection._task.floats import as_floats, dense_cell_limit
-from skunsup.feature_selection._task.folds import Fold
-from skunsup.feature_selection._task.storage import SPARSE
-from skunsup.feature_selection.scoring._family import Rows, Unsupported
+from skunsup.feature_selection._task.folds import Fold, Folds
+from skunsup.feature_selection._task.storage import DENSE, SPARSE
+from skunsup.feature_selection.scoring._family import Family, Rows, Unsupported
+from skunsup.feature_selection.scoring._on_demand import FoldColumns, OnDemandFamily
 
 # A family's time for a block grows with the cube of its width, and its memory with the width
 # times the rows. Past this width, a refit on the sparse dummies is the cheaper.
@@ -30,14 +32,18 @@ class ServedColumns(NamedTuple):
     left_out: dict[str, np.ndarray]
 
 
-def served_columns(fold: Fold, model: Estimator) -> ServedColumns:
+def served_columns(fold: Fold, model: Estimator, family: type[Family]) -> ServedColumns:
     """Raises Unsupported if the family would get none."""
     encoding = fold.encoding
+    is_on_demand = issubclass(family, OnDemandFamily)
     if encoding.storage == SPARSE and not get_tags(model).input_tags.sparse:
         raise Unsupported(f"{type(model).__name__} does not take sparse input")
-    left_out = {TOO_WIDE: _too_wide(fold)}
+    left_out = {TOO_WIDE: _too_wide(fold, is_read_whole=not is_on_demand)}
     if not fold.is_finite:
-        is_finite = _are_finite(fold.train) & _are_finite(fold.test)
+        takes_gaps = is_on_demand and get_tags(model).input_tags.allow_nan
+        # scikit-learn's trees refuse gaps in a sparse matrix.
+        takes_gaps &= encoding.storage == DENSE
+        is_finite = _are_finite(fold.train, takes_gaps) & _are_finite(fold.test, takes_gaps)
         left_out[NOT_FINITE] = encoding.mask_of(encoding.sources[~is_finite])
     is_served = ~np.any(list(left_out.values()), axis=0)[encoding.sources]
     left_out = {cause: mask for cause, mask in left_out.items() if mask.any()}
@@ -54,16 +60,39 @@ def rows_of(
     *,
     may_overwrite: bool,
 ) -> Rows:
-    assert fold.y_train is not None
+    targets = _targets_of(fold, classes)
     train = _dense(fold.train, is_served, may_overwrite)
     test = _dense(fold.test, is_served, may_overwrite)
+    return Rows(train, test, *targets, reload)
+
+
+def columns_on_demand(
+    folds: Folds, index: int, fold: Fold, is_served: np.ndarray, mapper: Mapper
+) -> FoldColumns:
+    assert fold.y_test is not None
+    served = np.flatnonzero(is_served)
+
+    def take(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        # Asked for anew, so that only the cache of the folds holds copies of the table.
+        train, test = folds.lean(index).columns_of(served[columns])
+        return as_floats(dense(train))[0], as_floats(dense(test))[0]
+
+    targets = _targets_of(fold, folds.task.classes)
+    return FoldColumns(take, len(served), len(fold.y_test), *targets, mapper, folds.spare_bytes)
+
+
+def _targets_of(
+    fold: Fold, classes: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+    """The `y`, `weights` and `classes` of `Rows`."""
+    assert fold.y_train is not None
     given_weights = fold.fit_params.get("sample_weight")
     weights = None if given_weights is None else np.array(given_weights, dtype=float)
     if classes is None:
         if weights is not None and not weights.any():
             raise Unsupported("a training fold has no weight")
-        y = np.array(fold.y_train.reshape(len(train), -1), dtype=float, order="C")
-        return Rows(train, test, y, weights, np.empty(0), reload)
+        y = np.array(fold.y_train.reshape(len(fold.y_train), -1), dtype=float, order="C")
+        return y, weights, np.empty(0)
     codes = np.searchsorted(classes, fold.y_train)
     is_present = np.bincount(codes, minlength=len(classes)) > 0
     if np.count_nonzero(is_present) < 2:
@@ -71,14 +100,14 @@ def rows_of(
     y = (is_present.cumsum() - 1)[codes]
     if weights is not None and not np.bincount(y, weights).all():
         raise Unsupported("a class has no weight in a training fold")
-    return Rows(train, test, y, weights, classes[is_present], reload)
+    return y, weights, classes[is_present]
 
 
-def _too_wide(fold: Fold) -> np.ndarray:
+def _too_wide(fold: Fold, is_read_whole: bool) -> np.ndarray:
     """The widest blocks, as many as must go for the others to fit in a dense table."""
     widths = np.bincount(fold.encoding.sources, minlength=fold.encoding.n_features)
     max_width = MAX_BLOCK_WIDTH
-    if sparse.issparse(fold.train):
+    if is_read_whole and sparse.issparse(fold.train):
         limit = dense_cell_limit(fold.train.nnz + fold.test.nnz)
         rising = np.sort(widths[widths <= max_width])
         is_over = rising.cumsum() * (fold.train.shape[0] + fold.test.shape[0]) > limit
@@ -89,13 +118,14 @@ def _too_wide(fold: Fold) -> np.ndarray:
     return widths > max_width
 
 
-def _are_finite(table: Matrix) -> np.ndarray:
-    """For each column, whether it holds finite numbers only."""
+def _are_finite(table: Matrix, takes_gaps: bool) -> np.ndarray:
+    """For each column, whether it holds finite numbers only, or else gaps that are taken."""
     if sparse.issparse(table):
         cells = table.tocoo()
         return np.bincount(cells.col, ~np.isfinite(cells.data), table.shape[1]) == 0
     floats, is_numeric = as_floats(table)
-    return is_numeric & np.isfinite(floats).all(axis=0)
+    is_refused = np.isinf(floats) if takes_gaps else ~np.isfinite(floats)
+    return is_numeric & ~is_refused.any(axis=0)
 
 
 def _dense(table: Matrix, is_served: np.ndarray, may_overwrite: bool) -> np.ndarray:

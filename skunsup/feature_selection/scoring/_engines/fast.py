@@ -21,6 +21,7 @@ from skunsup.feature_selection.scoring._engines.refit import RefitScorer
 from skunsup.feature_selection.scoring._family import Family, Unsupported
 from skunsup.feature_selection.scoring._metrics.metric import Metric
 from skunsup.feature_selection.scoring._metrics.recognition import response_of
+from skunsup.feature_selection.scoring._on_demand import OnDemandFamily
 from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, HeldOut
 
 # In a family's nanoseconds: a piece of a batch, and the least work that repays a thread.
@@ -66,6 +67,10 @@ class FastScorer(CrossValidatingScorer):
         self._owns_folds = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
         self._resources = ExitStack()
         self._map: Mapper = map
+        self._family_map: Mapper = map
+        self._is_on_demand = issubclass(family, OnDemandFamily)
+        model = folds.stages.model.estimator
+        self._n_members = family.n_members(model) if issubclass(family, OnDemandFamily) else 1
 
     @property
     def n_refits(self) -> int:  # type: ignore[override]
@@ -76,16 +81,20 @@ class FastScorer(CrossValidatingScorer):
         is_plain = self._owns_folds and not self._folds.stages.steps and self._folds.is_finite
         if not is_plain:
             self._first_fold = self._fold(0)
-            is_served, _ = served_columns(self._first_fold, self._folds.stages.model.estimator)
+            model = self._folds.stages.model.estimator
+            is_served, _ = served_columns(self._first_fold, model, self._family)
             self._mean_block_width = max(is_served.sum() / self.task.X.shape[1], 1.0)
 
     def __enter__(self) -> Self:
         self._map = self._resources.enter_context(thread_map())
+        if self._is_on_demand:
+            # The folds' threads then mostly wait for these, and keep them busy between calls.
+            self._family_map = self._resources.enter_context(thread_map())
         return self
 
     def __exit__(self, *error: object) -> None:
         self._resources.close()
-        self._map = map
+        self._map = self._family_map = map
 
     def with_metric(self, metric: Metric, fallback: RefitScorer) -> "FastScorer":
         """A scorer for the task of `fallback`, which borrows this one's statistics and threads."""
@@ -100,8 +109,9 @@ class FastScorer(CrossValidatingScorer):
     ) -> Generator[np.ndarray, None, None]:
         if len(subsets) == 0:
             return
-        cost = self._cost(subsets)
-        least = _MIN_STEPS_PER_PIECE if isinstance(subsets, Step) else 1
+        cost = self._n_members * self._cost(subsets)
+        shares_base = isinstance(subsets, Step) and not self._is_on_demand
+        least = _MIN_STEPS_PER_PIECE if shares_base else 1
         size = max(int(_PIECE_COST / cost / len(folds)), least)
         if not self._metric.is_compiled:
             size = min(size, _MAX_SUBSETS_FOR_SCORER)
@@ -206,6 +216,8 @@ class FastScorer(CrossValidatingScorer):
             fold = self._first_fold
             self._first_fold = None
             return fold
+        if self._is_on_demand:
+            return self._folds.lean(index)
         return self._folds.fresh(index) if self._owns_folds else self._folds.shared(index)
 
     def _model(self, index: int, fold: Fold | None) -> FoldModel | str:
@@ -214,7 +226,9 @@ class FastScorer(CrossValidatingScorer):
             return self._models[index]
         try:
             fold = fold or self._fold(index)
-            model = FoldModel(self._family, self._folds, index, fold, self._owns_folds)
+            model = FoldModel(
+                self._family, self._folds, index, fold, self._owns_folds, self._family_map
+            )
         except (NotColumnwise, Unsupported) as obstacle:
             self._models[index] = str(obstacle)
             return str(obstacle)

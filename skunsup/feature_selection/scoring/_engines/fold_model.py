@@ -8,10 +8,15 @@ import numpy as np
 from sklearn.utils import get_tags
 
 from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.threads import Mapper
 from skunsup.feature_selection._task.blocks import Blocks, Candidates, Step, totals
 from skunsup.feature_selection._task.folds import Fold, Folds
 from skunsup.feature_selection._task.storage import DENSE
-from skunsup.feature_selection.scoring._engines.family_rows import rows_of, served_columns
+from skunsup.feature_selection.scoring._engines.family_rows import (
+    columns_on_demand,
+    rows_of,
+    served_columns,
+)
 from skunsup.feature_selection.scoring._engines.fitter import truth_of
 from skunsup.feature_selection.scoring._engines.refit import Failure
 from skunsup.feature_selection.scoring._family import (
@@ -22,6 +27,7 @@ from skunsup.feature_selection.scoring._family import (
     StepPredictor,
 )
 from skunsup.feature_selection.scoring._metrics.metric import Metric, Respond, as_estimator_gives
+from skunsup.feature_selection.scoring._on_demand import FoldColumns, OnDemandFamily
 
 # Fewer subsets of a step at a time would not use the matrix products well.
 _MIN_STEPS_PER_CALL = 8
@@ -59,7 +65,13 @@ class FoldModel:
     """
 
     def __init__(
-        self, kind: type[Family], folds: Folds, index: int, fold: Fold, may_overwrite: bool
+        self,
+        kind: type[Family],
+        folds: Folds,
+        index: int,
+        fold: Fold,
+        may_overwrite: bool,
+        mapper: Mapper = map,
     ) -> None:
         task = folds.task
         model = folds.stages.model.estimator
@@ -67,13 +79,20 @@ class FoldModel:
         self._refuses_sparse = (
             fold.encoding.storage != DENSE and not get_tags(model).input_tags.sparse
         )
-        is_served, self._left_out = served_columns(fold, model)
+        is_served, self._left_out = served_columns(fold, model, kind)
         self._sources = fold.encoding.sources[is_served]
         self._blocks = Blocks.from_labels(self._sources, fold.encoding.n_features)
         self._is_identity = np.array_equal(self._sources, np.arange(fold.encoding.n_features))
 
-        reload = partial(_reloaded, folds, index, is_served, may_overwrite)
-        rows = rows_of(fold, is_served, task.classes, reload, may_overwrite=may_overwrite)
+        self.family: Family
+        rows: Rows | FoldColumns
+        if issubclass(kind, OnDemandFamily):
+            rows = columns_on_demand(folds, index, fold, is_served, mapper)
+            self.family = kind(model, rows)
+        else:
+            reload = partial(_reloaded, folds, index, is_served, may_overwrite)
+            rows = rows_of(fold, is_served, task.classes, reload, may_overwrite=may_overwrite)
+            self.family = kind(model, rows)
         self._truth = truth_of(fold, task)
         self._width = len(rows.classes) or len(self._truth.y)
         # The position among all classes of each that the family knows, if it lacks some.
@@ -82,9 +101,8 @@ class FoldModel:
             self._codes = np.searchsorted(task.classes, rows.classes).astype(float)
         self._is_binary = len(rows.classes) == 2
         # A mask takes a byte for each column, which is an eighth of a cell.
-        cells = max(self._width * len(rows.test), len(self._sources) // 8)
+        cells = max(self._width * len(self._truth.weights), len(self._sources) // 8)
         self._masks_per_call = max(kind.cells_per_call // cells, 1)
-        self.family = kind(model, rows)
 
     def score(self, subsets: Candidates, metric: Metric) -> FoldScores:
         # Each fold of each batch comes here, so the usual case takes few steps.
@@ -116,6 +134,13 @@ class FoldModel:
         predict = partial(self.family.predict, self._model_masks(masks))
         values, declined = self._checked(predict, 1, response)
         return None if declined[0] else as_estimator_gives(values[0], response, self._truth)
+
+    def importances(self, subset: np.ndarray) -> np.ndarray:
+        """Those of an `OnDemandFamily`, for each column of X. Zero for any that it does not get."""
+        assert isinstance(self.family, OnDemandFamily)
+        mask = subset[self._sources]
+        own = self.family.importances(mask) if mask.any() else np.zeros(len(mask))
+        return np.bincount(self._sources, own, minlength=len(subset))
 
     def _obstacles(
         self, subsets: Candidates, response: Response | None

@@ -7,6 +7,7 @@ from skunsup.feature_selection.scoring._models.logistic import Logistic
 from skunsup.feature_selection.scoring._models.naive_bayes import NaiveBayes
 from skunsup.feature_selection.scoring._models.neighbors import Neighbors
 from skunsup.feature_selection.scoring._models.own_lda import OwnDiscriminant
+from skunsup.feature_selection.scoring._models.trees import Trees
 
 FAMILIES: list[type[Family]] = [
     LeastSquares,
@@ -16,3 +17,5 @@ FAMILIES: list[type[Family]] = [
     Neighbors,
     Logistic,
 ]
+# These equal a refit only in distribution, so they serve only when engine="fast" asks for them.
+RANDOM_FAMILIES: list[type[Family]] = [Trees]

@@ -6,17 +6,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skunsup.feature_selection.scoring._family import Rows, Rule, Unsupported
+from skunsup.feature_selection.scoring._on_demand import FoldColumns
 
 # Priors may miss a sum of one by rounding only.
 _ROUNDING = 1e-9
 
 
-def among(*choices: str | int | None) -> Rule:
+def among(*choices: str | float | None) -> Rule:
     return lambda value: (value is None or np.isscalar(value)) and value in choices
 
 
 def at_least(low: float) -> Rule:
     return lambda value: isinstance(value, Real) and low <= float(value) < np.inf
+
+
+def within(low: float, high: float) -> Rule:
+    """The ends do not count."""
+    return lambda value: isinstance(value, Real) and low < float(value) < high
 
 
 def is_non_negative(value: object) -> bool:
@@ -32,8 +38,8 @@ def is_flag(value: object) -> bool:
     return isinstance(value, bool | np.bool_)
 
 
-def is_count(value: object) -> bool:
-    return isinstance(value, int | np.integer) and bool(value >= 1)
+def is_count(value: object, least: int = 1) -> bool:
+    return isinstance(value, int | np.integer) and bool(value >= least)
 
 
 def is_any(value: object) -> bool:
@@ -53,7 +59,7 @@ def is_distribution(value: object) -> bool:
 
 
 def row_weights(
-    rows: Rows, class_weight: dict | str | None, *, balances_weights: bool
+    rows: Rows | FoldColumns, class_weight: dict | str | None, *, balances_weights: bool
 ) -> np.ndarray | None:
     """Sample weights times class weights; "balanced" evens out rows, or else their weights."""
     if class_weight is None:
