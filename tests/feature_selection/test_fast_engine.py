@@ -97,7 +97,7 @@ def assert_scores_as_refitted(model, X, y, search, scoring=None, weights=None, t
 @pytest.fixture
 def no_refits(monkeypatch):
     """A scorer that declined everything would pass any comparison with a refit."""
-    monkeypatch.setattr(refit, "_score_job", lambda *job: pytest.fail("A subset was refitted."))
+    monkeypatch.setattr(refit, "score_job", lambda *job: pytest.fail("A subset was refitted."))
 
 
 @pytest.mark.usefixtures("no_refits")

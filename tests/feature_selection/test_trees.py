@@ -295,15 +295,17 @@ def test_a_checkpoint_keeps_the_two_kinds_of_score_apart(tmp_path):
 def test_a_large_table_is_not_copied_for_each_fold(monkeypatch, engine, form):
     X, y = table(0, 0, n_rows=5_000, n_columns=300)
     X = form(X)
-    selector = ForwardSelector(
-        DecisionTreeRegressor(max_depth=2), n_features_to_select=1, engine=engine, random_state=0
-    )
-    selector.set_params(feature_groups=np.arange(300).reshape(-1, 10).tolist(), max_evaluations=31)
-    expected = selector.fit(X, y).cv_results_["mean_test_score"]
+    task = Task(DecisionTreeRegressor(max_depth=2), X, y, random_state=0)
+
+    def scores():
+        with Engine(task, engine) as used:
+            return used.scorer.score(np.eye(3, 300, dtype=bool)).by_fold
+
+    expected = scores()
     monkeypatch.setattr(folds, "_MIN_CACHE_BYTES", 2**20)
     tracemalloc.start()
-    selector.fit(X, y)
+    found = scores()
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert_array_equal(selector.cv_results_["mean_test_score"], expected)
-    assert peak < 3 * 8 * X.size
+    assert_array_equal(found, expected)
+    assert peak < 8 * X.size

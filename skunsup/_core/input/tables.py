@@ -65,6 +65,21 @@ def take_cells(X: Table, rows: np.ndarray, columns: np.ndarray) -> Table:
     return take_rows(take_columns(X, columns), rows)
 
 
+def reorder_columns(X: Table, columns: np.ndarray, rows: np.ndarray) -> Table:
+    """Give a copy in which some columns, and only those, have their values in the order `rows`."""
+    if isinstance(X, np.ndarray):
+        copy = X.copy()
+        copy[:, columns] = X[np.ix_(rows, columns)]
+        return copy
+    if sparse.issparse(X):
+        positions = np.arange(X.shape[1])
+        positions[columns] = X.shape[1] + np.arange(len(columns))
+        return sparse.hstack([X, X[:, columns][rows]], format=X.format)[:, positions]
+    frame = nw.from_native(X, eager_only=True)
+    moved = [frame.get_column(frame.columns[column])[rows.tolist()] for column in columns]
+    return frame.with_columns(*moved).to_native()
+
+
 def non_numeric_columns(frame: Frame) -> dict[Hashable, bool]:
     """Map each column that holds neither numbers nor booleans to whether it is categorical."""
     schema = nw.from_native(frame, eager_only=True).schema

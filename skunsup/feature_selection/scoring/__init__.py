@@ -14,6 +14,8 @@ from skunsup.feature_selection.scoring._engines.engine import (
     check_engine_choice as check_engine_choice,
 )
 from skunsup.feature_selection.scoring._engines.fitter import fit_and_score as fit_and_score
+from skunsup.feature_selection.scoring._engines.inspection import Importances as Importances
+from skunsup.feature_selection.scoring._engines.inspector import Inspector as Inspector
 from skunsup.feature_selection.scoring._family import Family, Predictions, Rows, Unsupported
 from skunsup.feature_selection.scoring._models.responses import from_decisions
 from skunsup.feature_selection.scoring._scorer import (

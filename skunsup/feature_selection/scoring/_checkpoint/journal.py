@@ -8,6 +8,9 @@ Format 1 has one table, with a row for each piece scored:
 - ``subsets``: for each subset, the 16-byte BLAKE2b digest of its packed mask over columns;
 - ``scores``: little-endian doubles, subset by subset;
 - ``checksum``: the CRC-32 of those four.
+
+A guide's values are filed like scores on fold 0. Each has the digest of its name, the packed
+mask of the subset that it is about, and its position as a big-endian 64-bit integer.
 """
 
 import math

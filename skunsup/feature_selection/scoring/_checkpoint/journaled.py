@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from typing import Self
 
@@ -81,6 +81,17 @@ class JournaledScorer(CrossValidatingScorer):
     def importances(self, subset: np.ndarray) -> np.ndarray:
         return self._scorer.importances(subset)
 
+    def recall(
+        self, name: str, subset: np.ndarray, size: int, measure: Callable[[np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """Look up `size` named numbers about a subset, or else measure and commit them."""
+        prefix = name.encode() + np.packbits(subset).tobytes()
+        keys = [_digest(prefix + cell.to_bytes(8)) for cell in range(size)]
+        known = self._journal.scores[0]
+        if not all(key in known for key in keys):
+            self._journal.append([0], keys, measure(subset)[:, None])
+        return np.array([known[key] for key in keys])
+
 
 def _task_ids(task: Task, splits: list, engine: str | type) -> list[bytes]:
     """The fingerprint under which scores are written, and then others that are also read.
@@ -110,5 +121,9 @@ def _keys(subsets: Candidates) -> list[bytes]:
     keys = []
     for rows in slices(len(subsets), _MASKS_PER_PIECE):
         packed = np.packbits(np.asarray(subsets[rows]), axis=1)
-        keys += [hashlib.blake2b(mask.tobytes(), digest_size=KEY_BYTES).digest() for mask in packed]
+        keys += [_digest(mask.tobytes()) for mask in packed]
     return keys
+
+
+def _digest(content: bytes) -> bytes:
+    return hashlib.blake2b(content, digest_size=KEY_BYTES).digest()

@@ -19,6 +19,7 @@ from skunsup.feature_selection.scoring._engines.eligibility import (
 )
 from skunsup.feature_selection.scoring._engines.fast import FastScorer
 from skunsup.feature_selection.scoring._engines.fitter import fit_and_score
+from skunsup.feature_selection.scoring._engines.inspector import Inspector
 from skunsup.feature_selection.scoring._engines.refit import RefitScorer
 from skunsup.feature_selection.scoring._engines.row_error import (
     error_from_fit,
@@ -119,6 +120,9 @@ class Engine:
     def first_failure(self) -> str:
         failure = self._refit and self._refit.first_failure
         return failure.message if failure else "the scorer gave NaN."
+
+    def inspector(self) -> Inspector:
+        return Inspector(self._source, self._refit, self.scorer)
 
     def smooth_scorer(self) -> Scorer | None:
         """One for breaking ties, on the same folds; None if no loss would tell any more."""

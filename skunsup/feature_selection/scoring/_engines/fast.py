@@ -11,12 +11,16 @@ import numpy as np
 
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.threads import Mapper, thread_map
-from skunsup.feature_selection._task.blocks import Candidates, Step
+from skunsup.feature_selection._task.blocks import Blocks, Candidates, Step
 from skunsup.feature_selection._task.encoding import NotColumnwise
 from skunsup.feature_selection._task.folds import Fold, Folds
 from skunsup.feature_selection.scoring._engines.family_rows import served_columns
 from skunsup.feature_selection.scoring._engines.fold_model import FoldModel, FoldScores
-from skunsup.feature_selection.scoring._engines.inspection import check_method
+from skunsup.feature_selection.scoring._engines.inspection import (
+    ImportanceProbe,
+    PredictionProbe,
+    check_method,
+)
 from skunsup.feature_selection.scoring._engines.refit import RefitScorer
 from skunsup.feature_selection.scoring._family import Family, Unsupported
 from skunsup.feature_selection.scoring._metrics.metric import Metric
@@ -33,6 +37,8 @@ _SETUP_COST = 4
 _MIN_STEPS_PER_PIECE = 32
 # A scorer in Python may be slow, and limits and checkpoints wait for the end of a piece.
 _MAX_SUBSETS_FOR_SCORER = 20
+# About what scikit-learn takes to fit a linear model on a table that is not small.
+_FIT_COST = 2e7
 # So many folds are encoded ahead of the threads that take them. All of leave-one-out's won't fit.
 _FOLDS_AHEAD = 16
 
@@ -47,6 +53,8 @@ class FastScorer(CrossValidatingScorer):
     ----------
     causes : Counter
         For each cause, how many scores of a subset on a fold were left to a refit.
+    is_on_demand : bool
+        Whether the family is an `OnDemandFamily`.
     """
 
     def __init__(
@@ -68,7 +76,8 @@ class FastScorer(CrossValidatingScorer):
         self._resources = ExitStack()
         self._map: Mapper = map
         self._family_map: Mapper = map
-        self._is_on_demand = issubclass(family, OnDemandFamily)
+        self._may_have_coefs = True
+        self.is_on_demand = issubclass(family, OnDemandFamily)
         model = folds.stages.model.estimator
         self._n_members = family.n_members(model) if issubclass(family, OnDemandFamily) else 1
 
@@ -87,7 +96,7 @@ class FastScorer(CrossValidatingScorer):
 
     def __enter__(self) -> Self:
         self._map = self._resources.enter_context(thread_map())
-        if self._is_on_demand:
+        if self.is_on_demand:
             # The folds' threads then mostly wait for these, and keep them busy between calls.
             self._family_map = self._resources.enter_context(thread_map())
         return self
@@ -110,7 +119,7 @@ class FastScorer(CrossValidatingScorer):
         if len(subsets) == 0:
             return
         cost = self._n_members * self._cost(subsets)
-        shares_base = isinstance(subsets, Step) and not self._is_on_demand
+        shares_base = isinstance(subsets, Step) and not self.is_on_demand
         least = _MIN_STEPS_PER_PIECE if shares_base else 1
         size = max(int(_PIECE_COST / cost / len(folds)), least)
         if not self._metric.is_compiled:
@@ -131,9 +140,31 @@ class FastScorer(CrossValidatingScorer):
                 if isinstance(model, FoldModel):
                     predictions = model.predictions(subset, response)
             if predictions is None:
-                predictions = self._fallback.fold_predictions(subset, method, index)
+                predictions = self._fallback.inspect(subset, PredictionProbe(method), [index])[0]
             by_fold.append(predictions)
         return HeldOut(np.concatenate([test for _, test in self.splits]), np.concatenate(by_fold))
+
+    def importances(self, subset: np.ndarray) -> np.ndarray:
+        """The family's; else the loss from each removal, unless real coefficients come sooner."""
+        folds = range(self.n_folds)
+        if self.is_on_demand:
+            by_fold = [self.family_importances(subset, fold) for fold in folds]
+            return np.where(subset, np.mean(by_fold, axis=0), np.nan)
+        removals = Step(subset, Blocks.of_one(np.flatnonzero(subset)), adding=False)
+        if self._may_have_coefs and self._cost(removals) * len(removals) > _FIT_COST:
+            found = self._fallback.inspect(subset, ImportanceProbe(), folds)
+            self._may_have_coefs = None not in found
+            if self._may_have_coefs:
+                return np.where(subset, np.mean([each.values for each in found], axis=0), np.nan)
+        return super().importances(subset)
+
+    def family_importances(self, subset: np.ndarray, fold: int) -> np.ndarray:
+        """Those of an `OnDemandFamily` on one fold; zero if it cannot serve the fold."""
+        with np.errstate(all="ignore"):
+            model = self._model(fold, None)
+            if isinstance(model, FoldModel):
+                return model.importances(subset)
+        return np.zeros(len(subset))
 
     def _cost(self, subsets: Candidates) -> float:
         """That of one of `subsets` on one fold."""
@@ -216,7 +247,7 @@ class FastScorer(CrossValidatingScorer):
             fold = self._first_fold
             self._first_fold = None
             return fold
-        if self._is_on_demand:
+        if self.is_on_demand:
             return self._folds.lean(index)
         return self._folds.fresh(index) if self._owns_folds else self._folds.shared(index)
 

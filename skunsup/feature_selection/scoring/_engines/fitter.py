@@ -36,10 +36,10 @@ class Fitter:
         self, folds: Folds, fold: Fold, metric: BatchMetric | None = None, is_parallel: bool = False
     ) -> None:
         self.fold = fold
-        self._task = folds.task
+        self.task = folds.task
         model = folds.stages.model.estimator
         self._model = single_threaded(model) if is_parallel else model
-        self.has_settings = self._task.settings.are_in(model)
+        self.has_settings = self.task.settings.are_in(model)
         is_used = metric and (metric.response in ("labels", "values") or metric.is_ranking)
         self._metric = metric if is_used else None
         self._has_succeeded = False
@@ -48,28 +48,29 @@ class Fitter:
         fold = self.fold
         if self.has_settings:
             whole = Stage(self._model, fold.fit_params)
-            model, params = self._task.settings.cut(whole, fold.flow, fold.model_columns(subset))
+            model, params = self.task.settings.cut(whole, fold.flow, fold.model_columns(subset))
         else:
             model, params = Stage(clone(self._model), fold.fit_params)
         train, test = fold.tables_of(subset)
-        model.fit(train, *_if_any(fold.y_train), **params)
+        model.fit(train, *if_any(fold.y_train), **params)
         return Fitted(model, train, test)
 
-    def score(self, subset: np.ndarray) -> float:
+    def fit_and_score(self, subset: np.ndarray) -> tuple[float, Fitted]:
         with self._without_repeated_checks():
-            model, _, test = self.fit(subset)
+            fitted = self.fit(subset)
+            model, _, test = fitted
             score = self._by_batch_metric(model, test)
             if not np.isfinite(score):
-                target = _if_any(self.fold.y_test)
-                score = self._task.scorer(model, test, *target, **self.fold.score_params)
-        return float(score)
+                target = if_any(self.fold.y_test)
+                score = self.task.scorer(model, test, *target, **self.fold.score_params)
+        return float(score), fitted
 
     def _by_batch_metric(self, model: Estimator, test: Table) -> float:
         if self._metric is None:
             return np.nan
         if not self._metric.is_ranking:
             predicted = self._truth.as_response(model.predict(test))
-        elif np.array_equal(getattr(model, "classes_", []), np.asarray(self._task.classes)):
+        elif np.array_equal(getattr(model, "classes_", []), np.asarray(self.task.classes)):
             predicted = as_batch(getattr(model, method_of(self._metric.response))(test))
         else:
             predicted = None
@@ -94,7 +95,7 @@ class Fitter:
 
     @cached_property
     def _truth(self) -> Truth:
-        return truth_of(self.fold, self._task)
+        return truth_of(self.fold, self.task)
 
 
 def whole_folds(task: Task) -> Folds:
@@ -105,7 +106,7 @@ def whole_folds(task: Task) -> Folds:
 def fit_and_score(task: Task, fold: int, subset: np.ndarray) -> float:
     """One subset's score on one fold, with no shortcut at all. Errors are raised."""
     folds = whole_folds(task)
-    return Fitter(folds, folds.fresh(fold)).score(subset)
+    return Fitter(folds, folds.fresh(fold)).fit_and_score(subset)[0]
 
 
 def truth_of(fold: Fold, task: Task) -> Truth:
@@ -114,6 +115,6 @@ def truth_of(fold: Fold, task: Task) -> Truth:
     return Truth(fold.y_test, None if weights is None else np.asarray(weights), task.classes)
 
 
-def _if_any(y: np.ndarray | None) -> list[np.ndarray]:
+def if_any(y: np.ndarray | None) -> list[np.ndarray]:
     """A clusterer's `fit`, and its scorer, need not take a y."""
     return [] if y is None else [y]

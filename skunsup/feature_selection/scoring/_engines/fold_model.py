@@ -18,7 +18,7 @@ from skunsup.feature_selection.scoring._engines.family_rows import (
     served_columns,
 )
 from skunsup.feature_selection.scoring._engines.fitter import truth_of
-from skunsup.feature_selection.scoring._engines.refit import Failure
+from skunsup.feature_selection.scoring._engines.refit_jobs import Failure
 from skunsup.feature_selection.scoring._family import (
     Family,
     Predictions,

@@ -1,11 +1,11 @@
 """The engine that serves every estimator: fit it on each subset and fold."""
 
 import math
-import time
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, closing, nullcontext
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -14,100 +14,51 @@ from sklearn.utils.parallel import Parallel
 
 from skunsup._core.aliases import Scoring
 from skunsup._core.execution.jobs import stream, workers
-from skunsup._core.execution.threads import single_threaded_blas
 from skunsup.feature_selection._task.blocks import Candidates
-from skunsup.feature_selection._task.encoding import NotColumnwise
-from skunsup.feature_selection._task.errors import error_text, is_parameter_error
 from skunsup.feature_selection._task.folds import Folds
-from skunsup.feature_selection.scoring._engines.fitter import Fitter, whole_folds
+from skunsup.feature_selection.scoring._engines.findings import Findings
 from skunsup.feature_selection.scoring._engines.inspection import (
+    Finding,
+    ImportanceProbe,
+    PredictionProbe,
+    Probe,
     check_method,
-    own_importances,
-    predictions_of,
 )
-from skunsup.feature_selection.scoring._metrics.recognition import batch_metric
+from skunsup.feature_selection.scoring._engines.refit_jobs import (
+    Failure,
+    Setting,
+    Work,
+    probe_job,
+    score_job,
+)
 from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, HeldOut
 
 # A job is long enough to repay its dispatch, and short enough for limits and checkpoints.
 _SECONDS_PER_JOB = 0.1
 _MAX_SUBSETS_PER_JOB = 20
-
-
-class Failure(NamedTuple):
-    subset: np.ndarray
-    message: str
-
-
-class _Outcome(NamedTuple):
-    """Of one job, which is a few subsets on one fold."""
-
-    scores: np.ndarray
-    n_fits: int
-    seconds: float
-    failure: Failure | None
-
-
-class _Work:
-    """All that a worker needs."""
-
-    def __init__(self, folds: Folds, whole: Folds | None = None) -> None:
-        task = folds.task
-        self.staged = folds
-        self.metric = batch_metric(task, folds.stages.model.estimator)
-        self.whole = whole or whole_folds(task)
-        # A scorer of the user's own must see the whole estimator, and the raw rows. So must the
-        # Pipeline's own score, if that has to route parameters.
-        is_routed = task.scoring is None and task.score_params.keys() - {"sample_weight"}
-        is_standard = type(task.scorer).__module__.startswith("sklearn.") and not is_routed
-        self.folds = folds if is_standard else self.whole
-
-    def with_scoring(self, scoring: Scoring) -> "_Work":
-        return _Work(self.staged.with_scoring(scoring), self.whole.with_scoring(scoring))
-
-
-class _FoldFitters:
-    """Fits behind the column-wise steps where that is right, and else the whole estimator."""
-
-    def __init__(self, work: _Work, index: int, is_parallel: bool = False) -> None:
-        self._work = work
-        self._index = index
-        self._is_parallel = is_parallel
-        try:
-            self._usual = self._fitter_on(work.folds)
-        except NotColumnwise:
-            self._usual = self._whole
-        if self._usual.has_settings and not self._usual.fold.encoding.is_verbatim:
-            # The settings speak of the columns that the steps make of all of X.
-            self._usual = self._whole
-
-    def for_subset(self, subset: np.ndarray) -> Fitter:
-        is_exception = self._usual.fold.encoding.are_exceptions(subset[None])[0]
-        return self._whole if is_exception else self._usual
-
-    def known_failure(self, subset: np.ndarray) -> str | None:
-        return self._usual.fold.encoding.failure_of(subset)
-
-    def for_inspection(self, subset: np.ndarray) -> Fitter:
-        """Where a step is known to fail, the whole estimator raises its real error."""
-        return self._whole if self.known_failure(subset) else self.for_subset(subset)
-
-    @cached_property
-    def _whole(self) -> Fitter:
-        return self._fitter_on(self._work.whole)
-
-    def _fitter_on(self, folds: Folds) -> Fitter:
-        return Fitter(folds, folds.lean(self._index), self._work.metric, self._is_parallel)
+# What it takes to send a job to a local worker, and to start and end a batch of them.
+_SECONDS_TO_SEND = 0.003
+_SECONDS_TO_DISPATCH = 0.015
+# Where jobs shrink, none is so short that sending it is more than this share of its time.
+_MAX_SENDING_SHARE = 0.1
 
 
 class RefitScorer(CrossValidatingScorer):
-    """A failed fit scores NaN, and the first failure is kept."""
+    """A failed fit scores NaN, and the first failure is kept.
+
+    Attributes
+    ----------
+    findings : Findings
+        What the fits for scores have shown besides, which spares fitting the same again.
+    """
 
     def __init__(self, folds: Folds, n_jobs: int | None) -> None:
         super().__init__(folds.task)
         self.first_failure: Failure | None = None
+        self.findings = Findings()
         # The time in fits, over the number of workers that share them.
         self.seconds = 0.0
-        self._work = _Work(folds)
+        self._work = Work(folds)
         # The scorer whose copy of the work the workers use, if that is not this one.
         self._lender: RefitScorer | None = None
         self._n_jobs = n_jobs
@@ -136,41 +87,64 @@ class RefitScorer(CrossValidatingScorer):
     def score_folds(
         self, subsets: Candidates, folds: Sequence[int]
     ) -> Generator[np.ndarray, None, None]:
-        jobs = ((piece, fold) for piece in self._pieces(subsets, len(folds)) for fold in folds)
-        with closing(self._run(jobs)) as outcomes:
+        probe = self.findings.probe_for(len(subsets))
+        sent: deque[Candidates] = deque()
+
+        def jobs() -> Iterator[tuple]:
+            for piece in self._pieces(subsets, len(folds)):
+                sent.append(piece)
+                yield from ((piece, fold, probe) for fold in folds)
+
+        run = self._run if self._repays_dispatch(len(subsets) * len(folds)) else self._run_here
+        with closing(run(score_job, jobs())) as outcomes:
             # The outcomes of a piece come one after the other, a fold each.
-            for piece in zip(*[outcomes] * len(folds), strict=False):
-                seconds = sum(outcome.seconds for outcome in piece)
-                self._seconds_per_fit = seconds / (len(folds) * len(piece[0].scores))
+            for by_fold in zip(*[outcomes] * len(folds), strict=False):
+                piece = sent.popleft()
+                seconds = sum(outcome.seconds for outcome in by_fold)
+                self._seconds_per_fit = seconds / (len(folds) * len(piece))
                 self.seconds += seconds / self._n_workers
-                for outcome in piece:
+                for fold, outcome in zip(folds, by_fold, strict=True):
                     self.n_refits += outcome.n_fits
                     self.first_failure = self.first_failure or outcome.failure
-                yield np.column_stack([outcome.scores for outcome in piece])
+                    if probe is not None:
+                        self.findings.add(probe, np.asarray(piece), fold, outcome.findings)
+                yield np.column_stack([outcome.scores for outcome in by_fold])
 
     def held_out_predictions(self, subset: np.ndarray, method: str = "predict") -> HeldOut:
-        predictions = [self.fold_predictions(subset, method, fold) for fold in range(self.n_folds)]
-        rows = np.concatenate([test for _, test in self.splits])
-        return HeldOut(rows, np.concatenate(predictions))
-
-    def fold_predictions(self, subset: np.ndarray, method: str, fold: int) -> np.ndarray:
         check_method(method, self.task.estimator)
-        self.n_refits += 1
-        fitted = _FoldFitters(self._work, fold).for_inspection(subset).fit(subset)
-        return predictions_of(fitted, method, self.task.classes)
+        by_fold = self.inspect(subset, PredictionProbe(method), range(self.n_folds))
+        rows = np.concatenate([test for _, test in self.splits])
+        return HeldOut(rows, np.concatenate(by_fold))
 
     def importances(self, subset: np.ndarray) -> np.ndarray:
-        """The model's own, if it has any, since they cost one fit for each fold."""
-        by_fold = []
-        for fold in range(self.n_folds):
-            fitter = _FoldFitters(self._work, fold).for_inspection(subset)
-            self.n_refits += 1
-            own = own_importances(fitter.fit(subset))
-            if own is None:
-                return super().importances(subset)
-            sources = fitter.fold.encoding.sources
-            by_fold.append(np.bincount(sources[subset[sources]], own, minlength=len(subset)))
-        return np.where(subset, np.mean(by_fold, axis=0), np.nan)
+        """The model's own if it has any, and else the loss from shuffling held-out values."""
+        by_fold = self.inspect(subset, ImportanceProbe(math.inf), range(self.n_folds))
+        return np.where(subset, np.mean([each.values for each in by_fold], axis=0), np.nan)
+
+    def inspect(self, subset: np.ndarray, probe: Probe, folds: Sequence[int]) -> list:
+        """What `probe` finds in the model of a subset on each of `folds`. Errors are raised."""
+        found: dict[int, Finding | Exception] = {
+            fold: self.findings.get(probe, subset, fold) for fold in folds
+        }
+        missing = [fold for fold in folds if found[fold] is None]
+        if missing:
+            self.n_refits += len(missing)
+            # A lone fit is made here, where it can use all the cores that the model would.
+            run = self._run if len(missing) > 1 else self._run_here
+            jobs = [(subset, fold, probe) for fold in missing]
+            found.update(zip(missing, run(probe_job, jobs), strict=True))
+        for finding in found.values():
+            if isinstance(finding, Exception):
+                raise finding
+        return list(found.values())
+
+    def _repays_dispatch(self, n_fits: int) -> bool:
+        """The late rounds of a race have few fits, which local workers would only delay."""
+        if not isinstance(self._jobs, Parallel):
+            return True
+        n_spared = n_fits - math.ceil(n_fits / self._n_workers)
+        is_timed = self._seconds_per_fit < math.inf
+        return not is_timed or max(n_spared, 1) * self._seconds_per_fit > _SECONDS_TO_DISPATCH
 
     def _pieces(self, subsets: Candidates, n_folds: int) -> Iterator[Candidates]:
         start = 0
@@ -178,60 +152,34 @@ class RefitScorer(CrossValidatingScorer):
             size = min(_SECONDS_PER_JOB / self._seconds_per_fit, _MAX_SUBSETS_PER_JOB)
             if self._n_workers > 1:
                 # Jobs shrink towards the end, so that the workers finish together.
-                size = min(size, (len(subsets) - start) * min(n_folds / self._n_workers, 1) / 2)
+                share = min(n_folds / self._n_workers, 1)
+                least = _SECONDS_TO_SEND / _MAX_SENDING_SHARE / self._seconds_per_fit
+                least = min(least, share * len(subsets))
+                size = min(size, max(share * (len(subsets) - start) / 2, least))
             stop = start + max(math.ceil(size), 1)
             yield subsets[start:stop]
             start = stop
 
-    def _run(self, jobs: Iterator[tuple[Candidates, int]]) -> Generator[_Outcome, None, None]:
+    def _run(self, function: Callable, jobs: Iterable[tuple]) -> Generator:
         # Asked anew each time, since a cluster may have shrunk.
         if effective_n_jobs(self._n_jobs) == 1:
-            return (_score_job(self._work, subsets, fold) for subsets, fold in jobs)
-        # Loky limits its workers' BLAS threads itself.
-        limits_blas = not isinstance(get_active_backend()[0], LokyBackend)
+            return self._run_here(function, jobs)
+        setting = Setting(
+            is_parallel=True,
+            # Loky limits its workers' BLAS threads itself.
+            limits_blas=not isinstance(get_active_backend()[0], LokyBackend),
+            other_scoring=self.task.scoring if self._lender else None,
+        )
         work = (self._lender or self)._shared_work
-        other_scoring = self.task.scoring if self._lender else None
-        calls = ((work, subsets, fold, True, limits_blas, other_scoring) for subsets, fold in jobs)
-        return stream(_score_job, calls, self._jobs)
+        return stream(function, ((work, setting, *job) for job in jobs), self._jobs)
+
+    def _run_here(self, function: Callable, jobs: Iterable[tuple]) -> Generator:
+        return (function(self._work, Setting(), *job) for job in jobs)
 
     @cached_property
-    def _shared_work(self) -> _Work:
+    def _shared_work(self) -> Work:
         """The work, or under Dask a reference to the one copy sent to each worker."""
         client = getattr(get_active_backend()[0], "client", None)
         if client is None:
             return self._work
         return client.scatter(self._work, broadcast=True, hash=False)
-
-
-def _score_job(
-    work: _Work,
-    subsets: Candidates,
-    fold: int,
-    is_parallel: bool = False,
-    limits_blas: bool = False,
-    other_scoring: Scoring = None,
-) -> _Outcome:
-    if not isinstance(work, _Work):
-        # A cluster has just shrunk to one core, so joblib runs this here, with Dask's reference.
-        work = work.result()
-    if other_scoring is not None:
-        work = work.with_scoring(other_scoring)
-    fitters = _FoldFitters(work, fold, is_parallel)
-    scores = np.full(len(subsets), np.nan)
-    n_fits = 0
-    failure = None
-    started = time.perf_counter()
-    with single_threaded_blas() if limits_blas else nullcontext():
-        for row, subset in enumerate(np.asarray(subsets)):
-            message = fitters.known_failure(subset)
-            if message is None:
-                n_fits += 1
-                try:
-                    scores[row] = fitters.for_subset(subset).score(subset)
-                except Exception as error:
-                    if is_parameter_error(error):
-                        raise
-                    message = error_text(error)
-            if failure is None and message is not None:
-                failure = Failure(subset, message)
-    return _Outcome(scores, n_fits, time.perf_counter() - started, failure)

@@ -1,0 +1,78 @@
+"""What a guide may ask about the model, whichever engine scores it."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from skunsup.feature_selection.scoring._checkpoint.journaled import JournaledScorer
+from skunsup.feature_selection.scoring._engines.fast import FastScorer
+from skunsup.feature_selection.scoring._engines.inspection import (
+    ImportanceProbe,
+    Importances,
+    PredictionProbe,
+    Probe,
+)
+from skunsup.feature_selection.scoring._engines.refit import RefitScorer
+from skunsup.feature_selection.scoring._scorer import HeldOut, Scorer
+
+# Shuffling each of all the columns predicts their number squared, times the rows. Past this many
+# cells, that can cost more than the forward steps that it is to spare.
+_MAX_SHUFFLED_CELLS = 3e8
+
+
+class Inspector:
+    """Every answer is None if the model or the scorer fails to give it.
+
+    A guide only orders the work, so the errors of a model are left for its scores to report.
+    `source` is the engine's scorer, `refit` its refits if it has any, and `scorer` is `source`
+    behind the checkpoint if there is one.
+    """
+
+    def __init__(self, source: Scorer, refit: RefitScorer | None, scorer: Scorer) -> None:
+        self._source = source
+        self._refit = refit
+        self._scorer = scorer
+        estimator = source.task.estimator
+        methods = ("predict_proba", "decision_function") if source.task.classes is not None else ()
+        self.method = next((name for name in methods if hasattr(estimator, name)), "predict")
+
+    def held_out(self, subset: np.ndarray) -> HeldOut | None:
+        """The predictions of `method`."""
+        try:
+            return self._source.held_out_predictions(subset, self.method)
+        except Exception:
+            return None
+
+    def importances(self, subset: np.ndarray) -> np.ndarray | None:
+        try:
+            return self._source.importances(subset)
+        except Exception:
+            return None
+
+    def importances_of_all(self) -> Importances | None:
+        """Those of one fit on all the columns, since that is the dearest fit of a search."""
+        everything = np.ones(self._source.task.X.shape[1], dtype=bool)
+        if isinstance(self._source, FastScorer) and self._source.is_on_demand:
+            return Importances(self._source.family_importances(everything, fold=0))
+        if self._refit is None:
+            has_own = type(self._source).importances is not Scorer.importances
+            values = self.importances(everything) if has_own else None
+            return None if values is None else Importances(values)
+        try:
+            return self._refit.inspect(everything, ImportanceProbe(_MAX_SHUFFLED_CELLS), [0])[0]
+        except Exception:
+            return None
+
+    def expect_step(self, adding: bool) -> None:
+        """Have the coming fits keep what the step after them will ask about their winner."""
+        probe: Probe = PredictionProbe(self.method) if adding else ImportanceProbe()
+        if self._refit is not None:
+            self._refit.findings.watch(probe)
+
+    def recall(
+        self, name: str, subset: np.ndarray, size: int, measure: Callable[[np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """The `size` numbers of ``measure(subset)``, which a checkpoint keeps for a replay."""
+        if isinstance(self._scorer, JournaledScorer):
+            return self._scorer.recall(name, subset, size, measure)
+        return measure(subset)

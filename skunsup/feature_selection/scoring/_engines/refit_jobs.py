@@ -1,0 +1,150 @@
+"""What one worker does for the refit engine: fit some subsets on one fold."""
+
+import time
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from skunsup._core.aliases import Scoring
+from skunsup._core.execution.threads import single_threaded_blas
+from skunsup.feature_selection._task.blocks import Candidates
+from skunsup.feature_selection._task.encoding import NotColumnwise
+from skunsup.feature_selection._task.errors import error_text, is_parameter_error
+from skunsup.feature_selection._task.folds import Folds
+from skunsup.feature_selection.scoring._engines.fitter import Fitter, whole_folds
+from skunsup.feature_selection.scoring._engines.inspection import Finding, Probe
+from skunsup.feature_selection.scoring._metrics.recognition import batch_metric
+
+
+class Failure(NamedTuple):
+    subset: np.ndarray
+    message: str
+
+
+class Outcome(NamedTuple):
+    """Of one job, which is a few subsets on one fold."""
+
+    scores: np.ndarray
+    n_fits: int
+    seconds: float
+    failure: Failure | None
+    # What the probe has found for each subset; None where it has nothing.
+    findings: list[Finding]
+
+
+class Work:
+    """All that a worker needs."""
+
+    def __init__(self, folds: Folds, whole: Folds | None = None) -> None:
+        task = folds.task
+        self.staged = folds
+        self.metric = batch_metric(task, folds.stages.model.estimator)
+        self.whole = whole or whole_folds(task)
+        # A scorer of the user's own must see the whole estimator, and the raw rows. So must the
+        # Pipeline's own score, if that has to route parameters.
+        is_routed = task.scoring is None and task.score_params.keys() - {"sample_weight"}
+        is_standard = type(task.scorer).__module__.startswith("sklearn.") and not is_routed
+        self.folds = folds if is_standard else self.whole
+
+    def with_scoring(self, scoring: Scoring) -> "Work":
+        return Work(self.staged.with_scoring(scoring), self.whole.with_scoring(scoring))
+
+
+class _FoldFitters:
+    """Fits behind the column-wise steps where that is right, and else the whole estimator."""
+
+    def __init__(self, work: Work, index: int, is_parallel: bool = False) -> None:
+        self._work = work
+        self._index = index
+        self._is_parallel = is_parallel
+        try:
+            self._usual = self._fitter_on(work.folds)
+        except NotColumnwise:
+            self._usual = self._whole
+        if self._usual.has_settings and not self._usual.fold.encoding.is_verbatim:
+            # The settings speak of the columns that the steps make of all of X.
+            self._usual = self._whole
+
+    def for_subset(self, subset: np.ndarray) -> Fitter:
+        is_exception = self._usual.fold.encoding.are_exceptions(subset[None])[0]
+        return self._whole if is_exception else self._usual
+
+    def known_failure(self, subset: np.ndarray) -> str | None:
+        return self._usual.fold.encoding.failure_of(subset)
+
+    def for_inspection(self, subset: np.ndarray) -> Fitter:
+        """Where a step is known to fail, the whole estimator raises its real error."""
+        return self._whole if self.known_failure(subset) else self.for_subset(subset)
+
+    @cached_property
+    def _whole(self) -> Fitter:
+        return self._fitter_on(self._work.whole)
+
+    def _fitter_on(self, folds: Folds) -> Fitter:
+        return Fitter(folds, folds.lean(self._index), self._work.metric, self._is_parallel)
+
+
+class Setting(NamedTuple):
+    """How the jobs of a batch are run."""
+
+    is_parallel: bool = False
+    limits_blas: bool = False
+    # In place of the work's own.
+    other_scoring: Scoring = None
+
+
+def score_job(
+    work: Work, setting: Setting, subsets: Candidates, fold: int, probe: Probe | None
+) -> Outcome:
+    fitters = _fitters_for(work, setting, fold)
+    scores = np.full(len(subsets), np.nan)
+    findings: list[Finding] = [None] * len(subsets)
+    n_fits = 0
+    failure = None
+    started = time.perf_counter()
+    with _blas_limit(setting):
+        for row, subset in enumerate(np.asarray(subsets)):
+            message = fitters.known_failure(subset)
+            if message is None:
+                n_fits += 1
+                try:
+                    fitter = fitters.for_subset(subset)
+                    scores[row], fitted = fitter.fit_and_score(subset)
+                except Exception as error:
+                    if is_parameter_error(error):
+                        raise
+                    message = error_text(error)
+                else:
+                    # The score stands. Whoever needs this finding meets the error in `probe_job`.
+                    with suppress(Exception):
+                        findings[row] = probe(fitter, fitted, subset) if probe else None
+            if failure is None and message is not None:
+                failure = Failure(subset, message)
+    return Outcome(scores, n_fits, time.perf_counter() - started, failure, findings)
+
+
+def probe_job(
+    work: Work, setting: Setting, subset: np.ndarray, fold: int, probe: Probe
+) -> Finding | Exception:
+    """Errors are returned, since joblib would end its workers for one that is raised."""
+    with _blas_limit(setting):
+        try:
+            fitter = _fitters_for(work, setting, fold).for_inspection(subset)
+            return probe(fitter, fitter.fit(subset), subset)
+        except Exception as error:
+            return error
+
+
+def _fitters_for(work: Work, setting: Setting, fold: int) -> _FoldFitters:
+    if not isinstance(work, Work):
+        # A cluster has just shrunk to one core, so joblib runs this here, with Dask's reference.
+        work = work.result()
+    if setting.other_scoring is not None:
+        work = work.with_scoring(setting.other_scoring)
+    return _FoldFitters(work, fold, setting.is_parallel)
+
+
+def _blas_limit(setting: Setting) -> AbstractContextManager:
+    return single_threaded_blas() if setting.limits_blas else nullcontext()
