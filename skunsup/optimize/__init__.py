@@ -12,6 +12,7 @@ from skunsup.optimize._driver import (
     CUT_SHORT as CUT_SHORT,
     CutStep as CutStep,
     Driver as Driver,
+    EvaluateRows as EvaluateRows,
     check_limits as check_limits,
     evaluation_limit as evaluation_limit,
 )

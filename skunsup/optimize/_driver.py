@@ -18,6 +18,12 @@ from skunsup.optimize._subsets import Batch, Flips
 # Gives the values of a batch in consecutive pieces, so that the driver can stop between them.
 Evaluate: TypeAlias = Callable[[Batch], Generator[np.ndarray, None, None]]
 
+# Evaluates the new ones among some rows of a batch, in their order and as far as the limits allow.
+# Gives the values of all the batch's rows, with NaN for those that are not known.
+EvaluateRows: TypeAlias = Callable[[Sequence[int] | np.ndarray], np.ndarray]
+# Has some of a batch evaluated, and gives the values that the run is to learn for all of it.
+Shortlist: TypeAlias = Callable[[Batch, EvaluateRows], np.ndarray]
+
 CACHE_POINTS = 2**20
 CACHE_KEY_BYTES = 2**28
 
@@ -63,13 +69,8 @@ class Driver:
         target: float | None = None,
         callback: Callable[[], Any] | None = None,
         describe: Callable[[], str] | None = None,
-        shortlist: Callable[[Batch], Sequence[int]] | None = None,
     ) -> None:
-        """`callback` stops the search by returning True; `describe` captions a progress bar.
-
-        `shortlist` gives the rows of a batch that are worth evaluating, the most promising
-        first. The other rows rank last, and count against no limit.
-        """
+        """`callback` stops the search by returning True; `describe` captions a progress bar."""
         self.n_evaluations = self.n_batches = 0
         self.best_point: np.ndarray | None = None
         self.best_value = math.nan
@@ -78,7 +79,8 @@ class Driver:
         self.message = ""
         self.was_cut_short = False
         self.cut_step: CutStep | None = None
-        self._shortlist = shortlist
+        # How many rows of the latest batch were to be evaluated.
+        self._n_listed = 0
         self._evaluate, self._space = evaluate, space
         self._deadline = math.inf if max_time is None else time.monotonic() + max_time
         self._target = math.nan if target is None else target
@@ -90,7 +92,7 @@ class Driver:
 
     def __enter__(self) -> "Driver":
         if self._describe is not None:
-            self._bar = tqdm(unit=" evaluations")
+            self._bar = tqdm(unit=" evaluations", miniters=0)
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -99,6 +101,12 @@ class Driver:
 
     def is_out_of_time(self) -> bool:
         return time.monotonic() >= self._deadline
+
+    def show(self, status: str) -> None:
+        """Add to the progress bar's caption, during an evaluation that comes in one piece."""
+        if self._bar is not None and self._describe is not None:
+            self._bar.set_postfix_str(f"{self._describe()}, {status}", refresh=False)
+            self._bar.update(0)
 
     def history(self) -> np.ndarray:
         """The best value after each evaluation."""
@@ -117,11 +125,12 @@ class Driver:
         price: Callable[[Batch], np.ndarray] | None = None,
         ends_path: PathRule | None = None,
         rank_step: StepRanker | None = None,
+        shortlist: Shortlist | None = None,
     ) -> None:
         """Follow `run` until it ends, or until `limit` evaluations have been made in all.
 
         The run learns each value less the point's `price`. A greedy run has `rank_step` order each
-        step, and then asks `ends_path`.
+        step, and then asks `ends_path`. Rows that `shortlist` passes over count against no limit.
         """
         run._ends_path = ends_path
         run._rank_step = rank_step
@@ -140,7 +149,7 @@ class Driver:
                 break
             # A search still outside the space keeps one evaluation in hand for a legal point.
             reserve = may_be_illegal and self.best_point is None
-            values, n_new = self._values_of(batch, limit - reserve, may_be_illegal)
+            values, n_new = self._values_of(batch, limit - reserve, may_be_illegal, shortlist)
             if isinstance(batch, Flips):
                 n_steps += 1
                 self._note_if_cut(batch, n_steps)
@@ -165,8 +174,8 @@ class Driver:
     def _note_if_cut(self, step: Flips, number: int) -> None:
         if self.message:
             n_evaluated = sum(key in self._cache for key in self._space.keys(step))  # type: ignore[arg-type]
-            if n_evaluated < len(step):
-                self.cut_step = CutStep(number, n_evaluated, len(step))
+            if n_evaluated < self._n_listed:
+                self.cut_step = CutStep(number, n_evaluated, self._n_listed)
 
     def _ask_for_legal_point(self, run: Run) -> None:
         run._is_last_call = True
@@ -175,27 +184,45 @@ class Driver:
             self.evaluate(np.asarray(batch))
 
     def _values_of(
-        self, batch: Batch, limit: float, may_be_illegal: bool
+        self, batch: Batch, limit: float, may_be_illegal: bool, shortlist: Shortlist | None = None
     ) -> tuple[np.ndarray, int]:
         """The values of `batch`, NaN past a limit, and how many points had to be evaluated."""
         cache, before = self._cache, self.n_evaluations
         keys = self._space.keys(batch)  # type: ignore[arg-type]
-        rows = range(len(keys)) if self._shortlist is None else self._shortlist(batch)
-        new = {keys[row]: row for row in rows if keys[row] not in cache}
-        if len(new) > limit - before:
-            new = dict(itertools.islice(new.items(), max(int(limit - before), 0)))
+        self._n_listed = 0
+
+        def evaluate(rows: Sequence[int] | np.ndarray) -> np.ndarray:
+            # A shortlist may ask again after a limit has ended the batch.
+            if not (self.message and self._n_listed):
+                self._n_listed = max(len(rows), self._n_listed)
+                self._evaluate_rows(batch, keys, rows, limit, may_be_illegal)
+            return np.fromiter(map(cache.get, keys, itertools.repeat(math.nan)), float, len(keys))
+
+        values = evaluate(range(len(keys))) if shortlist is None else shortlist(batch, evaluate)
+        n_new = self.n_evaluations - before
+        if n_new and (len(cache) > CACHE_POINTS or len(cache) * len(keys[0]) > CACHE_KEY_BYTES):
+            self._cache = dict(itertools.islice(cache.items(), len(cache) // 2, None))
+            self._has_forgotten = True
+        return values, n_new
+
+    def _evaluate_rows(
+        self,
+        batch: Batch,
+        keys: list[bytes],
+        rows: Sequence[int] | np.ndarray,
+        limit: float,
+        may_be_illegal: bool,
+    ) -> None:
+        new = {keys[row]: row for row in rows if keys[row] not in self._cache}
+        n_allowed = max(limit - self.n_evaluations, 0)
+        if len(new) > n_allowed:
+            new = dict(itertools.islice(new.items(), int(n_allowed)))
             self.message = _BUDGET_SPENT
         if new:
-            is_in_order = isinstance(rows, range) and rows.step == 1
-            is_whole = is_in_order and len(new) == len(keys)
+            is_whole = isinstance(rows, range) and len(new) == len(keys)
             points = batch if is_whole else batch[np.fromiter(new.values(), int)]
             legal = self._space.contains(points) if may_be_illegal else None  # type: ignore[arg-type]
             self._evaluate_new(points, list(new), legal)
-        values = np.fromiter(map(cache.get, keys, itertools.repeat(math.nan)), float, len(keys))
-        if new and (len(cache) > CACHE_POINTS or len(cache) * len(keys[0]) > CACHE_KEY_BYTES):
-            self._cache = dict(itertools.islice(cache.items(), len(cache) // 2, None))
-            self._has_forgotten = True
-        return values, self.n_evaluations - before
 
     def _evaluate_new(self, points: Batch, keys: list[bytes], legal: np.ndarray | None) -> None:
         start = 0

@@ -5,7 +5,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from skunsup._core.params import check_choice, check_number
+from skunsup._core.params import check_choice, check_number, is_integer
 from skunsup.optimize._optimizer import Optimizer, Run, Search
 from skunsup.optimize._progress import best_first
 from skunsup.optimize._space import Space
@@ -22,14 +22,27 @@ class GreedySearch(Optimizer):
     _is_systematic = True
     _adding: bool
 
-    def __init__(self, *, tol: float | None = None, floating: bool = False) -> None:
+    # For a pickle of release 0.1.0, which lacks it.
+    step: float = 1
+
+    def __init__(
+        self, *, tol: float | None = None, floating: bool = False, step: float = 1
+    ) -> None:
         self.tol = tol
         self.floating = floating
+        self.step = step
 
     def check(self, run: Run) -> None:
         """Raise unless the parameters are legal and the space is one of subsets."""
         check_number("tol", self.tol, or_else=[None])
         check_choice("floating", self.floating, [False, True])
+        is_share = isinstance(self.step, float | np.floating) and 0 < self.step < 1
+        if not (is_share or (is_integer(self.step) and self.step >= 1)):
+            raise ValueError(
+                f"step must be a positive integer or a share in (0, 1); got {self.step!r}."
+            )
+        if self.floating and self.step != 1:
+            raise ValueError(f"floating=True undoes single steps; got step={self.step!r}.")
         if not isinstance(run.space, Subsets):
             raise TypeError(
                 f"{type(self).__name__} searches only Subsets; got {run.space!r}. "
@@ -38,17 +51,21 @@ class GreedySearch(Optimizer):
 
     def search(self, run: Run) -> Search:
         """Step towards the far end of the legal sizes, while `tol` allows."""
-        path = _Path(run, self._adding)
+        path = _Path(run, self._adding, self.step)
         yield from path.begin()
         while not run._is_last_call and path.depth < path.last_depth:
             steps = path.steps()
             values = yield steps
-            if path.is_legal and self.tol is not None and not path.gains(values.max(), self.tol):
+            if steps.n_taken == 1 and not path.allows(values.max(), self.tol):
                 break
             path.rank(steps, values)
             if run._is_last_call:
                 break
-            yield from path.advance(values.max())
+            point = path.after(steps.n_taken)
+            value = values.max() if steps.n_taken == 1 else (yield point[None])[0]
+            if not path.allows(value, self.tol):
+                break
+            path.move_to(point, value)
             if self.floating:
                 yield from path.backtrack()
             if self.tol is None and path.is_ended_by_rule():
@@ -65,9 +82,10 @@ class GreedySearch(Optimizer):
 class _Path:
     """Where a greedy search stands. Its depth counts the items added, or removed."""
 
-    def __init__(self, run: Run, adding: bool) -> None:
+    def __init__(self, run: Run, adding: bool, step: float) -> None:
         space: Subsets = run.space  # type: ignore[assignment]
         self._run, self._adding = run, adding
+        self._step = step
         sizes = space.min_size, space.max_size
         self.first_depth, self.last_depth = sorted(k if adding else space.n - k for k in sizes)
         self.point = np.full(space.n, not adding)
@@ -87,16 +105,20 @@ class _Path:
     def begin(self) -> Generator[Batch, np.ndarray, None]:
         if len(starts := self._run.initial_points):
             values = yield starts
-            self._move_to(starts[values.argmax()], values.max())
+            self.move_to(starts[values.argmax()], values.max())
         elif self.is_legal:
             values = yield self.point[None]
-            self._move_to(self.point, values[0])
+            self.move_to(self.point, values[0])
 
     def steps(self) -> Flips:
-        return Flips(self.point, np.flatnonzero(self.point != self._adding))
+        positions = np.flatnonzero(self.point != self._adding)
+        return Flips(self.point, positions, self.value, self._n_changed(len(positions)))
 
-    def gains(self, value: float, least: float) -> bool:
-        return self.value == -math.inf or float(value) - self.value >= least
+    def allows(self, value: float, tol: float | None) -> bool:
+        """Whether a step to a point of this value gains enough."""
+        if tol is None or not self.is_legal or self.value == -math.inf:
+            return True
+        return float(value) - self.value >= tol
 
     def is_ended_by_rule(self) -> bool:
         rule = self._run._ends_path
@@ -110,14 +132,9 @@ class _Path:
         if self._run._rank_step is None:
             order = best_first(values)
         else:
-            order = self._run._rank_step(steps, values, self.value, self._n_changed(len(steps)))
+            order = self._run._rank_step(steps, values)
         self._ranking = steps.positions[order]
         self._has_ranking = True
-
-    def advance(self, best_value: float) -> Generator[Batch, np.ndarray, None]:
-        n_items = self._n_changed(len(self._ranking))
-        point = self._after(n_items)
-        self._move_to(point, best_value if n_items == 1 else (yield point[None])[0])
 
     def backtrack(self) -> Generator[Batch, np.ndarray, None]:
         """Undo earlier steps while that beats the best subset known of the size it gives."""
@@ -126,25 +143,27 @@ class _Path:
             values = yield steps
             if values.max() <= self.best[self.depth - 1]:
                 return
-            self._move_to(steps[values.argmax()], values.max())
+            self.move_to(steps[values.argmax()], values.max())
 
     def completed(self) -> np.ndarray:
-        return self._after(self.first_depth - self.depth)
+        return self.after(self.first_depth - self.depth)
 
     def _n_changed(self, n_candidates: int) -> int:
         """How many items the next step changes."""
         surplus = self.last_depth - self.depth - _MAX_SINGLE_REMOVALS
-        n_items = 1 if self._adding else max(min(surplus, n_candidates // 10), 1)
-        return n_items if self.is_legal else min(n_items, self.first_depth - self.depth)
+        n_hastened = 1 if self._adding else min(surplus, n_candidates // 10)
+        n_asked = int(self._step * n_candidates if self._step < 1 else self._step)
+        goal = self.last_depth if self.is_legal else self.first_depth
+        return min(max(n_asked, n_hastened, 1), goal - self.depth)
 
-    def _after(self, n_items: int) -> np.ndarray:
+    def after(self, n_items: int) -> np.ndarray:
         """The point with the best-ranked `n_items` changed."""
         open_items = self._ranking[self.point[self._ranking] != self._adding]
         point = self.point.copy()
         point[open_items[:n_items]] = self._adding
         return point
 
-    def _move_to(self, point: np.ndarray, value: float) -> None:
+    def move_to(self, point: np.ndarray, value: float) -> None:
         self.point, self.value = point, float(value)
         self.best[self.depth] = max(self.value, self.best.get(self.depth, -math.inf))
 
@@ -160,6 +179,9 @@ class ForwardSearch(GreedySearch):
     floating : bool, default=False
         After each step, remove items while that beats the best subset known of the smaller
         size (Pudil's sequential floating search).
+    step : int or float, default=1
+        How many of the best items a step changes; or a share of those that it could change,
+        rounded down to at least one. A step never passes the first or the last legal size.
 
     Examples
     --------
@@ -185,6 +207,9 @@ class BackwardSearch(GreedySearch):
     floating : bool, default=False
         After each step, put items back while that beats the best subset known of the larger
         size (Pudil's sequential floating search).
+    step : int or float, default=1
+        How many of the best items a step changes; or a share of those that it could change,
+        rounded down to at least one. A step never passes the first or the last legal size.
 
     Examples
     --------

@@ -16,9 +16,8 @@ Search: TypeAlias = Generator[Batch, np.ndarray, Any]
 # Takes the best value at each legal size that a greedy search has reached, in the order reached,
 # and whether the search adds items. Tells whether the search should end.
 PathRule: TypeAlias = Callable[[list[float], bool], bool]
-# Takes a greedy step, its values, the value before it, and how many of its items will be changed.
-# Gives the step's rows, the best first.
-StepRanker: TypeAlias = Callable[[Flips, np.ndarray, float, int], np.ndarray]
+# Takes a greedy step and its values. Gives the step's rows, the best first.
+StepRanker: TypeAlias = Callable[[Flips, np.ndarray], np.ndarray]
 
 
 class Optimizer(BaseEstimator, ABC):

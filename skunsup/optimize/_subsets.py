@@ -20,11 +20,14 @@ class Flips:
     """The masks that differ from `base` in one of `positions`: all additions or all removals.
 
     It stands in for the array of those masks, which on wide data would be n by n, and
-    it tells an objective what the masks have in common.
+    it tells an objective what the masks have in common. A greedy search also tells the value of
+    `base`, if it knows that, and how many of the positions it will change.
     """
 
     base: np.ndarray
     positions: np.ndarray
+    base_value: float = -math.inf
+    n_taken: int = 1
 
     @property
     def adding(self) -> bool:
