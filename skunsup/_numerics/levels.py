@@ -11,6 +11,7 @@ from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.jit import kernel
 from skunsup._core.execution.threads import thread_map
 from skunsup._numerics.codes import entropy_of_codes, joint_codes
+from skunsup._numerics.explained import explained_squares
 
 # A thread codes about this many cells of a dense table at a time.
 _CELLS_PER_BLOCK = 2**20
@@ -123,6 +124,14 @@ class Levels:
             nats = self.joint_entropies(given) - self.joint_entropies(both)
             nats += entropy_of_codes(both) - entropy_of_codes(given)
         return np.maximum(nats.round(INFORMATION_DECIMALS), 0.0)
+
+    def explained(self, residuals: np.ndarray, z: np.ndarray) -> np.ndarray:
+        """Give the sum of squares of `residuals` that each column explains within the cells of z.
+
+        A row is never paired with itself, so a column that tells nothing has about zero, however
+        many levels it has. `residuals` has a row for each row of the table.
+        """
+        return explained_squares(self._starts, self._rows, self._levels, z, residuals)
 
 
 def _nonzero_cells(block: Matrix) -> _Cells:

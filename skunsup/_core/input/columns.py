@@ -84,7 +84,7 @@ def columns_of(X: Table, name: str = "X") -> list[Column]:
     return [_from_array(values) for values in np.atleast_2d(array.T)]
 
 
-def as_matrix(X: Table) -> CodedTable:
+def as_matrix(X: Table, *, allows_infinity: bool = False) -> CodedTable:
     """Turn any table into numbers that keep its distinct values apart. Sparse input becomes CSC."""
     X = tables.as_table(X)
     is_numeric = not tables.is_frame(X) and X.dtype.kind in "biuf"
@@ -99,7 +99,7 @@ def as_matrix(X: Table) -> CodedTable:
         matrix = sparse.csc_array(matrix, dtype=float, copy=True)
         matrix.sum_duplicates()
     values = matrix.data if sparse.issparse(matrix) else matrix
-    if values.dtype.kind == "f" and np.isinf(values).any():
+    if not allows_infinity and values.dtype.kind == "f" and np.isinf(values).any():
         raise ValueError("X contains infinity. Replace it with a number, or with NaN if missing.")
     return CodedTable(matrix, is_label)
 
