@@ -20,6 +20,7 @@ from sklearn.preprocessing import SplineTransformer
 from skunsup.feature_selection import ForwardSelector
 from skunsup.feature_selection._items import Items
 from skunsup.feature_selection._wrapper.guide import Guide
+from skunsup.feature_selection._wrapper.plan import Plan
 from skunsup.feature_selection._wrapper.search import SubsetSearch
 from skunsup.feature_selection._wrapper.size_rule import SizeRule
 from skunsup.feature_selection.scoring import (
@@ -235,7 +236,7 @@ def test_a_class_that_a_fold_lacks_has_no_probability(engine):
         (Ridge(), "fast", 0),
         (Ridge(), "refit", 5),
         (ExtraTreesRegressor(5), "refit", 5),
-        (KNeighborsRegressor(), "refit", 1 + 4 * 5),
+        (KNeighborsRegressor(), "refit", 5),
     ],
 )
 def test_importances_rank_the_columns_of_X(model, engine, n_refits):
@@ -247,17 +248,16 @@ def test_importances_rank_the_columns_of_X(model, engine, n_refits):
     assert running.n_refits == n_refits
 
 
-def test_a_guide_orders_and_limits_the_work():
-    class LastTwo(Guide):
-        def shortlist(self, subsets, scorer):
-            return np.arange(len(subsets))[:-3:-1]
+def test_a_guide_orders_the_work_and_a_shortlist_limits_it():
+    class LastFirst(Guide):
+        def order(self, step):
+            return np.arange(len(step))[::-1]
 
     items = Items(5, None, None, None)
     size_rule = SizeRule(items.space(2), n_fixed=0)
-    search = SubsetSearch(items, size_rule, LastTwo(merit=None), Worth(None))
-    search.follow(
-        ForwardSearch().start(size_rule.space), np.inf, is_systematic=True, is_greedy=True
-    )
+    plan = Plan(ForwardSearch(), size_rule.space, np.random.default_rng(0), shortlist=2)
+    search = SubsetSearch(plan, items, size_rule, LastFirst(merit=None), Worth(None))
+    search.run()
     history = search.recorder.history()
     assert history.table(np.arange(4), None)["features"] == [(4,), (3,), (3, 4), (2, 3)]
     assert search.recorder.n_subsets == 4

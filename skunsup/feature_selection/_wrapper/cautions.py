@@ -9,8 +9,6 @@ from skunsup.feature_selection._wrapper.search import SubsetSearch
 from skunsup.feature_selection.scoring import Engine
 from skunsup.optimize import CUT_SHORT
 
-_RANKING = "a cheap ranking, by linear correlation with the target"
-
 
 def cautions(search: SubsetSearch, engine: Engine, history: History, row: int) -> Iterator[Warning]:
     """Those for the answer in `row`."""
@@ -25,7 +23,8 @@ def cautions(search: SubsetSearch, engine: Engine, history: History, row: int) -
     if search.n_untried:
         yield ConvergenceWarning(
             f"The exhaustive search was cut by max_time: it scored {len(history.values):,} subsets "
-            f"and left {search.n_untried:,}, taking the columns in the order of {_RANKING}."
+            f"and left {search.n_untried:,}, taking the columns in the order of "
+            f"{search.guide.description}."
         )
     n_arbitrary = search.n_arbitrary_choices(history.item_masks([row])[0])
     if n_arbitrary:
@@ -41,7 +40,7 @@ def _about_unfit_steps(search: SubsetSearch) -> str:
         return ""
     return (
         f"In {search.n_unfit_steps} of the steps none could be fitted, so there the column was "
-        f"chosen by {_RANKING}. "
+        f"chosen by {search.guide.description}. "
     )
 
 
@@ -53,5 +52,5 @@ def _about_budget(search: SubsetSearch) -> str:
     rest = CUT_SHORT if search.was_cut_short else "Raise max_evaluations or max_time to try all."
     return (
         f"{which} was cut by the budget: it scored {cut.n_evaluated:,} of {cut.n_points:,} "
-        f"candidates, in the order of {_RANKING}. {rest}"
+        f"candidates, in the order of {search.guide.description}. {rest}"
     )

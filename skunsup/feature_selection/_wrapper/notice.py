@@ -4,7 +4,6 @@ import logging
 import math
 
 from skunsup.feature_selection.scoring import Engine
-from skunsup.optimize import BackwardSearch, ExhaustiveSearch, ForwardSearch, Optimizer, Subsets
 
 _logger = logging.getLogger("skunsup")
 
@@ -12,8 +11,6 @@ _logger = logging.getLogger("skunsup")
 _LONG_SECONDS = 30.0
 # The first fits pay for imports and cold caches, so a forecast waits for this much fitting.
 _MIN_SECONDS_TO_FORECAST = 1.0
-# A forward search that stops by itself takes at least about this many steps.
-_USUAL_STEPS = 10
 
 
 class SlowPathNotice:
@@ -34,14 +31,3 @@ class SlowPathNotice:
             self._is_given = True
             message = "This search may spend %.0f seconds or more in refits. %s"
             _logger.warning(message, forecast, self._engine.reason)
-
-
-def expected_subsets(optimizer: Optimizer, space: Subsets, limit: float) -> float:
-    """Roughly how many subsets a search will score."""
-    if isinstance(optimizer, ForwardSearch):
-        n_steps = min(space.max_size, space.min_size + _USUAL_STEPS)
-    elif isinstance(optimizer, BackwardSearch):
-        n_steps = space.n - space.min_size
-    else:
-        return min(limit, space.size) if isinstance(optimizer, ExhaustiveSearch) else limit
-    return min(limit, n_steps * (space.n - (n_steps - 1) / 2))

@@ -7,6 +7,7 @@ from skunsup._core.aliases import CV, Estimator, Scoring
 from skunsup._core.params import Seed
 from skunsup.feature_selection._items import Columns, Groups, Size
 from skunsup.feature_selection._wrapper.selector import WrapperSelector
+from skunsup.feature_selection._wrapper.shortlist import ShortlistSize
 from skunsup.feature_selection.scoring import EngineChoice
 from skunsup.optimize import MIMIC, BackwardSearch, ForwardSearch, GeneticAlgorithm, Optimizer
 
@@ -27,6 +28,7 @@ class _GreedyPreset(_Preset):
         n_features_to_select: Size = "auto",
         tol: float | None = None,
         floating: bool = False,
+        step: float = 1,
         scoring: Scoring = None,
         cv: CV = 5,
         feature_groups: Groups | None = None,
@@ -35,6 +37,7 @@ class _GreedyPreset(_Preset):
         max_time: float | None = None,
         refit: bool = False,
         engine: EngineChoice = "auto",
+        shortlist: ShortlistSize = None,
         racing: bool = False,
         checkpoint: str | os.PathLike | None = None,
         n_jobs: int | None = None,
@@ -45,6 +48,7 @@ class _GreedyPreset(_Preset):
         self.n_features_to_select = n_features_to_select
         self.tol = tol
         self.floating = floating
+        self.step = step
         self.scoring = scoring
         self.cv = cv
         self.feature_groups = feature_groups
@@ -53,6 +57,7 @@ class _GreedyPreset(_Preset):
         self.max_time = max_time
         self.refit = refit
         self.engine = engine
+        self.shortlist = shortlist
         self.racing = racing
         self.checkpoint = checkpoint
         self.n_jobs = n_jobs
@@ -73,6 +78,8 @@ class ForwardSelector(_GreedyPreset):
         Once the size is legal, take a step only if it gains at least this much.
     floating : bool, default=False
         After each step, remove columns while that beats the best known of that size.
+    step : int or float, default=1
+        How many columns a step changes, or what share of those that it could.
 
     Examples
     --------
@@ -101,6 +108,8 @@ class BackwardSelector(_GreedyPreset):
         a negative value accepts a loss.
     floating : bool, default=False
         After each step, put columns back while that beats the best known of that size.
+    step : int or float, default=1
+        How many columns a step changes, or what share of those that it could.
 
     Examples
     --------
@@ -165,6 +174,7 @@ class GeneticSelector(_Preset):
         max_time: float | None = None,
         refit: bool = False,
         engine: EngineChoice = "auto",
+        shortlist: ShortlistSize = None,
         racing: bool = False,
         checkpoint: str | os.PathLike | None = None,
         n_jobs: int | None = None,
@@ -186,6 +196,7 @@ class GeneticSelector(_Preset):
         self.max_time = max_time
         self.refit = refit
         self.engine = engine
+        self.shortlist = shortlist
         self.racing = racing
         self.checkpoint = checkpoint
         self.n_jobs = n_jobs
@@ -243,6 +254,7 @@ class MIMICSelector(_Preset):
         max_time: float | None = None,
         refit: bool = False,
         engine: EngineChoice = "auto",
+        shortlist: ShortlistSize = None,
         racing: bool = False,
         checkpoint: str | os.PathLike | None = None,
         n_jobs: int | None = None,
@@ -264,6 +276,7 @@ class MIMICSelector(_Preset):
         self.max_time = max_time
         self.refit = refit
         self.engine = engine
+        self.shortlist = shortlist
         self.racing = racing
         self.checkpoint = checkpoint
         self.n_jobs = n_jobs

@@ -35,7 +35,9 @@ class Race:
     final gap between two subsets is uncertain by ``noise * sqrt(2 * (1 / f - 1 / F))``.
     """
 
-    def __init__(self, scorer: Scorer, is_out_of_time: Callable[[], bool]) -> None:
+    def __init__(
+        self, scorer: Scorer, is_out_of_time: Callable[[], bool], show: Callable[[str], None]
+    ) -> None:
         if not isinstance(scorer, CrossValidatingScorer):
             raise ValueError(
                 f"racing=True needs folds, and {type(scorer).__name__} is not a "
@@ -43,6 +45,7 @@ class Race:
             )
         self._scorer = scorer
         self._is_out_of_time = is_out_of_time
+        self._show = show
         self._sum_of_squares = 0.0
         self._degrees_of_freedom = 0.0
 
@@ -61,6 +64,7 @@ class Race:
                     scores[reached, folds.start : folds.stop] = piece
                     n_run[reached] = folds.stop
                     n_done += len(piece)
+                    self._show(f"racing {n_done}/{len(rows)} on fold {folds.stop}/{n_folds}")
                     if may_stop and self._is_out_of_time():
                         break
             return rows[:n_done]

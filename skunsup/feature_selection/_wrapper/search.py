@@ -1,7 +1,7 @@
 """One search for a subset: an optimizer, driven against a scorer under a size rule."""
 
 import math
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from contextlib import closing
 
 import numpy as np
@@ -9,17 +9,27 @@ import numpy as np
 from skunsup.feature_selection._items import Items
 from skunsup.feature_selection._wrapper.guide import Guide
 from skunsup.feature_selection._wrapper.history import History, Recorder
+from skunsup.feature_selection._wrapper.plan import Plan
 from skunsup.feature_selection._wrapper.racing import Race
+from skunsup.feature_selection._wrapper.shortlist import StepShortlist
 from skunsup.feature_selection._wrapper.size_rule import SizeRule
+from skunsup.feature_selection._wrapper.surrogate import Surrogate
 from skunsup.feature_selection._wrapper.tie_breaker import TieBreaker, contested_places, is_blind
 from skunsup.feature_selection._wrapper.ties import TieLeveller, rounded
 from skunsup.feature_selection.scoring import Scorer
-from skunsup.optimize import BackwardSearch, Batch, CutStep, Driver, Flips, Run, subset_sizes
+from skunsup.optimize import (
+    BackwardSearch,
+    Batch,
+    CutStep,
+    Driver,
+    EvaluateRows,
+    Flips,
+    Run,
+    subset_sizes,
+)
 
 # The part of a stochastic search's budget that is kept for pruning its answer.
 _PRUNING_SHARE = 0.15
-# While subsets are too small to be fitted, so many of the most promising try each size.
-_N_PROBES = 3
 
 
 class SubsetSearch:
@@ -41,6 +51,7 @@ class SubsetSearch:
 
     def __init__(
         self,
+        plan: Plan,
         items: Items,
         size_rule: SizeRule,
         guide: Guide,
@@ -57,9 +68,10 @@ class SubsetSearch:
         self.cut_step: CutStep | None = None
         self.n_untried = 0
         self.n_unfit_steps = 0
+        self.guide = guide
         self._items = items
         self._size_rule = size_rule
-        self._guide = guide
+        self._plan = plan
         self._scorer = scorer
         self._on_progress = on_progress
         self._driver = Driver(
@@ -67,15 +79,15 @@ class SubsetSearch:
             size_rule.space,
             max_time=max_time,
             describe=self._describe if verbose else None,
-            shortlist=self._shortlist,
         )
-        self._race = Race(scorer, self._driver.is_out_of_time) if racing else None
+        self._race = (
+            Race(scorer, self._driver.is_out_of_time, self._driver.show) if racing else None
+        )
         self._ties = TieBreaker(items, guide, make_smooth_scorer, self._driver.is_out_of_time)
         self._has_deadline = max_time is not None
-        self._limit = math.inf
-        self._is_greedy = False
-        # Whether no subset of the last forward step had a score, as under PLS with few columns.
-        self._is_too_small = False
+        self._steps = StepShortlist(
+            plan.shortlist, plan.tol, items, guide, size_rule, self.recorder, self._is_at_risk
+        )
         self._n_equal_answers = 0
 
     @property
@@ -83,28 +95,25 @@ class SubsetSearch:
         """Whether the budget ended before a greedy search had reached a legal size."""
         return self._driver.was_cut_short
 
-    def follow(self, run: Run, limit: float, *, is_systematic: bool, is_greedy: bool) -> None:
-        """Score what `run` proposes, up to `limit` subsets."""
+    def run(self) -> None:
+        """Score what the optimizer proposes, up to the plan's limit."""
+        plan = self._plan
         space = self._size_rule.space
         has_choice = space.min_size < space.n
-        self._limit = limit
         with self._driver as driver:
             if self._size_rule.favours_small or not has_choice:
                 driver.evaluate(np.ones((1, space.n), dtype=bool))
             if not has_choice:
                 return
-            if is_greedy:
-                self._drive_greedily(run)
+            if plan.is_greedy:
+                self._drive_greedily(plan.run)
                 self.cut_step = driver.cut_step
                 return
-            if is_systematic or not self._size_rule.favours_small:
-                driver.drive(run, limit)
-            else:
-                reserve = int(_PRUNING_SHARE * limit) if limit < math.inf else 0
-                driver.drive(run, limit - reserve, price=self._price)
-                self._prune()
-            if is_systematic:
+            if plan.is_systematic:
+                driver.drive(plan.run, plan.limit)
                 self.n_untried = int(space.size - driver.n_evaluations)
+            else:
+                self._drive_stochastically()
             self._settle_answer()
 
     def chosen_row(self, history: History, *, any_size: bool = False) -> int | None:
@@ -116,8 +125,27 @@ class SubsetSearch:
         return n_steps + (self._n_equal_answers > 1)
 
     def _drive_greedily(self, run: Run) -> None:
-        self._is_greedy = True
-        self._driver.drive(run, self._limit, ends_path=self._ends_path, rank_step=self._rank_step)
+        self._driver.drive(
+            run,
+            self._plan.limit,
+            ends_path=self._ends_path,
+            rank_step=self._rank_step,
+            shortlist=self._score_step,
+        )
+
+    def _drive_stochastically(self) -> None:
+        run = self._plan.run
+        shortlist = None
+        if self._plan.shortlist is not None:
+            order = self.guide.order_of_items(self._items)
+            run = self._plan.seeded_run(order)
+            shortlist = Surrogate(self._plan.shortlist, order, self._price).score
+        if not self._size_rule.favours_small:
+            self._driver.drive(run, self._plan.limit, shortlist=shortlist)
+            return
+        reserve = int(_PRUNING_SHARE * self._plan.limit) if self._plan.limit < math.inf else 0
+        self._driver.drive(run, self._plan.limit - reserve, price=self._price, shortlist=shortlist)
+        self._prune()
 
     def _prune(self) -> None:
         """A stochastic search has no reason to shed columns that neither help nor harm."""
@@ -157,19 +185,26 @@ class SubsetSearch:
             return np.nan
         return rounded(self._scorer.score(self._items.columns(shared)).values)[0]
 
-    def _rank_step(
-        self, steps: Flips, values: np.ndarray, before: float, n_taken: int
-    ) -> np.ndarray:
-        """The rows of a scored step, the best first. The search takes the first `n_taken`."""
-        has_no_score = values.max() == -np.inf
+    def _score_step(self, subsets: Batch, evaluate: EvaluateRows) -> np.ndarray:
+        if isinstance(subsets, Flips):
+            return self._steps.score(subsets, evaluate)
+        return evaluate(range(len(subsets)))
+
+    def _rank_step(self, steps: Flips, values: np.ndarray) -> np.ndarray:
+        """The rows of a scored step, the best first."""
+        before = steps.base_value
+        n_taken = steps.n_taken
         is_cut = self._driver.cut_step is not None
-        self._is_too_small = steps.adding and has_no_score
-        if self._is_too_small and not is_cut:
+        has_too_few_scores = np.count_nonzero(values > -np.inf) < n_taken
+        if self._steps.is_too_small and not is_cut:
             self.n_unfit_steps += 1
-        if has_no_score or is_cut:
-            promising = self._guide.order(self._items.step(steps))
-            return promising[np.argsort(-values[promising], kind="stable")]
-        order = np.argsort(-values, kind="stable")
+        if has_too_few_scores or is_cut or not self._steps.is_whole:
+            order = self.guide.order(self._items.step(steps))
+        else:
+            order = np.arange(len(steps))
+        order = order[np.argsort(-values[order], kind="stable")]
+        if has_too_few_scores or is_cut:
+            return order
         places = contested_places(values[order], n_taken)
         if len(places) == 0:
             return order
@@ -201,21 +236,9 @@ class SubsetSearch:
                 start = stop
                 yield rounded(scores.values)
 
-    def _shortlist(self, subsets: Batch) -> Sequence[int]:
-        if self._is_greedy and isinstance(subsets, Flips):
-            # One evaluation may have to be kept for a legal subset.
-            is_covered = self._driver.n_evaluations + len(subsets) < self._limit
-            if self._is_too_small or self._has_deadline or not is_covered:
-                return self._promising_first(subsets)
-        return self._guide.shortlist(self._items.columns(subsets), self._scorer)
-
-    def _promising_first(self, subsets: Flips) -> Sequence[int]:
-        step = self._items.step(subsets)
-        order = self._guide.order(step)
-        probes = order[:_N_PROBES]
-        if self._is_too_small and np.isnan(self._scorer.score(step[probes]).values).all():
-            return probes.tolist()
-        return order.tolist()
+    def _is_at_risk(self, n_subsets: int) -> bool:
+        # One evaluation may have to be kept for a legal subset.
+        return self._has_deadline or self._driver.n_evaluations + n_subsets >= self._plan.limit
 
     def _price(self, subsets: Batch) -> np.ndarray:
         price = self._size_rule.price_of_column(self.recorder.best_standard_error)

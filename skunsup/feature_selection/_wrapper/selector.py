@@ -9,14 +9,21 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import MetaEstimatorMixin
+from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skunsup._core.aliases import CV, Estimator, Params, Scoring, Table
 from skunsup._core.input import tables
-from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_jobs
+from skunsup._core.params import (
+    Seed,
+    as_generator,
+    check_choice,
+    check_integer,
+    check_jobs,
+    is_integer,
+)
 from skunsup.feature_selection._items import Columns, Groups, Items, Size
 from skunsup.feature_selection._task.composites import is_composite
 from skunsup.feature_selection._task.inputs import accepted_input, needs_y
@@ -25,11 +32,14 @@ from skunsup.feature_selection._wrapper.cautions import cautions
 from skunsup.feature_selection._wrapper.guide import Guide
 from skunsup.feature_selection._wrapper.history import History
 from skunsup.feature_selection._wrapper.linear_merit import LinearMerit
+from skunsup.feature_selection._wrapper.model_guide import ModelGuide
 from skunsup.feature_selection._wrapper.notebook import NotebookSummary
-from skunsup.feature_selection._wrapper.notice import SlowPathNotice, expected_subsets
+from skunsup.feature_selection._wrapper.notice import SlowPathNotice
+from skunsup.feature_selection._wrapper.plan import Plan
 from skunsup.feature_selection._wrapper.predictor import PredictingSelector, predicting_routes
 from skunsup.feature_selection._wrapper.ranking import ranks
 from skunsup.feature_selection._wrapper.search import SubsetSearch
+from skunsup.feature_selection._wrapper.shortlist import ShortlistSize
 from skunsup.feature_selection._wrapper.size_rule import OneStandardErrorRule, SizeRule
 from skunsup.feature_selection.scoring import Engine, EngineChoice, Task, check_engine_choice
 from skunsup.optimize import (
@@ -39,13 +49,7 @@ from skunsup.optimize import (
     Optimizer,
     as_optimizer,
     check_limits,
-    evaluation_limit,
-    is_systematic,
-    usual_budget,
 )
-
-# A longer search than this share of the usual budget only overfits the folds.
-_EFFORT = 0.5
 
 
 class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
@@ -87,6 +91,13 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
         distribution; one with a parameter that it does not understand is refitted.
         A subclass of `~skunsup.feature_selection.scoring.Family` or
         `~skunsup.feature_selection.scoring.Scorer` is an engine of your own.
+    shortlist : int or "auto", optional
+        Score only so many of each step's or generation's subsets, which a cheap guide picks.
+        "auto" scores more where the guide proves unreliable, and all of a step before it
+        concludes that nothing helps. A stochastic search's default budget is then a third.
+    step : int or float, default=1
+        For a greedy search, how many columns a step changes, or what share of those that it
+        could. With a shortlist that is no longer, the guide alone picks them.
     racing : bool, default=False
         Score fold by fold, and drop subsets that can no longer plausibly win their batch.
     checkpoint : str or path, optional
@@ -140,6 +151,10 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
     ['bmi', 'bp', 's5']
     """
 
+    # For a pickle of release 0.1.0, which lacks them.
+    shortlist: ShortlistSize = None
+    step: float = 1
+
     def __init__(
         self,
         estimator: Estimator,
@@ -154,6 +169,8 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
         max_time: float | None = None,
         refit: bool = False,
         engine: EngineChoice = "auto",
+        shortlist: ShortlistSize = None,
+        step: float = 1,
         racing: bool = False,
         checkpoint: str | os.PathLike | None = None,
         n_jobs: int | None = None,
@@ -171,6 +188,8 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
         self.max_time = max_time
         self.refit = refit
         self.engine = engine
+        self.shortlist = shortlist
+        self.step = step
         self.racing = racing
         self.checkpoint = checkpoint
         self.n_jobs = n_jobs
@@ -207,17 +226,19 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
         items = Items(task.X.shape[1], names, self.feature_groups, self.fixed_features)
         size_rule = self._size_rule(items, n_samples=task.X.shape[0])
         optimizer = self._optimizer()
-        budget = self.max_evaluations or usual_budget(optimizer, size_rule.space, _EFFORT)
-        run = optimizer.start(size_rule.space, rng, max_evaluations=budget)
-        is_greedy = isinstance(optimizer, ForwardSearch | BackwardSearch)
-        limit = evaluation_limit(run, self.max_evaluations, self.max_time)
-        guide = Guide(LinearMerit(task))
+        plan = Plan(
+            optimizer, size_rule.space, rng, self.shortlist, self.max_evaluations, self.max_time
+        )
+        merit = LinearMerit(task)
+        guide = Guide(merit)
         if isinstance(optimizer, ExhaustiveSearch) and self.max_time is not None:
-            items = guide.promising_first(items)
+            items = items.renumbered(guide.order_of_items(items))
 
         with Engine(task, self.engine, self.n_jobs, self.checkpoint) as engine:
-            n_expected = expected_subsets(optimizer, size_rule.space, limit)
+            if self.shortlist is not None:
+                guide = ModelGuide(task, merit, engine.inspector())
             search = SubsetSearch(
+                plan,
                 items,
                 size_rule,
                 guide,
@@ -227,15 +248,10 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
                 racing=self.racing,
                 max_time=self.max_time and self.max_time - (time.monotonic() - started),
                 verbose=self.verbose,
-                on_progress=SlowPathNotice(engine, n_expected, self.max_time).update,
+                on_progress=SlowPathNotice(engine, plan.n_expected, self.max_time).update,
             )
             try:
-                search.follow(
-                    run,
-                    limit,
-                    is_systematic=is_systematic(optimizer),
-                    is_greedy=is_greedy,
-                )
+                search.run()
             except KeyboardInterrupt:
                 if search.recorder.n_subsets:
                     history = search.recorder.history()
@@ -334,7 +350,14 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
         )
 
     def _optimizer(self) -> Optimizer:
-        return as_optimizer(self.optimizer)
+        optimizer = as_optimizer(self.optimizer)
+        if is_integer(self.step) and self.step == 1:
+            return optimizer
+        if not isinstance(optimizer, ForwardSearch | BackwardSearch):
+            raise ValueError(
+                f"step={self.step!r} is for forward and backward search; got {self.optimizer!r}."
+            )
+        return clone(optimizer).set_params(step=self.step)
 
     def _size_rule(self, items: Items, n_samples: int) -> SizeRule:
         space = items.space(self.n_features_to_select)
@@ -348,6 +371,7 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
         check_limits(self.max_evaluations, self.max_time, self.verbose)
         check_engine_choice(self.engine)
         check_choice("refit", self.refit, [False, True])
+        check_integer("shortlist", self.shortlist, 1, or_else=[None, "auto"])
         check_choice("racing", self.racing, [False, True])
         check_jobs(self.n_jobs)
         if not isinstance(self.checkpoint, str | os.PathLike | None):

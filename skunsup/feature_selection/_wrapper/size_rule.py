@@ -38,6 +38,10 @@ class SizeRule:
         """What a stochastic search is charged for each column."""
         return 0.0
 
+    def least_gain(self, standard_error: float) -> float:
+        """What additions must gain, on average, to be of any help."""
+        return 0.0
+
     def ends_path(self, values: list[float], adding: bool, standard_error: float) -> bool:
         """Whether a greedy search should stop, given its best value at each size so far."""
         return False
@@ -86,6 +90,9 @@ class OneStandardErrorRule(SizeRule):
         # Without a price, a search gathers the columns that help only by chance.
         return _PRICE * self._bias * standard_error
 
+    def least_gain(self, standard_error: float) -> float:
+        return standard_error * max(self._bias, _LEAST_GAIN / _PATIENCE)
+
     def ends_path(self, values: list[float], adding: bool, standard_error: float) -> bool:
         if len(values) <= _PATIENCE:
             return False
@@ -95,7 +102,7 @@ class OneStandardErrorRule(SizeRule):
             return False
         # Additions pay by gaining more than chance would; removals pay unless they lose.
         if adding:
-            return recent <= earlier + standard_error * max(_PATIENCE * self._bias, _LEAST_GAIN)
+            return recent <= earlier + _PATIENCE * self.least_gain(standard_error)
         return recent < earlier - standard_error
 
     def _allowed_loss(self, standard_error: float) -> float:

@@ -1,0 +1,88 @@
+"""Ranking the candidates of a greedy step by what the model has shown so far."""
+
+from functools import cached_property
+
+import numpy as np
+
+from skunsup.feature_selection._wrapper.guide import Guide
+from skunsup.feature_selection._wrapper.linear_merit import LinearMerit
+from skunsup.feature_selection._wrapper.residual_merit import ResidualMerit
+from skunsup.feature_selection.scoring import Blocks, Importances, Inspector, Step, Task
+
+
+class ModelGuide(Guide):
+    """Removals go by the model's importances. Additions go by two rankings in turn.
+
+    One is what a column explains of the current residuals, which knows what is redundant. The other
+    is its importance in one fit on all the columns, which knows what matters only in company.
+    Where the model gives no answer, linear correlation stands in.
+    """
+
+    description = "the shortlist's guide"
+
+    def __init__(self, task: Task, merit: LinearMerit, inspector: Inspector) -> None:
+        super().__init__(merit)
+        self._task = task
+        self._inspector = inspector
+        self._residuals = ResidualMerit(task)
+        self._latest: dict[tuple[bytes, bool], np.ndarray] = {}
+
+    def order(self, step: Step) -> np.ndarray:
+        merits = _of_blocks(self._merits(step), step.blocks)
+        if not step.adding:
+            return np.argsort(merits, kind="stable")
+        importances = _of_blocks(self._of_all.values, step.blocks)
+        if not importances.any():
+            return np.argsort(-merits, kind="stable")
+        return _in_turn(merits, importances)
+
+    def _merits(self, step: Step) -> np.ndarray:
+        """For each column. Ties and cut steps ask about a step again, so the latest is kept."""
+        key = step.base.tobytes(), step.adding
+        if key not in self._latest:
+            name = "residuals" if step.adding else "importances"
+            measure = self._measure_residuals if step.adding else self._measure_importances
+            merits = self._inspector.recall(name, step.base, len(step.base), measure)
+            self._latest = {key: merits}
+            if not (step.adding and self._is_linear):
+                self._inspector.expect_step(step.adding)
+        return self._latest[key]
+
+    @property
+    def _is_linear(self) -> bool:
+        """Whether correlation is the measure, since the model could not use what bins find."""
+        return self._of_all.is_linear or self._task.y is None
+
+    def _measure_residuals(self, base: np.ndarray) -> np.ndarray:
+        if not self._is_linear:
+            held_out = self._inspector.held_out(base) if base.any() else None
+            if held_out is not None or not base.any():
+                return self._residuals.beside(base, held_out, self._inspector.method)
+        return self._merit.beside(base)
+
+    def _measure_importances(self, base: np.ndarray) -> np.ndarray:
+        importances = self._inspector.importances(base)
+        return self._merit.alone if importances is None else np.nan_to_num(importances)
+
+    @cached_property
+    def _of_all(self) -> Importances:
+        def measure(everything: np.ndarray) -> np.ndarray:
+            found = self._inspector.importances_of_all() or Importances(np.zeros(len(everything)))
+            return np.append(np.nan_to_num(found.values), found.is_linear)
+
+        everything = np.ones(self._task.X.shape[1], dtype=bool)
+        numbers = self._inspector.recall("all", everything, len(everything) + 1, measure)
+        return Importances(numbers[:-1], is_linear=bool(numbers[-1]))
+
+
+def _of_blocks(merits: np.ndarray, blocks: Blocks) -> np.ndarray:
+    """A block is as good as its best column, or as their sum on the scale of one's noise."""
+    pooled = blocks.reduce(np.add, merits) / np.sqrt(blocks.widths)
+    return np.maximum(blocks.reduce(np.maximum, merits), pooled)
+
+
+def _in_turn(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The rows in the order in which two rankings, taking turns, name them."""
+    named = np.column_stack([np.argsort(-merits, kind="stable") for merits in (first, second)])
+    _, first_mentions = np.unique(named, return_index=True)
+    return np.argsort(first_mentions)
