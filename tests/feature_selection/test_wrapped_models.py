@@ -362,3 +362,28 @@ def test_the_package_imports_none_of_these_libraries():
     libraries = "{'lightgbm', 'xgboost', 'catboost', 'imblearn', 'feature_engine'}"
     code = f"import sys, skunsup.feature_selection; print({libraries} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_lightgbm_gets_categories_coded_once_and_scores_the_same(monkeypatch):
+    rng = np.random.default_rng(0)
+    shops = pd.Categorical(rng.choice(["c", "a", "d", "b", None], 400), categories=list("dcbae"))
+    grades = pd.Categorical(rng.integers(6, size=400), ordered=True)
+    X = pd.DataFrame({"size": rng.normal(size=400), "shop": shops, "grade": grades})
+    y = X["shop"].isin(["d", "b"]) + 2.0 * X["shop"].isna() + grades.codes % 2 + X["size"]
+    model = LGBMRegressor(n_estimators=5, min_data_per_group=5, verbose=-1, n_jobs=1)
+    expected = [
+        cross_val_score(model, X.iloc[:, list(columns)], y).mean()
+        for columns in [(0, 1), (0, 2), (1, 2)]
+    ]
+    dtypes = []
+    fit = LGBMRegressor.fit
+
+    def spied(self, X, y, **params):
+        dtypes.extend(map(str, X.dtypes))
+        return fit(self, X, y, **params)
+
+    monkeypatch.setattr(LGBMRegressor, "fit", spied)
+    selector = WrapperSelector(model, "exhaustive", n_features_to_select=2).fit(X, y)
+    np.testing.assert_allclose(selector.cv_results_["mean_test_score"], expected, rtol=1e-12)
+    assert set(dtypes) == {"float64"}
+    assert X.dtypes.tolist()[1:] == ["category"] * 2

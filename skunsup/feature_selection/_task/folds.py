@@ -10,6 +10,7 @@ from sklearn import config_context, get_config
 
 from skunsup._core.aliases import Params, Scoring, Table
 from skunsup._core.input import tables
+from skunsup.feature_selection._task.category_codes import coded
 from skunsup.feature_selection._task.composites import is_composite
 from skunsup.feature_selection._task.encoder import Encoded, FoldEncoder
 from skunsup.feature_selection._task.encoding import Encoding, NotColumnwise
@@ -50,6 +51,8 @@ class Fold(NamedTuple):
     # The training rows, with what the settings of the model have had to find out about them.
     flow: Flow
     split: Split | None = None
+    # If categories have become codes, the columns that the model must be told are labels.
+    is_label: np.ndarray | None = None
 
     def model_columns(self, subset: np.ndarray) -> np.ndarray:
         return np.flatnonzero(subset[self.encoding.sources])
@@ -126,6 +129,17 @@ class Folds:
         fold = self._fold_of(index, Encoded(X, X, self._verbatim()))
         return fold._replace(flow=Flow(X, self.task.y), split=self._splits[index])
 
+    def coded(self, index: int) -> Fold:
+        """As `lean`, with codes for categories where the model would only make those itself."""
+        fold = self.lean(index)
+        is_kept = self._cache.folds.get(index) is fold
+        if not is_kept or self.task.settings.found:
+            return fold
+        if index not in self._cache.coded_folds:
+            codes = coded(self.stages.model, fold.train, fold.test)
+            self._cache.coded_folds[index] = fold._replace(**codes._asdict()) if codes else fold
+        return self._cache.coded_folds[index]
+
     def shared(self, index: int) -> Fold:
         """A fold that must not be changed, laid out so that columns are cheap to take."""
         cache = self._cache
@@ -189,6 +203,7 @@ class _Cache:
     def __init__(self) -> None:
         self.source: Source | None = None
         self.folds: dict[int, Fold] = {}
+        self.coded_folds: dict[int, Fold] = {}
         self.obstacles: dict[int, str] = {}
         self.n_bytes = 0
 

@@ -39,7 +39,8 @@ class Fitter:
         self.task = folds.task
         model = folds.stages.model.estimator
         self._model = single_threaded(model) if is_parallel else model
-        self.has_settings = self.task.settings.are_in(model)
+        # Categories are coded only for a model that has no setting to cut.
+        self.has_settings = fold.is_label is None and self.task.settings.are_in(model)
         is_used = metric and (metric.response in ("labels", "values") or metric.is_ranking)
         self._metric = metric if is_used else None
         self._has_succeeded = False
@@ -51,6 +52,9 @@ class Fitter:
             model, params = self.task.settings.cut(whole, fold.flow, fold.model_columns(subset))
         else:
             model, params = Stage(clone(self._model), fold.fit_params)
+        if fold.is_label is not None:
+            labels = np.flatnonzero(fold.is_label[fold.model_columns(subset)])
+            params = params | {"categorical_feature": labels.tolist()}
         train, test = fold.tables_of(subset)
         model.fit(train, *if_any(fold.y_train), **params)
         return Fitted(model, train, test)

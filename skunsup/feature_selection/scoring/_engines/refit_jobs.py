@@ -83,7 +83,9 @@ class _FoldFitters:
         return self._fitter_on(self._work.whole)
 
     def _fitter_on(self, folds: Folds) -> Fitter:
-        return Fitter(folds, folds.lean(self._index), self._work.metric, self._is_parallel)
+        is_raw = folds is self._work.whole
+        fold = folds.lean(self._index) if is_raw else folds.coded(self._index)
+        return Fitter(folds, fold, self._work.metric, self._is_parallel)
 
 
 class Setting(NamedTuple):
