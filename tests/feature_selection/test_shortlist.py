@@ -294,7 +294,7 @@ def test_the_selectors_step_reaches_an_optimizer_without_changing_it():
 def test_auto_tries_every_column_before_it_concludes_that_none_helps(options):
     X, y = table(n_columns=60)
     ranked = np.argsort(-np.abs(np.corrcoef(X.T, y)[-1, :-1]))
-    worths = np.full(60, -0.1)
+    worths = -np.linspace(0.1, 0.2, 60)
     worths[[7, *ranked[-2:]]] = 1
     selector = ForwardSelector(TREE, engine=worth_of(worths), shortlist="auto", **options)
     assert chosen(selector.fit(X, y)) == np.flatnonzero(worths > 0).tolist()
