@@ -105,6 +105,12 @@ def test_residuals_alone_find_curves_and_pairs(options):
     assert chosen(selector.fit(*table())) == USEFUL
 
 
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+def test_all_the_columns_are_fitted_once_for_their_score_and_their_importances(direction):
+    selector = WrapperSelector(TREE, direction, shortlist=1).fit(*table())
+    assert selector.n_refits_ <= 5 * selector.n_evaluations_
+
+
 def test_importances_find_columns_that_matter_only_together():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1500, 25))

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from skunsup.feature_selection._items import Items
 from skunsup.feature_selection._wrapper.guide import Guide
 from skunsup.feature_selection._wrapper.linear_merit import LinearMerit
 from skunsup.feature_selection._wrapper.residual_merit import ResidualMerit
@@ -26,6 +27,8 @@ class ModelGuide(Guide):
         self._inspector = inspector
         self._residuals = ResidualMerit(task)
         self._latest: dict[tuple[bytes, bool], np.ndarray] = {}
+        # A search may begin by scoring all the columns, whose importances every guide needs.
+        inspector.expect("importances")
 
     def order(self, step: Step) -> np.ndarray:
         merits = _of_blocks(self._merits(step), step.blocks)
@@ -36,6 +39,12 @@ class ModelGuide(Guide):
             return np.argsort(-merits, kind="stable")
         return _in_turn(merits, importances)
 
+    def order_of_items(self, items: Items) -> np.ndarray:
+        order = super().order_of_items(items)
+        # No step follows, so the search's fits need not predict for one.
+        self._inspector.expect(None)
+        return order
+
     def _merits(self, step: Step) -> np.ndarray:
         """For each column. Ties and cut steps ask about a step again, so the latest is kept."""
         key = step.base.tobytes(), step.adding
@@ -44,8 +53,10 @@ class ModelGuide(Guide):
             measure = self._measure_residuals if step.adding else self._measure_importances
             merits = self._inspector.recall(name, step.base, len(step.base), measure)
             self._latest = {key: merits}
-            if not (step.adding and self._is_linear):
-                self._inspector.expect_step(step.adding)
+            if step.adding:
+                self._inspector.expect(None if self._is_linear else "held_out")
+            else:
+                self._inspector.expect("importances")
         return self._latest[key]
 
     @property

@@ -17,7 +17,7 @@ class Findings:
         self._kept: dict[tuple[str, bytes, int], Finding] = {}
         self._n_cells = 0
 
-    def watch(self, probe: Probe) -> None:
+    def watch(self, probe: Probe | None) -> None:
         """Forget what is kept, and apply `probe` to the coming fits."""
         self._probe = probe
         self._kept.clear()

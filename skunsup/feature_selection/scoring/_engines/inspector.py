@@ -1,6 +1,7 @@
 """What a guide may ask about the model, whichever engine scores it."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
@@ -63,11 +64,14 @@ class Inspector:
         except Exception:
             return None
 
-    def expect_step(self, adding: bool) -> None:
-        """Have the coming fits keep what the step after them will ask about their winner."""
-        probe: Probe = PredictionProbe(self.method) if adding else ImportanceProbe()
+    def expect(self, question: Literal["held_out", "importances"] | None) -> None:
+        """Have the coming fits keep what will next be asked about one of them."""
+        probes: dict[str, Probe] = {
+            "held_out": PredictionProbe(self.method),
+            "importances": ImportanceProbe(),
+        }
         if self._refit is not None:
-            self._refit.findings.watch(probe)
+            self._refit.findings.watch(None if question is None else probes[question])
 
     def recall(
         self, name: str, subset: np.ndarray, size: int, measure: Callable[[np.ndarray], np.ndarray]

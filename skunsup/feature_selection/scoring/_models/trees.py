@@ -6,7 +6,6 @@ between columns. So a score is distributed as a refit's over its seeds, and is n
 
 import copy
 import math
-from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -61,7 +60,9 @@ class Trees(OnDemandFamily):
         self._kept_weights: dict[int, np.ndarray] = {}
         self._keeps_weights = _BYTES_PER_WEIGHT * self._n_trees * len(fold.y) < fold.spare_bytes / 2
         n_cells = (len(fold.y) + fold.n_test) * fold.n_columns
-        self._keeps_columns = _BYTES_PER_CELL * n_cells < fold.spare_bytes / 2
+        self._all_columns: _Sorted | None = None
+        if _BYTES_PER_CELL * n_cells < fold.spare_bytes / 2:
+            self._all_columns = self._sorted(np.ones(fold.n_columns, dtype=bool))
         self._set_target()
 
     @classmethod
@@ -112,7 +113,7 @@ class Trees(OnDemandFamily):
 
     def _grow(self, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The trees' predictions added up, each column's gains, and the subsets to decline."""
-        table = self._all_columns if self._keeps_columns else self._sorted(masks.max(axis=0))
+        table = self._all_columns or self._sorted(masks.max(axis=0))
         own_masks = masks[:, table.columns.keys]
         sizes = own_masks.sum(axis=1)
         members = Blocks(own_masks.nonzero()[1], np.append(0, sizes.cumsum()))
@@ -142,10 +143,6 @@ class Trees(OnDemandFamily):
             if self._keeps_weights:
                 self._kept_weights[batch] = weights
         return weights
-
-    @cached_property
-    def _all_columns(self) -> _Sorted:
-        return self._sorted(np.ones(self._fold.n_columns, dtype=bool))
 
     def _sorted(self, mask: np.ndarray) -> _Sorted:
         keys = np.flatnonzero(mask)
