@@ -159,6 +159,7 @@ def test_lists_made_at_each_node_give_the_trees_of_kept_ones(n_classes):
         pools,
         weights,
         np.zeros(1, np.uint64),
+        np.empty((0, 0)),
     )
     assert len(np.unique(grown.leaves)) > 200
     assert_array_equal(*grown.sums)
@@ -211,6 +212,16 @@ def test_predictions_and_errors_are_spread_as_scikit_learns_over_seeds(model, n_
     # Each row's mean prediction agrees too, which one wrong rule would break.
     assert (z_scores(ours, theirs) ** 2).mean() < 1.8
     assert 0.75 < ours.var(axis=0).mean() / theirs.var(axis=0).mean() < 1.33
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_on_the_training_rows_importances_are_scikit_learns(n_classes):
+    X, y = table(0, n_classes)
+    model = (DecisionTreeClassifier if n_classes else DecisionTreeRegressor)(max_depth=3)
+    rows = np.arange(len(y))
+    with Engine(Task(model, X, y, cv=[(rows, rows)]), "fast") as engine:
+        found = engine.scorer.importances(np.ones(5, dtype=bool))
+    assert_allclose(found / found.sum(), model.fit(X, y).feature_importances_, atol=1e-12)
 
 
 def test_a_score_depends_on_the_subset_alone():

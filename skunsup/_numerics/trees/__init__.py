@@ -1,7 +1,8 @@
 """Decision trees that are grown to answer for given test rows, and are never stored.
 
-`data` holds what trees are grown on, `growth` the loop over nodes, `splits` the search for a
-node's split, `orders` the rows of a node in the order of each column, and `draws` the randomness.
+`data` holds what trees are grown on, `growth` the loop over the `nodes`, `splits` the search for a
+node's split, `impurity` what a cut gains, `orders` the rows of a node in the order of each column,
+and `draws` the randomness.
 """
 
 from skunsup._numerics.trees.data import Columns, Orders, Pools, Rules, Target

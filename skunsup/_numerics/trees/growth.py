@@ -1,7 +1,6 @@
 """Growing trees depth first, with the test rows sent down as the splits are made.
 
-A node that no test row reaches changes no prediction, so it is not grown. A node's number is its
-path: the root is 1, and the children of i are 2i for the high side and 2i + 1 for the low.
+A node that no test row reaches changes no prediction, so it is not grown.
 """
 
 from typing import NamedTuple
@@ -12,6 +11,14 @@ from skunsup._core.execution.jit import inlined_kernel, inner_kernel, kernel, un
 from skunsup._numerics.trees.data import Columns, Orders, Pools, Rules, Target
 from skunsup._numerics.trees.draws import deal_tickets, member_mask, mixed, next_ticket
 from skunsup._numerics.trees.impurity import NO_GAIN, Bag, Limits, add_up, new_bag
+from skunsup._numerics.trees.nodes import (
+    NODE,
+    Tree,
+    held_out_gain,
+    note_parent,
+    open_children,
+    open_root,
+)
 from skunsup._numerics.trees.orders import (
     MAX_OPEN_NODES,
     Lists,
@@ -19,32 +26,18 @@ from skunsup._numerics.trees.orders import (
     list_root,
     list_rows,
     new_lists,
-    part_lists,
 )
 from skunsup._numerics.trees.splits import (
-    GAPS_HIGH,
-    GAPS_UNSEEN,
     Split,
     best_split,
     no_split,
-    part_rows,
     random_split,
 )
 
 # Making a column's list at a node costs as much as keeping so many lists through a split.
 _KEPT_PER_MADE = 5
-# Targets that are this close have a variance which scikit-learn takes for zero.
-_LEAST_SPREAD = 3e-8
 # A gain may miss the least gain by this share of the tree's weight, as in scikit-learn.
 _ROUNDING = float(np.finfo(np.float64).eps)
-_NODE = np.dtype(
-    [
-        *[(name, np.int64) for name in ("start", "stop", "test_start", "test_stop", "depth")],
-        ("number", np.uint64),
-        ("may_split", np.bool_),
-    ],
-    align=True,
-)
 
 
 class Grown(NamedTuple):
@@ -55,30 +48,16 @@ class Grown(NamedTuple):
     sums : ndarray of shape (n_pools, width, n_test)
         The mean targets of each row's leaves, added up over the trees.
     gains : ndarray of shape (n_columns,)
-        What each column's splits have gained, added up over the trees and the pools.
+        How far each column's splits have moved the predictions towards the test rows' targets,
+        added up over the trees and the pools. On the training rows that would be their gain. On
+        others a useless column has about zero, however many cuts it offers (Zhou and Hooker 2021).
     leaves : ndarray of shape (n_test,)
-        The number of each row's leaf in the last tree.
+        The number of each row's leaf in the last tree, as `nodes` describes it.
     """
 
     sums: np.ndarray
     gains: np.ndarray
     leaves: np.ndarray
-
-
-class _Tree(NamedTuple):
-    """One tree's pool, and scratch space. Each open node owns a run of `rows` and of `tests`."""
-
-    pool: np.ndarray
-    keys: np.ndarray
-    n_drawn: int
-    keeps_lists: bool
-    seed: np.uint64
-    weight: float
-    rows: np.ndarray
-    tests: np.ndarray
-    sides: np.ndarray
-    tickets: np.ndarray
-    nodes: np.ndarray
 
 
 @kernel
@@ -90,8 +69,12 @@ def grow(
     pools: Pools,
     weights: np.ndarray,
     seeds: np.ndarray,
+    truth: np.ndarray,
 ) -> Grown:
-    """Grow a tree for each of `seeds` on each pool. `weights` has a row for each tree."""
+    """Grow a tree for each of `seeds` on each pool. `weights` has a row for each tree.
+
+    `truth` has the target's vector for each test row, or no rows if `Grown.gains` is not wanted.
+    """
     n_columns, n_rows = columns.train.shape
     n_test = columns.test.shape[1]
     n_pools = len(pools.n_drawn)
@@ -112,7 +95,8 @@ def grow(
     tests = np.empty(n_test, np.uint32)
     sides = np.empty((2, max(n_rows, n_test)), np.uint32)
     tickets = np.empty(len(keys), np.uint32)
-    nodes = np.empty(MAX_OPEN_NODES, _NODE)
+    nodes = np.empty(MAX_OPEN_NODES, NODE)
+    parent_means = np.empty((MAX_OPEN_NODES, target.width))
 
     for number in range(len(seeds)):
         weight = _fill_bag(bag, target, weights[number])
@@ -122,7 +106,7 @@ def grow(
             n_drawn = pools.n_drawn[index]
             keeps_lists = _keeps_lists(rules, len(pool), n_drawn)
             seed = seeds[number]
-            tree = _Tree(
+            tree = Tree(
                 pool,
                 keys[members],
                 n_drawn,
@@ -134,8 +118,9 @@ def grow(
                 sides,
                 tickets,
                 nodes,
+                parent_means,
             )
-            _grow_tree(columns, orders, target, rules, tree, bag, lists, grown, index)
+            _grow_tree(columns, orders, target, rules, tree, bag, lists, grown, index, truth)
     return grown
 
 
@@ -162,13 +147,14 @@ def _grow_tree(
     orders: Orders,
     target: Target,
     rules: Rules,
-    tree: _Tree,
+    tree: Tree,
     bag: Bag,
     lists: Lists,
     grown: Grown,
     index: int,
+    truth: np.ndarray,
 ) -> None:
-    _open_root(tree, bag, target, rules)
+    open_root(tree, bag, target, rules)
     if tree.keeps_lists:
         list_root(lists, orders, tree.pool, bag.weights)
     min_weight = rules.min_leaf_share * tree.weight
@@ -180,13 +166,16 @@ def _grow_tree(
             slot -= 1
             continue
         weight = add_up(bag, target, tree.rows[node.start : node.stop], bag.node_sums)
+        if len(truth) and node.depth:
+            grown.gains[node.parent_column] += held_out_gain(tree, slot, bag, weight, truth)
         split = no_split()
         if node.may_split and weight >= 2 * min_weight:
             limits = Limits(node.stop - node.start, weight, rules.min_leaf_rows, min_weight)
             split = _choose_split(columns, orders, target, rules, tree, bag, lists, slot, limits)
         if split.gain > min_gain:
-            grown.gains[split.column] += split.gain
-            _open_children(columns, target, rules, tree, lists, slot, split)
+            open_children(columns, target, rules, tree, lists, slot, split)
+            if len(truth):
+                note_parent(tree, slot, bag, weight, split)
             slot += 1
             continue
         for row in tree.tests[node.test_start : node.test_stop]:
@@ -202,7 +191,7 @@ def _choose_split(
     orders: Orders,
     target: Target,
     rules: Rules,
-    tree: _Tree,
+    tree: Tree,
     bag: Bag,
     lists: Lists,
     slot: int,
@@ -258,102 +247,3 @@ def _choose_split(
         if split.gain > best.gain:
             best = split
     return best
-
-
-@inlined_kernel
-def _open_root(tree: _Tree, bag: Bag, target: Target, rules: Rules) -> None:
-    n_rows = np.uint64(0)
-    for row in range(len(bag.weights)):
-        tree.rows[n_rows] = row
-        n_rows += np.uint64(bag.weights[row] > 0)
-    for row in range(len(tree.tests)):
-        tree.tests[row] = row
-    _open(tree, 0, target, rules, (0, np.int64(n_rows)), (0, len(tree.tests)), 0, np.uint64(1))
-
-
-@inlined_kernel
-def _open_children(
-    columns: Columns,
-    target: Target,
-    rules: Rules,
-    tree: _Tree,
-    lists: Lists,
-    slot: int,
-    split: Split,
-) -> None:
-    """Put the larger child of the node at `slot` in its place, and the smaller one behind."""
-    node = tree.nodes[slot]
-    rows = tree.rows[node.start : node.stop]
-    is_label = columns.is_label[split.column]
-    n_high = _put_high_first(split, is_label, split.gaps == GAPS_HIGH, columns.train, rows, tree)
-    is_high_larger = 2 * n_high >= len(rows)
-    are_gaps_high = is_high_larger if split.gaps == GAPS_UNSEEN else split.gaps == GAPS_HIGH
-    tests = tree.tests[node.test_start : node.test_stop]
-    n_high_tests = _put_high_first(split, is_label, are_gaps_high, columns.test, tests, tree)
-
-    high_rows = node.start, node.start + n_high
-    low_rows = node.start + n_high, node.stop
-    high_tests = node.test_start, node.test_start + n_high_tests
-    low_tests = node.test_start + n_high_tests, node.test_stop
-    depth = node.depth + 1
-    number = np.uint64(2) * node.number
-    high_slot = slot + (not is_high_larger)
-    low_slot = slot + is_high_larger
-    _open(tree, high_slot, target, rules, high_rows, high_tests, depth, number)
-    _open(tree, low_slot, target, rules, low_rows, low_tests, depth, number + np.uint64(1))
-    smaller = tree.nodes[slot + 1]
-    if tree.keeps_lists and (tree.nodes[slot].may_split or smaller.may_split):
-        part_lists(lists, slot, len(tree.pool), len(rows), tree.rows[smaller.start : smaller.stop])
-
-
-@inlined_kernel
-def _put_high_first(
-    split: Split,
-    is_label: bool,
-    are_gaps_high: bool,
-    values: np.ndarray,
-    rows: np.ndarray,
-    tree: _Tree,
-) -> int:
-    low = tree.sides[0]
-    n_high = part_rows(split, is_label, are_gaps_high, values, rows, rows, low)
-    rest = rows[n_high:]
-    for at in range(len(rest)):
-        rest[at] = low[at]
-    return n_high
-
-
-@inlined_kernel
-def _open(
-    tree: _Tree,
-    slot: int,
-    target: Target,
-    rules: Rules,
-    rows: tuple[int, int],
-    tests: tuple[int, int],
-    depth: int,
-    number: np.uint64,
-) -> None:
-    node = tree.nodes[slot]
-    node.start, node.stop = rows
-    node.test_start, node.test_stop = tests
-    node.depth = depth
-    node.number = number
-    node.may_split = (
-        node.test_stop > node.test_start
-        and node.stop - node.start >= rules.min_node_rows
-        and depth < rules.max_depth
-        and _is_mixed(target, tree.rows[node.start : node.stop])
-    )
-
-
-@inlined_kernel
-def _is_mixed(target: Target, rows: np.ndarray) -> bool:
-    first = rows[0]
-    for row in rows:
-        if target.offsets[row] != target.offsets[first]:
-            return True
-        for value in range(target.values.shape[1]):
-            if abs(target.values[row, value] - target.values[first, value]) > _LEAST_SPREAD:
-                return True
-    return False

@@ -54,4 +54,5 @@ class RandomTrees:
         pools = Pools(columns.keys, np.array([0, len(columns.keys)]), np.array([n_drawn]))
         weights = in_bag[None].astype(float)
         seeds = rng.integers(2**63, size=1, dtype=np.uint64)
-        return grow(columns, self._orders, self._target, self._rules, pools, weights, seeds)
+        truth = np.empty((0, 0))
+        return grow(columns, self._orders, self._target, self._rules, pools, weights, seeds, truth)

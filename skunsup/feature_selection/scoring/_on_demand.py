@@ -49,5 +49,5 @@ class OnDemandFamily(Family):
         """How many times `cost` one subset takes."""
 
     @abstractmethod
-    def importances(self, mask: np.ndarray) -> np.ndarray:
-        """How much the model on the columns of `mask` relies on each; zero for the others."""
+    def importances(self, mask: np.ndarray, y_test: np.ndarray) -> np.ndarray:
+        """How much each column of `mask` helps their model on the test rows; zero for others."""

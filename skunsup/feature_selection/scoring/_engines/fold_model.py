@@ -139,7 +139,9 @@ class FoldModel:
         """Those of an `OnDemandFamily`, for each column of X. Zero for any that it does not get."""
         assert isinstance(self.family, OnDemandFamily)
         mask = subset[self._sources]
-        own = self.family.importances(mask) if mask.any() else np.zeros(len(mask))
+        if not mask.any():
+            return np.zeros(len(subset))
+        own = self.family.importances(mask, self._truth.given)
         return np.bincount(self._sources, own, minlength=len(subset))
 
     def _obstacles(

@@ -82,7 +82,7 @@ class Trees(OnDemandFamily):
         return 1.5 * n_train * math.log2(n_train + 1) * (4 + size)
 
     def predict(self, masks: np.ndarray, response: Response) -> Predictions:
-        sums, _, declined = self._grow(masks)
+        sums, _, declined = self._grow(masks, truth=np.empty((0, 0)))
         means = sums / self._n_trees
         if response == "values":
             return Predictions(means + self._origin[:, None], declined)
@@ -91,8 +91,13 @@ class Trees(OnDemandFamily):
         labels = means > 0.5 if self._target.width == 1 else means.argmax(axis=1, keepdims=True)
         return Predictions(labels, declined)
 
-    def importances(self, mask: np.ndarray) -> np.ndarray:
-        return self._grow(mask[None])[1]
+    def importances(self, mask: np.ndarray, y_test: np.ndarray) -> np.ndarray:
+        classes = self._fold.classes
+        if len(classes):
+            truth = y_test[:, None] == classes[-self._target.width :]
+        else:
+            truth = y_test.reshape(len(y_test), -1) - self._origin
+        return self._grow(mask[None], np.array(truth, dtype=float, order="C"))[1]
 
     def _set_target(self) -> None:
         y = self._fold.y
@@ -111,7 +116,9 @@ class Trees(OnDemandFamily):
             self._target = Target.of_classes(y)
         self._rules = self._rules._replace(min_gain_share=self._rules.min_gain_share / scale)
 
-    def _grow(self, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _grow(
+        self, masks: np.ndarray, truth: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The trees' predictions added up, each column's gains, and the subsets to decline."""
         table = self._all_columns or self._sorted(masks.max(axis=0))
         own_masks = masks[:, table.columns.keys]
@@ -123,8 +130,10 @@ class Trees(OnDemandFamily):
             subsets, batch = job
             part = members[subsets]
             pools = Pools(np.ascontiguousarray(part.columns), part.bounds, drawn[subsets])
-            bags = self._weights(batch), self._seeds[batch]
-            return grow(table.columns, table.orders, self._target, self._rules, pools, *bags)
+            trees = self._weights(batch), self._seeds[batch]
+            return grow(
+                table.columns, table.orders, self._target, self._rules, pools, *trees, truth
+            )
 
         cost = len(self._seeds[0]) * self.cost(len(self._fold.y), 0, 1, sizes.mean(), False)
         parts = slices(len(masks), math.ceil(_JOB_COST / cost))
