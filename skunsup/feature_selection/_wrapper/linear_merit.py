@@ -57,8 +57,15 @@ class LinearMerit:
 
     @cached_property
     def _rows(self) -> np.ndarray:
+        """An even sample, in which a row of little weight has that much less chance."""
         n_rows = self._task.X.shape[0]
-        return np.linspace(0, n_rows - 1, min(n_rows, _MAX_ROWS)).astype(int)
+        n_sampled = min(n_rows, _MAX_ROWS)
+        given = self._task.score_params.get("sample_weight")
+        weights = np.asarray([] if given is None else given, dtype=float).clip(0)
+        if not weights.any():
+            return np.linspace(0, n_rows - 1, n_sampled).astype(int)
+        ends = weights.cumsum()
+        return np.unique(ends.searchsorted((np.arange(n_sampled) + 0.5) / n_sampled * ends[-1]))
 
     @cached_property
     def _targets(self) -> np.ndarray | None:
