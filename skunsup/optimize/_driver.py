@@ -125,15 +125,18 @@ class Driver:
         price: Callable[[Batch], np.ndarray] | None = None,
         ends_path: PathRule | None = None,
         rank_step: StepRanker | None = None,
+        standard_error: Callable[[], float] | None = None,
         shortlist: Shortlist | None = None,
     ) -> None:
         """Follow `run` until it ends, or until `limit` evaluations have been made in all.
 
         The run learns each value less the point's `price`. A greedy run has `rank_step` order each
-        step, and then asks `ends_path`. Rows that `shortlist` passes over count against no limit.
+        step, checks a wide one against `standard_error`, and then asks `ends_path`. Rows that
+        `shortlist` passes over count against no limit.
         """
         run._ends_path = ends_path
         run._rank_step = rank_step
+        run._standard_error = standard_error
         self.cut_step = None
         n_steps = 0
         may_be_illegal = run._optimizer._leaves_space

@@ -13,6 +13,8 @@ from skunsup.optimize._subsets import Batch, Flips, Subsets
 
 # Further than this from its last size, backward search removes many items in a step.
 _MAX_SINGLE_REMOVALS = 1_000
+# A step that falls short of its single removals by so many standard errors is halved.
+_SURPRISE = 2.0
 
 
 class GreedySearch(Optimizer):
@@ -61,8 +63,7 @@ class GreedySearch(Optimizer):
             path.rank(steps, values)
             if run._is_last_call:
                 break
-            point = path.after(steps.n_taken)
-            value = values.max() if steps.n_taken == 1 else (yield point[None])[0]
+            point, value = yield from path.next_point(steps, values)
             if not path.allows(value, self.tol):
                 break
             path.move_to(point, value)
@@ -136,6 +137,31 @@ class _Path:
         self._ranking = steps.positions[order]
         self._has_ranking = True
 
+    def next_point(
+        self, steps: Flips, values: np.ndarray
+    ) -> Generator[Batch, np.ndarray, tuple[np.ndarray, float]]:
+        """Where a ranked step leads, and the value there."""
+        n_items = steps.n_taken
+        while n_items > 1:
+            point = self._after(n_items)
+            value = (yield point[None])[0]
+            if self._run._is_last_call or not self._loses_too_much(value, values, n_items):
+                return point, value
+            n_items //= 2
+        return self._after(1), values.max()
+
+    def _loses_too_much(self, value: float, singles: np.ndarray, n_items: int) -> bool:
+        """Whether items lose more together than one by one, as copies of each other do."""
+        standard_error = self._run._standard_error
+        if self._adding or self._step == 1 or standard_error is None:
+            return False
+        taken = np.sort(singles)[-n_items:]
+        if taken[0] == -math.inf:
+            return False
+        before = max(self.value, taken[-1])
+        expected = before - (before - taken).sum()
+        return value < expected - _SURPRISE * standard_error()
+
     def backtrack(self) -> Generator[Batch, np.ndarray, None]:
         """Undo earlier steps while that beats the best subset known of the size it gives."""
         while self.depth - 1 in self.best and self.depth > 2 and not self._run._is_last_call:
@@ -146,7 +172,7 @@ class _Path:
             self.move_to(steps[values.argmax()], values.max())
 
     def completed(self) -> np.ndarray:
-        return self.after(self.first_depth - self.depth)
+        return self._after(self.first_depth - self.depth)
 
     def _n_changed(self, n_candidates: int) -> int:
         """How many items the next step changes."""
@@ -156,7 +182,7 @@ class _Path:
         goal = self.last_depth if self.is_legal else self.first_depth
         return min(max(n_asked, n_hastened, 1), goal - self.depth)
 
-    def after(self, n_items: int) -> np.ndarray:
+    def _after(self, n_items: int) -> np.ndarray:
         """The point with the best-ranked `n_items` changed."""
         open_items = self._ranking[self.point[self._ranking] != self._adding]
         point = self.point.copy()

@@ -165,6 +165,8 @@ class Run:
         self._ends_path: PathRule | None = None
         # The driver's way to order a greedy step, if not simply by value and then by position.
         self._rank_step: StepRanker | None = None
+        # Gives the uncertainty of the values, if the driver knows that.
+        self._standard_error: Callable[[], float] | None = None
         # The point and value that the search puts forward, if not simply its best.
         self._answer: tuple[np.ndarray, float] | None = None
 

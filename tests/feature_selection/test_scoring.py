@@ -233,7 +233,7 @@ def test_a_class_that_a_fold_lacks_has_no_probability(engine):
 @pytest.mark.parametrize(
     ("model", "engine", "n_refits"),
     [
-        (Ridge(), "fast", 0),
+        (Ridge(), "fast", 5),
         (Ridge(), "refit", 5),
         (ExtraTreesRegressor(5), "refit", 5),
         (KNeighborsRegressor(), "refit", 5),

@@ -14,7 +14,11 @@ from sklearn.cluster import KMeans
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.datasets import make_classification, make_regression
-from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
+from sklearn.ensemble import (
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.feature_selection import RFE
 from sklearn.impute import SimpleImputer
@@ -181,11 +185,12 @@ def test_many_classes(model):
     assert chosen(selector.fit(X, y)) == [3, 8, 12]
 
 
-def test_rows_without_weight_do_not_lead_the_guide():
+@pytest.mark.parametrize("model", [TREE, Ridge()], ids=["residuals", "correlation"])
+def test_rows_without_weight_do_not_lead_the_guide(model):
     X, y = table()
     is_wrong = np.arange(len(y)) % 2 == 0
     y = np.where(is_wrong, 50 * X[:, 0], y)
-    selector = ForwardSelector(TREE, n_features_to_select=2, shortlist=1)
+    selector = ForwardSelector(model, n_features_to_select=1, shortlist=1)
     assert set(chosen(selector.fit(X, y, sample_weight=~is_wrong))) < set(USEFUL)
 
 
@@ -262,6 +267,25 @@ def test_a_step_changes_several_of_the_best(optimizer, space, sizes):
         run.tell(points @ worths)
         best = points[(points @ worths).argmax()]
     assert_array_equal([*visited[1:], best], [worths > 10 - size for size in sizes])
+
+
+@pytest.mark.parametrize("engine", ["fast", "refit"])
+@pytest.mark.parametrize("shortlist", [None, 1, 4])
+def test_a_wide_removal_keeps_one_of_two_copies(engine, shortlist):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(240, 12))
+    y = 2 * X[:, 7] + 1.8 * X[:, 10] + 0.3 * rng.normal(size=240)
+    selector = BackwardSelector(Ridge(), n_features_to_select=2, step=2, shortlist=shortlist)
+    assert selector.set_params(engine=engine).fit(np.c_[X, X[:, 7]], y).best_score_ > 0.95
+
+
+def test_our_trees_do_not_prefer_noise_with_many_values_to_flags():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.integers(2, size=(400, 3)), rng.normal(size=(400, 9))]
+    y = X[:, :3].sum(axis=1) + rng.normal(size=400)
+    selector = BackwardSelector(RandomForestRegressor(30), shortlist=1, step=0.2, engine="fast")
+    selector.set_params(n_features_to_select=3, random_state=0)
+    assert chosen(selector.fit(X, y)) == [0, 1, 2]
 
 
 def test_tol_judges_the_whole_of_a_wide_step():

@@ -130,6 +130,7 @@ class SubsetSearch:
             self._plan.limit,
             ends_path=self._ends_path,
             rank_step=self._rank_step,
+            standard_error=lambda: self.recorder.best_standard_error,
             shortlist=self._score_step,
         )
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.threads import Mapper, thread_map
-from skunsup.feature_selection._task.blocks import Blocks, Candidates, Step
+from skunsup.feature_selection._task.blocks import Candidates, Step
 from skunsup.feature_selection._task.encoding import NotColumnwise
 from skunsup.feature_selection._task.folds import Fold, Folds
 from skunsup.feature_selection.scoring._engines.family_rows import served_columns
@@ -37,8 +37,6 @@ _SETUP_COST = 4
 _MIN_STEPS_PER_PIECE = 32
 # A scorer in Python may be slow, and limits and checkpoints wait for the end of a piece.
 _MAX_SUBSETS_FOR_SCORER = 20
-# About what scikit-learn takes to fit a linear model on a table that is not small.
-_FIT_COST = 2e7
 # So many folds are encoded ahead of the threads that take them. All of leave-one-out's won't fit.
 _FOLDS_AHEAD = 16
 
@@ -145,13 +143,15 @@ class FastScorer(CrossValidatingScorer):
         return HeldOut(np.concatenate([test for _, test in self.splits]), np.concatenate(by_fold))
 
     def importances(self, subset: np.ndarray) -> np.ndarray:
-        """The family's; else the loss from each removal, unless real coefficients come sooner."""
+        """The family's, or the model's own, or else the loss from each removal.
+
+        That loss is the last choice, since it is zero for a column that has a copy.
+        """
         folds = range(self.n_folds)
         if self.is_on_demand:
             by_fold = [self.family_importances(subset, fold) for fold in folds]
             return np.where(subset, np.mean(by_fold, axis=0), np.nan)
-        removals = Step(subset, Blocks.of_one(np.flatnonzero(subset)), adding=False)
-        if self._may_have_coefs and self._cost(removals) * len(removals) > _FIT_COST:
+        if self._may_have_coefs:
             found = self._fallback.inspect(subset, ImportanceProbe(), folds)
             self._may_have_coefs = None not in found
             if self._may_have_coefs:
