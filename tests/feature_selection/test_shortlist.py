@@ -1,5 +1,6 @@
 """Shortlists and wide steps: few subsets are scored, and the answer is still the right one."""
 
+import os
 import pickle
 
 import numpy as np
@@ -39,7 +40,8 @@ from skunsup.feature_selection import (
     MIMICSelector,
     WrapperSelector,
 )
-from skunsup.feature_selection.scoring import Scorer, Scores
+from skunsup.feature_selection.scoring import Engine, Scorer, Scores, Task
+from skunsup.feature_selection.scoring._engines import refit
 from skunsup.optimize import BackwardSearch, ForwardSearch, Subsets, maximize
 
 TREE = DecisionTreeRegressor(min_samples_leaf=10, random_state=0)
@@ -454,3 +456,21 @@ def test_a_race_shows_its_progress(capsys, monkeypatch):
     )
     ForwardSelector(TREE, n_features_to_select=1, racing=True, verbose=1).fit(*table(n_rows=100))
     assert any("racing 26/26 on fold 1/5" in caption for caption in captions)
+
+
+def test_the_caller_shares_a_short_batch_and_every_score_keeps_its_place(monkeypatch):
+    X, y = table(n_rows=100)
+    monkeypatch.setattr(refit, "_SHORT_FIT_SECONDS", np.inf)
+    monkeypatch.setattr(refit, "_SHORT_BATCH_SECONDS", np.inf)
+    monkeypatch.setattr(refit, "_SECONDS_TO_DISPATCH", 1e-9)
+    masks = np.eye(9, 30, dtype=bool)
+
+    def where_and_what(model, X, y):
+        return os.getpid() + model.score(X, y) / 100
+
+    with Engine(Task(TREE, X, y, scoring=where_and_what, cv=2), "refit", n_jobs=2) as engine:
+        engine.scorer.score(masks[:1])
+        found = engine.scorer.score(masks).values
+    assert (found.round() == os.getpid()).tolist() == [True] * 5 + [False] * 4
+    expected = [cross_val_score(TREE, X[:, mask], y, cv=2).mean() for mask in masks]
+    assert_allclose((found - found.round()) * 100, expected, atol=1e-5)

@@ -21,9 +21,15 @@ def workers(n_jobs: int | None) -> Parallel:
     return Parallel(n_jobs, return_as="generator", batch_size=1, max_nbytes=_MAX_COPIED_BYTES)
 
 
-def stream(function: Callable, tasks: Iterable[tuple], jobs: Parallel | int | None) -> Generator:
+def stream(
+    function: Callable,
+    tasks: Iterable[tuple],
+    jobs: Parallel | int | None,
+    meanwhile: Callable[[], list] = list,
+) -> Generator:
     """Yield ``function(*task)`` for each task in order, on `workers` or on so many jobs.
 
+    What `meanwhile` gives comes first. It is called here, once the workers have their tasks.
     Closing the stream lets the tasks under way finish; abandoning them would make joblib
     kill its workers.
     """
@@ -32,10 +38,11 @@ def stream(function: Callable, tasks: Iterable[tuple], jobs: Parallel | int | No
     parallel = jobs if isinstance(jobs, Parallel) else workers(jobs)
     results = parallel(delayed(function)(*task) for task in wanted)
     try:
+        yield from meanwhile()
         # Unlike `yield from`, a loop does not pass the closing on to joblib.
         for result in results:  # noqa: UP028
             yield result
-    except GeneratorExit:
+    finally:
         closed.set()
         for _ in results:
             pass

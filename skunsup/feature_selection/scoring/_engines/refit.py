@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -26,6 +27,7 @@ from skunsup.feature_selection.scoring._engines.inspection import (
 )
 from skunsup.feature_selection.scoring._engines.refit_jobs import (
     Failure,
+    Outcome,
     Setting,
     Work,
     probe_job,
@@ -36,11 +38,11 @@ from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, Hel
 # A job is long enough to repay its dispatch, and short enough for limits and checkpoints.
 _SECONDS_PER_JOB = 0.1
 _MAX_SUBSETS_PER_JOB = 20
-# What it takes to send a job to a local worker, and to start and end a batch of them.
-_SECONDS_TO_SEND = 0.003
-_SECONDS_TO_DISPATCH = 0.015
-# Where jobs shrink, none is so short that sending it is more than this share of its time.
-_MAX_SENDING_SHARE = 0.1
+# What a batch waits for local workers: to send it, and for joblib to notice that they are done.
+_SECONDS_TO_DISPATCH = 0.01
+# In a batch that takes a worker less than this, and in fits this short, that wait would show.
+_SHORT_BATCH_SECONDS = 0.1
+_SHORT_FIT_SECONDS = 0.01
 
 
 class RefitScorer(CrossValidatingScorer):
@@ -90,13 +92,17 @@ class RefitScorer(CrossValidatingScorer):
         probe = self.findings.probe_for(len(subsets))
         sent: deque[Candidates] = deque()
 
-        def jobs() -> Iterator[tuple]:
-            for piece in self._pieces(subsets, len(folds)):
+        def jobs(pieces: Iterable[Candidates]) -> Iterator[tuple]:
+            for piece in pieces:
                 sent.append(piece)
                 yield from ((piece, fold, probe) for fold in folds)
 
-        run = self._run if self._repays_dispatch(len(subsets) * len(folds)) else self._run_here
-        with closing(run(score_job, jobs())) as outcomes:
+        if self._is_short(len(subsets) * len(folds)):
+            own, *others = (list(jobs([piece])) for piece in self._shares(subsets, len(folds)))
+            outcomes = self._run_shared(own, list(chain(*others)))
+        else:
+            outcomes = self._run(score_job, jobs(self._pieces(subsets, len(folds))))
+        with closing(outcomes):
             # The outcomes of a piece come one after the other, a fold each.
             for by_fold in zip(*[outcomes] * len(folds), strict=False):
                 piece = sent.popleft()
@@ -138,13 +144,33 @@ class RefitScorer(CrossValidatingScorer):
                 raise finding
         return list(found.values())
 
-    def _repays_dispatch(self, n_fits: int) -> bool:
-        """The late rounds of a race have few fits, which local workers would only delay."""
-        if not isinstance(self._jobs, Parallel):
-            return True
-        n_spared = n_fits - math.ceil(n_fits / self._n_workers)
-        is_timed = self._seconds_per_fit < math.inf
-        return not is_timed or max(n_spared, 1) * self._seconds_per_fit > _SECONDS_TO_DISPATCH
+    def _is_short(self, n_fits: int) -> bool:
+        """Whether a batch is so little work, as a round of a race can be, that dispatch rules."""
+        has_local_workers = isinstance(self._jobs, Parallel)
+        is_quick = self._seconds_per_fit < _SHORT_FIT_SECONDS
+        seconds = n_fits * self._seconds_per_fit / self._n_workers
+        return has_local_workers and is_quick and 0 < seconds < _SHORT_BATCH_SECONDS
+
+    def _shares(self, subsets: Candidates, n_folds: int) -> list[Candidates]:
+        """A piece for this process, longer by the dispatch, and one for each worker but one."""
+        n_others = self._n_workers - 1
+        head_start = _SECONDS_TO_DISPATCH / (n_folds * self._seconds_per_fit)
+        size = max(int((len(subsets) - head_start) / self._n_workers), 0)
+        n_own = len(subsets) - n_others * size
+        starts = range(n_own, len(subsets), size or 1)
+        return [subsets[:n_own], *(subsets[start : start + size] for start in starts)]
+
+    def _run_shared(self, own: list[tuple], others: list[tuple]) -> Generator:
+        """Work on `own` while the workers have `others`, so that nothing waits for the dispatch."""
+        setting = Setting(is_parallel=True, limits_blas=True)
+
+        def work() -> list[Outcome]:
+            return [score_job(self._work, setting, *job) for job in own]
+
+        if others:
+            yield from self._run(score_job, others, meanwhile=work)
+        else:
+            yield from work()
 
     def _pieces(self, subsets: Candidates, n_folds: int) -> Iterator[Candidates]:
         start = 0
@@ -152,15 +178,14 @@ class RefitScorer(CrossValidatingScorer):
             size = min(_SECONDS_PER_JOB / self._seconds_per_fit, _MAX_SUBSETS_PER_JOB)
             if self._n_workers > 1:
                 # Jobs shrink towards the end, so that the workers finish together.
-                share = min(n_folds / self._n_workers, 1)
-                least = _SECONDS_TO_SEND / _MAX_SENDING_SHARE / self._seconds_per_fit
-                least = min(least, share * len(subsets))
-                size = min(size, max(share * (len(subsets) - start) / 2, least))
+                size = min(size, (len(subsets) - start) * min(n_folds / self._n_workers, 1) / 2)
             stop = start + max(math.ceil(size), 1)
             yield subsets[start:stop]
             start = stop
 
-    def _run(self, function: Callable, jobs: Iterable[tuple]) -> Generator:
+    def _run(
+        self, function: Callable, jobs: Iterable[tuple], meanwhile: Callable[[], list] = list
+    ) -> Generator:
         # Asked anew each time, since a cluster may have shrunk.
         if effective_n_jobs(self._n_jobs) == 1:
             return self._run_here(function, jobs)
@@ -171,7 +196,7 @@ class RefitScorer(CrossValidatingScorer):
             other_scoring=self.task.scoring if self._lender else None,
         )
         work = (self._lender or self)._shared_work
-        return stream(function, ((work, setting, *job) for job in jobs), self._jobs)
+        return stream(function, ((work, setting, *job) for job in jobs), self._jobs, meanwhile)
 
     def _run_here(self, function: Callable, jobs: Iterable[tuple]) -> Generator:
         return (function(self._work, Setting(), *job) for job in jobs)
