@@ -40,8 +40,9 @@ from skunsup.feature_selection import (
     MIMICSelector,
     WrapperSelector,
 )
+from skunsup.feature_selection._task import folds
 from skunsup.feature_selection.scoring import Engine, Scorer, Scores, Task
-from skunsup.feature_selection.scoring._engines import refit
+from skunsup.feature_selection.scoring._engines import inspector, refit
 from skunsup.optimize import BackwardSearch, ForwardSearch, Subsets, maximize
 
 TREE = DecisionTreeRegressor(min_samples_leaf=10, random_state=0)
@@ -474,3 +475,22 @@ def test_the_caller_shares_a_short_batch_and_every_score_keeps_its_place(monkeyp
     assert (found.round() == os.getpid()).tolist() == [True] * 5 + [False] * 4
     expected = [cross_val_score(TREE, X[:, mask], y, cv=2).mean() for mask in masks]
     assert_allclose((found - found.round()) * 100, expected, atol=1e-5)
+
+
+def test_the_fit_on_all_of_a_large_table_takes_a_sample_of_its_rows(monkeypatch):
+    monkeypatch.setattr(folds, "_MIN_CACHE_BYTES", 0)
+    monkeypatch.setattr(folds, "_MIN_THINNED_ROWS", 1)
+    monkeypatch.setattr(inspector, "_MAX_FITTED_CELLS", 200 * 30)
+    X, y = table()
+    seen = []
+
+    class Spy(DecisionTreeRegressor):
+        def fit(self, X, y, sample_weight=None):
+            seen.append(X.shape)
+            np.testing.assert_allclose(sample_weight, 10 + y)
+            return super().fit(X, y, sample_weight)
+
+    selector = ForwardSelector(Spy(min_samples_leaf=10), n_features_to_select=3, shortlist=2)
+    assert chosen(selector.fit(X, y, sample_weight=10 + y)) == USEFUL
+    assert seen[0] == (pytest.approx(200, abs=30), 30)
+    assert {n_rows for n_rows, _ in seen[1:]} == {480}

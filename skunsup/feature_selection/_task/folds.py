@@ -31,6 +31,8 @@ _BYTES_PER_STORED_VALUE = 12
 # Dense dummies that are this large and this empty are kept as a sparse matrix.
 _MIN_BYTES_TO_COMPRESS = 2**24
 _MAX_DENSITY_TO_COMPRESS = 0.2
+# However wide the table, a model needs about so many rows to tell its columns apart.
+_MIN_THINNED_ROWS = 10_000
 
 
 class Fold(NamedTuple):
@@ -65,6 +67,21 @@ class Fold(NamedTuple):
         if sparse.issparse(train):
             return train.toarray(order="C"), test.toarray(order="C")
         return train, test
+
+    def thinned(self, max_cells: float) -> "Fold":
+        """With a sample of the training rows, if the fold has a `split` and more cells."""
+        if self.split is None:
+            return self
+        train, test = self.split
+        share = max(max_cells / (len(train) * self.train.shape[1]), _MIN_THINNED_ROWS / len(train))
+        if share >= 1:
+            return self
+        kept = np.flatnonzero(np.random.default_rng(0).random(len(train)) < share)
+        return self._replace(
+            split=(train[kept], test),
+            y_train=None if self.y_train is None else self.y_train[kept],
+            fit_params=rows_of_params(self.fit_params, kept, len(train)),
+        )
 
     def columns_of(self, columns: np.ndarray) -> tuple[Table, Table]:
         """The training and the test rows of some model columns."""

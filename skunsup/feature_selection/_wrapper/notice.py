@@ -3,6 +3,7 @@
 import logging
 import math
 
+from skunsup.feature_selection._wrapper.plan import Plan
 from skunsup.feature_selection.scoring import Engine
 
 _logger = logging.getLogger("skunsup")
@@ -11,14 +12,17 @@ _logger = logging.getLogger("skunsup")
 _LONG_SECONDS = 30.0
 # The first fits pay for imports and cold caches, so a forecast waits for this much fitting.
 _MIN_SECONDS_TO_FORECAST = 1.0
+_SHORTLIST_ADVICE = " With shortlist='auto' it would score far fewer subsets."
 
 
 class SlowPathNotice:
     """Logs one warning, as soon as the refits so far foretell a long search."""
 
-    def __init__(self, engine: Engine, n_expected: float, max_time: float | None) -> None:
+    def __init__(self, engine: Engine, plan: Plan, max_time: float | None) -> None:
         self._engine = engine
-        self._n_expected = n_expected
+        self._n_expected = plan.n_expected
+        could_shortlist = plan.shortlist is None and (plan.is_greedy or not plan.is_systematic)
+        self._advice = _SHORTLIST_ADVICE if could_shortlist else ""
         self._max_time = math.inf if max_time is None else max_time
         self._is_given = False
 
@@ -29,5 +33,5 @@ class SlowPathNotice:
         forecast = min(spent * max(self._n_expected / n_scored, 1), self._max_time)
         if forecast >= _LONG_SECONDS:
             self._is_given = True
-            message = "This search may spend %.0f seconds or more in refits. %s"
-            _logger.warning(message, forecast, self._engine.reason)
+            message = "This search may spend %.0f seconds or more in refits. %s%s"
+            _logger.warning(message, forecast, self._engine.reason, self._advice)

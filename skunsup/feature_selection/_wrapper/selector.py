@@ -248,7 +248,7 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
                 racing=self.racing,
                 max_time=self.max_time and self.max_time - (time.monotonic() - started),
                 verbose=self.verbose,
-                on_progress=SlowPathNotice(engine, plan.n_expected, self.max_time).update,
+                on_progress=SlowPathNotice(engine, plan, self.max_time).update,
             )
             try:
                 search.run()

@@ -82,7 +82,8 @@ class Engine:
             elif cause := why_not_random_family(stages, is_asked_for=wanted == "fast"):
                 self._use_refits(stages, cause)
             else:
-                self._use_family_if_served(stages, FAMILIES + RANDOM_FAMILIES)
+                families = FAMILIES + RANDOM_FAMILIES if wanted == "fast" else FAMILIES
+                self._use_family_if_served(stages, families)
         self.scorer = self._source
 
     def __enter__(self) -> Self:

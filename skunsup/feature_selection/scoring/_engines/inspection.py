@@ -36,9 +36,13 @@ class PredictionProbe(NamedTuple):
 
 
 class ImportanceProbe(NamedTuple):
-    """Finds the model's own importances, or else shuffles if that predicts `max_cells` or fewer."""
+    """Finds the model's own importances, or else shuffles if that predicts few enough cells.
 
-    max_cells: float = 0
+    A fit that is made only for this probe may take a sample of a large table's rows.
+    """
+
+    max_shuffled_cells: float = 0
+    max_fitted_cells: float = np.inf
     name: str = "importances"
 
     def __call__(self, fitter: Fitter, fitted: Fitted, subset: np.ndarray) -> Importances | None:
@@ -48,7 +52,7 @@ class ImportanceProbe(NamedTuple):
         if own is not None:
             return own._replace(values=np.bincount(sources, own.values, minlength=len(subset)))
         n_rows = min(fitted.test.shape[0], _MAX_SHUFFLED_ROWS)
-        if np.count_nonzero(subset) * n_rows * len(sources) > self.max_cells:
+        if np.count_nonzero(subset) * n_rows * len(sources) > self.max_shuffled_cells:
             return None
         return Importances(_losses_from_shuffling(fitter, fitted, sources, len(subset)))
 

@@ -19,6 +19,8 @@ from skunsup.feature_selection.scoring._scorer import HeldOut, Scorer
 # Shuffling each of all the columns predicts their number squared, times the rows. Past this many
 # cells, that can cost more than the forward steps that it is to spare.
 _MAX_SHUFFLED_CELLS = 3e8
+# A booster's fit on all of a large table takes over twice its memory. A sample ranks as well.
+_MAX_FITTED_CELLS = 2**22
 
 
 class Inspector:
@@ -59,8 +61,9 @@ class Inspector:
             has_own = type(self._source).importances is not Scorer.importances
             values = self.importances(everything) if has_own else None
             return None if values is None else Importances(values)
+        probe = ImportanceProbe(_MAX_SHUFFLED_CELLS, _MAX_FITTED_CELLS)
         try:
-            return self._refit.inspect(everything, ImportanceProbe(_MAX_SHUFFLED_CELLS), [0])[0]
+            return self._refit.inspect(everything, probe, [0])[0]
         except Exception:
             return None
 

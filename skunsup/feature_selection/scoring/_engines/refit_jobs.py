@@ -14,7 +14,7 @@ from skunsup.feature_selection._task.encoding import NotColumnwise
 from skunsup.feature_selection._task.errors import error_text, is_parameter_error
 from skunsup.feature_selection._task.folds import Folds
 from skunsup.feature_selection.scoring._engines.fitter import Fitter, whole_folds
-from skunsup.feature_selection.scoring._engines.inspection import Finding, Probe
+from skunsup.feature_selection.scoring._engines.inspection import Finding, ImportanceProbe, Probe
 from skunsup.feature_selection.scoring._metrics.recognition import batch_metric
 
 
@@ -134,6 +134,8 @@ def probe_job(
     with _blas_limit(setting):
         try:
             fitter = _fitters_for(work, setting, fold).for_inspection(subset)
+            if isinstance(probe, ImportanceProbe):
+                fitter.fold = fitter.fold.thinned(probe.max_fitted_cells)
             return probe(fitter, fitter.fit(subset), subset)
         except Exception as error:
             return error
