@@ -10,6 +10,7 @@ from harness import main, row
 SCRIPT = """
 import time, warnings
 from sklearn.datasets import load_breast_cancer
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -26,6 +27,7 @@ ESTIMATORS = {
     "feature_selection": [
         *(f"ForwardSelector({model}())" for model in MODELS),
         *(f"{kind}Selector(RidgeClassifier())" for kind in ["Backward", "Genetic", "MIMIC"]),
+        "ForwardSelector(RandomForestClassifier(), engine='fast', shortlist=4)",
         "StabilitySelector(FilterSelector())",
         "FilterSelector()",
         "RelevanceSelector()",
