@@ -17,7 +17,6 @@ def arguments(description, parts):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--data", type=Path, help="folder of real data sets, as .npz or .csv")
-    parser.add_argument("--cache", type=Path, help="folder for the answers of peers' untimed runs")
     parser.add_argument("--only", default="", help="run only the rows whose label has this text")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import psutil
 from harness import main, row, timed
-from joblib import Memory
 from sklearn.base import clone, is_classifier
 from sklearn.feature_selection import RFE, RFECV
 from sklearn.model_selection import cross_val_score
@@ -86,22 +85,21 @@ def sampled_seconds(model, X, y, support, n_jobs, n_sampled):
     return total
 
 
-def sequential_peer(name, model, splits, support, options):
+def sequential_peer(name, model, splits, support):
     """Its seconds on the first split, how they were taken, and its subset of each split."""
     X, y = splits[0][0]
     forecasts = {n_jobs: sampled_seconds(model, X, y, support, n_jobs, 1) for n_jobs in (1, CORES)}
     n_jobs = min(forecasts, key=forecasts.get)
-    search = Memory(options.cache, verbose=0).cache(sequential_support, ignore=["n_jobs"])
     how = f"n_jobs={n_jobs}"
     if forecasts[n_jobs] < MAX_PEER_SECONDS:
-        start = time.perf_counter()
-        search.call(model, X, y, SIZE, n_jobs)
-        seconds = time.perf_counter() - start
+        seconds, first = timed(lambda: sequential_support(model, X, y, SIZE, n_jobs), 0.01)
     else:
         seconds = sampled_seconds(model, X, y, support, n_jobs, N_SAMPLED)
         how += ", timed on a sample, with the subsets that it finds around LightGBM"
         model = model_for("LightGBM", name)
-    return seconds, how, [search(model, *train, SIZE, n_jobs) for train, _ in splits]
+        first = sequential_support(model, X, y, SIZE, n_jobs)
+    later = [sequential_support(model, *train, SIZE, n_jobs) for train, _ in splits[1:]]
+    return seconds, how, [first, *later]
 
 
 def sequential(options):
@@ -120,7 +118,7 @@ def sequential(options):
             pairs = zip(splits, supports, strict=True)
             return np.mean([held_out(model, *parts, support) for parts, support in pairs])
 
-        peer = sequential_peer(name, model, splits, selector.support_, options)
+        peer = sequential_peer(name, model, splits, selector.support_)
         peer_seconds, how, theirs = peer
         for shortlist, (seconds, n_subsets, supports) in ours.items():
             row(
