@@ -471,9 +471,9 @@ def test_the_caller_shares_a_short_batch_and_every_score_keeps_its_place(monkeyp
 
     with Engine(Task(TREE, X, y, scoring=where_and_what, cv=2), "refit", n_jobs=2) as engine:
         engine.scorer.score(masks[:1])
-        found = engine.scorer.score(masks).values
-    assert (found.round() == os.getpid()).tolist() == [True] * 5 + [False] * 4
-    expected = [cross_val_score(TREE, X[:, mask], y, cv=2).mean() for mask in masks]
+        found = engine.scorer.score(masks).by_fold
+    assert (found.round() == os.getpid()).sum(axis=1).tolist() == [2] * 5 + [0] * 4
+    expected = [cross_val_score(TREE, X[:, mask], y, cv=2) for mask in masks]
     assert_allclose((found - found.round()) * 100, expected, atol=1e-5)
 
 
