@@ -18,8 +18,10 @@ from skunsup.feature_selection.scoring._engines.family_rows import served_column
 from skunsup.feature_selection.scoring._engines.fold_model import FoldModel, FoldScores
 from skunsup.feature_selection.scoring._engines.inspection import (
     ImportanceProbe,
+    Importances,
     PredictionProbe,
     check_method,
+    mean_importances,
 )
 from skunsup.feature_selection.scoring._engines.refit import RefitScorer
 from skunsup.feature_selection.scoring._family import Family, Unsupported
@@ -150,21 +152,21 @@ class FastScorer(CrossValidatingScorer):
         folds = range(self.n_folds)
         if self.is_on_demand:
             by_fold = [self.family_importances(subset, fold) for fold in folds]
-            return np.where(subset, np.mean(by_fold, axis=0), np.nan)
+            return mean_importances(by_fold, subset)
         if self._may_have_coefs:
             found = self._fallback.inspect(subset, ImportanceProbe(), folds)
             self._may_have_coefs = None not in found
             if self._may_have_coefs:
-                return np.where(subset, np.mean([each.values for each in found], axis=0), np.nan)
+                return mean_importances(found, subset)
         return super().importances(subset)
 
-    def family_importances(self, subset: np.ndarray, fold: int) -> np.ndarray:
+    def family_importances(self, subset: np.ndarray, fold: int) -> Importances:
         """Those of an `OnDemandFamily` on one fold; zero if it cannot serve the fold."""
         with np.errstate(all="ignore"):
             model = self._model(fold, None)
             if isinstance(model, FoldModel):
-                return model.importances(subset)
-        return np.zeros(len(subset))
+                return Importances(model.importances(subset))
+        return Importances(np.zeros(len(subset)))
 
     def _cost(self, subsets: Candidates) -> float:
         """That of one of `subsets` on one fold."""

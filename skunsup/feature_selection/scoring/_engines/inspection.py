@@ -61,6 +61,11 @@ Probe: TypeAlias = PredictionProbe | ImportanceProbe
 Finding: TypeAlias = np.ndarray | Importances | None
 
 
+def mean_importances(by_fold: list[Importances], subset: np.ndarray) -> np.ndarray:
+    """In the form of `Scorer.importances`, which has NaN outside the subset."""
+    return np.where(subset, np.mean([each.values for each in by_fold], axis=0), np.nan)
+
+
 def check_method(method: str, estimator: Estimator) -> None:
     check_choice("method", method, PREDICTING_METHODS)
     if not hasattr(estimator, method):

@@ -56,7 +56,7 @@ class Inspector:
         """Those of one fit on all the columns, since that is the dearest fit of a search."""
         everything = np.ones(self._source.task.X.shape[1], dtype=bool)
         if isinstance(self._source, FastScorer) and self._source.is_on_demand:
-            return Importances(self._source.family_importances(everything, fold=0))
+            return self._source.family_importances(everything, fold=0)
         if self._refit is None:
             has_own = type(self._source).importances is not Scorer.importances
             values = self.importances(everything) if has_own else None

@@ -24,11 +24,12 @@ from skunsup.feature_selection.scoring._engines.inspection import (
     PredictionProbe,
     Probe,
     check_method,
+    mean_importances,
 )
 from skunsup.feature_selection.scoring._engines.refit_jobs import (
     Failure,
+    JobOptions,
     Outcome,
-    Setting,
     Work,
     probe_job,
     score_job,
@@ -125,7 +126,7 @@ class RefitScorer(CrossValidatingScorer):
     def importances(self, subset: np.ndarray) -> np.ndarray:
         """The model's own if it has any, and else the loss from shuffling held-out values."""
         by_fold = self.inspect(subset, ImportanceProbe(math.inf), range(self.n_folds))
-        return np.where(subset, np.mean([each.values for each in by_fold], axis=0), np.nan)
+        return mean_importances(by_fold, subset)
 
     def inspect(self, subset: np.ndarray, probe: Probe, folds: Sequence[int]) -> list:
         """What `probe` finds in the model of a subset on each of `folds`. Errors are raised."""
@@ -162,10 +163,10 @@ class RefitScorer(CrossValidatingScorer):
 
     def _run_shared(self, own: list[tuple], others: list[tuple]) -> Generator:
         """Work on `own` while the workers have `others`, so that nothing waits for the dispatch."""
-        setting = Setting(is_parallel=True, limits_blas=True)
+        options = JobOptions(is_parallel=True, limits_blas=True)
 
         def work() -> list[Outcome]:
-            return [score_job(self._work, setting, *job) for job in own]
+            return [score_job(self._work, options, *job) for job in own]
 
         if others:
             yield from self._run(score_job, others, meanwhile=work)
@@ -189,17 +190,17 @@ class RefitScorer(CrossValidatingScorer):
         # Asked anew each time, since a cluster may have shrunk.
         if effective_n_jobs(self._n_jobs) == 1:
             return self._run_here(function, jobs)
-        setting = Setting(
+        options = JobOptions(
             is_parallel=True,
             # Loky limits its workers' BLAS threads itself.
             limits_blas=not isinstance(get_active_backend()[0], LokyBackend),
             other_scoring=self.task.scoring if self._lender else None,
         )
         work = (self._lender or self)._shared_work
-        return stream(function, ((work, setting, *job) for job in jobs), self._jobs, meanwhile)
+        return stream(function, ((work, options, *job) for job in jobs), self._jobs, meanwhile)
 
     def _run_here(self, function: Callable, jobs: Iterable[tuple]) -> Generator:
-        return (function(self._work, Setting(), *job) for job in jobs)
+        return (function(self._work, JobOptions(), *job) for job in jobs)
 
     @cached_property
     def _shared_work(self) -> Work:

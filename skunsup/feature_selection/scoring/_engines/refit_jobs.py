@@ -88,7 +88,7 @@ class _FoldFitters:
         return Fitter(folds, fold, self._work.metric, self._is_parallel)
 
 
-class Setting(NamedTuple):
+class JobOptions(NamedTuple):
     """How the jobs of a batch are run."""
 
     is_parallel: bool = False
@@ -98,15 +98,15 @@ class Setting(NamedTuple):
 
 
 def score_job(
-    work: Work, setting: Setting, subsets: Candidates, fold: int, probe: Probe | None
+    work: Work, options: JobOptions, subsets: Candidates, fold: int, probe: Probe | None
 ) -> Outcome:
-    fitters = _fitters_for(work, setting, fold)
+    fitters = _fitters_for(work, options, fold)
     scores = np.full(len(subsets), np.nan)
     findings: list[Finding] = [None] * len(subsets)
     n_fits = 0
     failure = None
     started = time.perf_counter()
-    with _blas_limit(setting):
+    with _blas_limit(options):
         for row, subset in enumerate(np.asarray(subsets)):
             message = fitters.known_failure(subset)
             if message is None:
@@ -128,12 +128,12 @@ def score_job(
 
 
 def probe_job(
-    work: Work, setting: Setting, subset: np.ndarray, fold: int, probe: Probe
+    work: Work, options: JobOptions, subset: np.ndarray, fold: int, probe: Probe
 ) -> Finding | Exception:
     """Errors are returned, since joblib would end its workers for one that is raised."""
-    with _blas_limit(setting):
+    with _blas_limit(options):
         try:
-            fitter = _fitters_for(work, setting, fold).for_inspection(subset)
+            fitter = _fitters_for(work, options, fold).for_inspection(subset)
             if isinstance(probe, ImportanceProbe):
                 fitter.fold = fitter.fold.thinned(probe.max_fitted_cells)
             return probe(fitter, fitter.fit(subset), subset)
@@ -141,14 +141,14 @@ def probe_job(
             return error
 
 
-def _fitters_for(work: Work, setting: Setting, fold: int) -> _FoldFitters:
+def _fitters_for(work: Work, options: JobOptions, fold: int) -> _FoldFitters:
     if not isinstance(work, Work):
         # A cluster has just shrunk to one core, so joblib runs this here, with Dask's reference.
         work = work.result()
-    if setting.other_scoring is not None:
-        work = work.with_scoring(setting.other_scoring)
-    return _FoldFitters(work, fold, setting.is_parallel)
+    if options.other_scoring is not None:
+        work = work.with_scoring(options.other_scoring)
+    return _FoldFitters(work, fold, options.is_parallel)
 
 
-def _blas_limit(setting: Setting) -> AbstractContextManager:
-    return single_threaded_blas() if setting.limits_blas else nullcontext()
+def _blas_limit(options: JobOptions) -> AbstractContextManager:
+    return single_threaded_blas() if options.limits_blas else nullcontext()
