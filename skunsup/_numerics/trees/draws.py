@@ -39,7 +39,9 @@ def member_mask(n_members: int) -> np.uint32:
 def deal_tickets(seed: np.uint64, keys: np.ndarray, mask: np.uint32, tickets: np.ndarray) -> None:
     """Give each member of a pool a random number. Members are drawn from the lowest upwards.
 
-    `keys` are random already, so one multiplication after a shift mixes the seed in well enough.
+    `keys` are random already, so two multiplications mix the seed in well enough. Their factors
+    are odd numbers with well-spread bits: the golden ratio's, and one of MurmurHash3's. The bits
+    in `mask` are then replaced by the member's position, so a ticket is unique and names its owner.
     """
     salt = np.uint32(seed)
     for member in range(len(keys)):

@@ -73,7 +73,8 @@ class Fold(NamedTuple):
         if self.split is None:
             return self
         train, test = self.split
-        share = max(max_cells / (len(train) * self.train.shape[1]), _MIN_THINNED_ROWS / len(train))
+        n_rows = max(max_cells / self.train.shape[1], _MIN_THINNED_ROWS)
+        share = n_rows / len(train)
         if share >= 1:
             return self
         kept = np.flatnonzero(np.random.default_rng(0).random(len(train)) < share)

@@ -65,11 +65,14 @@ class ModelGuide(Guide):
         return self._of_all.is_linear or self._task.y is None
 
     def _measure_residuals(self, base: np.ndarray) -> np.ndarray:
-        if not self._is_linear:
-            held_out = self._inspector.held_out(base) if base.any() else None
-            if held_out is not None or not base.any():
-                return self._residuals.beside(base, held_out, self._inspector.method)
-        return self._merit.beside(base)
+        if self._is_linear:
+            return self._merit.beside(base)
+        if not base.any():
+            return self._residuals.beside(base, None, self._inspector.method)
+        held_out = self._inspector.held_out(base)
+        if held_out is None:
+            return self._merit.beside(base)
+        return self._residuals.beside(base, held_out, self._inspector.method)
 
     def _measure_importances(self, base: np.ndarray) -> np.ndarray:
         importances = self._inspector.importances(base)
@@ -77,6 +80,8 @@ class ModelGuide(Guide):
 
     @cached_property
     def _of_all(self) -> Importances:
+        """Those of the fit on all the columns. A checkpoint holds `is_linear` as a last number."""
+
         def measure(everything: np.ndarray) -> np.ndarray:
             found = self._inspector.importances_of_all() or Importances(np.zeros(len(everything)))
             return np.append(np.nan_to_num(found.values), found.is_linear)
@@ -87,7 +92,10 @@ class ModelGuide(Guide):
 
 
 def _of_blocks(merits: np.ndarray, blocks: Blocks) -> np.ndarray:
-    """A block is as good as its best column, or as their sum on the scale of one's noise."""
+    """A block is as good as its best column, or as all of them together if that is more.
+
+    Their sum is divided by the root of their number, so that a wide block of noise gains nothing.
+    """
     pooled = blocks.reduce(np.add, merits) / np.sqrt(blocks.widths)
     return np.maximum(blocks.reduce(np.maximum, merits), pooled)
 

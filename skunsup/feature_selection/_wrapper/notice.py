@@ -21,7 +21,7 @@ class SlowPathNotice:
     def __init__(self, engine: Engine, plan: Plan, max_time: float | None) -> None:
         self._engine = engine
         self._n_expected = plan.n_expected
-        could_shortlist = plan.shortlist is None and (plan.is_greedy or not plan.is_systematic)
+        could_shortlist = plan.shortlist is None and not plan.is_exhaustive
         self._advice = _SHORTLIST_ADVICE if could_shortlist else ""
         self._max_time = math.inf if max_time is None else max_time
         self._is_given = False

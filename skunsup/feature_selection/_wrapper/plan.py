@@ -22,8 +22,9 @@ from skunsup.optimize import (
 _EFFORT = 0.5
 # A guided stochastic search does as well as an unguided one that scores so many times as much.
 _GUIDED_SAVING = 3
-# A population's size follows from the budget. A surrogate gains most if it has many to pick from.
-_PROPOSED_PER_SCORED = 27
+# A population grows with the root of the budget that it plans for, and a surrogate gains most if it
+# has many to pick from. A plan for this many times the real budget triples an unguided one.
+_PLANNED_PER_REAL_BUDGET = 27
 # An item's odds in a seed fall with a power of its place in the guide's order. The seeds' powers
 # range from zero to this, so that some are good even where the guide is not.
 _MAX_SEED_POWER = 3.0
@@ -52,9 +53,9 @@ class Plan:
         max_time: float | None = None,
     ) -> None:
         self.shortlist = shortlist
-        self.is_systematic = is_systematic(optimizer)
         self.is_greedy = isinstance(optimizer, ForwardSearch | BackwardSearch)
-        if shortlist is not None and self.is_systematic and not self.is_greedy:
+        self.is_exhaustive = is_systematic(optimizer) and not self.is_greedy
+        if shortlist is not None and self.is_exhaustive:
             raise ValueError(
                 f"An exhaustive search scores every subset; got shortlist={shortlist!r}."
             )
@@ -71,7 +72,7 @@ class Plan:
         """In place of `run`, one that starts from subsets of the first items of `order`."""
         budget = self.run.budget
         if isinstance(self._optimizer, GeneticAlgorithm | MIMIC):
-            budget *= _PROPOSED_PER_SCORED
+            budget *= _PLANNED_PER_REAL_BUDGET
         seeds = self._seeds(order, math.isqrt(budget))
         return self._optimizer.start(
             self._space, self._rng, max_evaluations=budget, initial_points=seeds
@@ -82,7 +83,7 @@ class Plan:
         """Roughly how many subsets the search will score."""
         space = self._space
         if not self.is_greedy:
-            return min(self.limit, space.size) if self.is_systematic else self.limit
+            return min(self.limit, space.size) if self.is_exhaustive else self.limit
         if isinstance(self._optimizer, ForwardSearch):
             n_changes = min(space.max_size, space.min_size + _USUAL_STEPS)
         else:
@@ -103,4 +104,5 @@ class Plan:
         log_odds = -powers * np.log(np.argsort(order) + 1)
         # The largest after Gumbel's noise are a sample without replacement.
         keys = log_odds + self._rng.gumbel(size=(n_points, n_items))
-        return np.argsort(np.argsort(-keys, axis=1), axis=1) < sizes[:, None]
+        places = np.argsort(np.argsort(-keys, axis=1), axis=1)
+        return places < sizes[:, None]

@@ -109,7 +109,7 @@ class SubsetSearch:
                 self._drive_greedily(plan.run)
                 self.cut_step = driver.cut_step
                 return
-            if plan.is_systematic:
+            if plan.is_exhaustive:
                 driver.drive(plan.run, plan.limit)
                 self.n_untried = int(space.size - driver.n_evaluations)
             else:

@@ -18,7 +18,7 @@ ShortlistSize: TypeAlias = int | str | None
 # Two from each of the guide's rankings. "auto" starts with so many, and never lists fewer.
 AUTO_SIZE = 4
 # The guide is unreliable if the second half of a list beats the first by so many standard errors.
-_UPSET = 0.5
+_CLEAR_LEAD = 0.5
 # While subsets are too small to be fitted, so many of the most promising try each size.
 _N_PROBES = 3
 
@@ -80,7 +80,8 @@ class StepShortlist:
         else:
             size = self._size
         # Where all that are listed would be taken, only the subset that results needs a score.
-        return 0 if steps.n_taken >= max(size, 2) else size
+        takes_all_listed = steps.n_taken > 1 and steps.n_taken >= size
+        return 0 if takes_all_listed else size
 
     def _score_in_order(self, steps: Flips, evaluate: EvaluateRows, n_listed: int) -> np.ndarray:
         order = self._guide.order(self._items.step(steps))
@@ -105,7 +106,7 @@ class StepShortlist:
         if self._size != "auto":
             return False
         listed = np.fmax(listed, -np.inf)
-        if self._is_upset(listed):
+        if self._has_late_winner(listed, len(listed) // 2):
             return True
         if self._tol is not None:
             return listed.max() - steps.base_value < self._tol
@@ -116,15 +117,15 @@ class StepShortlist:
     def _adapt(self, steps: Flips, listed: np.ndarray) -> None:
         """Start the next step with half as many, or with as many as it took to find the winner."""
         n_needed = len(listed)
-        while n_needed > AUTO_SIZE and not self._is_upset(listed, n_needed // 2):
+        while n_needed > AUTO_SIZE and not self._has_late_winner(listed, n_needed // 2):
             n_needed //= 2
         self._auto_size = max(n_needed, self._auto_size // 2, AUTO_SIZE)
         if len(listed) == len(steps) and not self._helps(steps, listed.max()):
             self._exhausted_at = steps.base_value
 
-    def _is_upset(self, listed: np.ndarray, n_trusted: int | None = None) -> bool:
-        trusted = listed[: n_trusted or len(listed) // 2]
-        return listed.max() > trusted.max() + _UPSET * self._standard_error
+    def _has_late_winner(self, listed: np.ndarray, n_first: int) -> bool:
+        """Whether a later candidate clearly beats all of the first `n_first`."""
+        return listed.max() > listed[:n_first].max() + _CLEAR_LEAD * self._standard_error
 
     def _helps(self, steps: Flips, value: float) -> bool:
         if steps.base_value == -math.inf:

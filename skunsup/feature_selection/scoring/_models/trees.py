@@ -78,7 +78,8 @@ class Trees(OnDemandFamily):
 
     @staticmethod
     def cost(n_train: int, n_test: int, width: int, size: float, is_step: bool) -> float:
-        # Each level of a tree passes over the rows once for itself, and once for each column.
+        # A pass takes about 1.5 ns a row. Each level makes one for each column, and about four to
+        # add up its nodes and to part their rows.
         return 1.5 * n_train * math.log2(n_train + 1) * (4 + size)
 
     def predict(self, masks: np.ndarray, response: Response) -> Predictions:
