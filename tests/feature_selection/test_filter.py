@@ -40,6 +40,8 @@ def test_order_is_that_of_the_definition(criterion, seed):
     selector = FilterSelector(criterion, n_features_to_select=5).fit(X, y)
     assert selector.order_.tolist() == chosen
     assert_allclose(selector.scores_[chosen], scores, atol=1e-9)
+    others = sorted(set(range(8)) - set(chosen), key=lambda column: -selector.scores_[column])
+    assert selector.ranking_[chosen + others].tolist() == list(range(1, 9))
 
 
 @pytest.mark.parametrize("criterion", STEPWISE)

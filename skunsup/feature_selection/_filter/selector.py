@@ -64,6 +64,8 @@ class FilterSelector(BaseSelector):
         Their positions, in the order of selection.
     scores_ : ndarray of shape (n_features,)
         Each column's score when it was chosen, or else when the selection ended.
+    ranking_ : ndarray of shape (n_features,)
+        1 for the first column of `order_`, 2 for the next, and then the others by falling score.
 
     Examples
     --------
@@ -117,6 +119,10 @@ class FilterSelector(BaseSelector):
         self.scores_ = criterion.scores.copy()
         self.scores_[self.order_] = list(score_when_kept.values())
         self.support_ = np.isin(np.arange(width), self.order_)
+        n_better = np.unique(-self.scores_[~self.support_], return_inverse=True)[1]
+        self.ranking_ = np.empty(width, dtype=int)
+        self.ranking_[self.order_] = np.arange(len(self.order_)) + 1
+        self.ranking_[~self.support_] = len(self.order_) + n_better + 1
         return self
 
     def __sklearn_tags__(self) -> Tags:
