@@ -43,7 +43,7 @@ def scorer_for(estimator: Estimator, scoring: Scoring) -> Callable[..., float]:
         raise ValueError(f"scoring must be one metric, since it ranks subsets; got {scoring!r}.")
     scorer = check_scoring(estimator, scoring)
     # A name leaves the user no object on which to request the weights.
-    if isinstance(scoring, str) and is_routing_on() and _takes_weights(scorer):
+    if isinstance(scoring, str) and is_routing_on() and takes_weights(scorer):
         scorer.set_score_request(sample_weight=True)
     return scorer
 
@@ -83,7 +83,7 @@ def route(estimator: Estimator, cv: CV, scoring: Scoring, params: Params, n_samp
     if weights is None:
         return Routed(params, {}, split)
     params = dict.fromkeys(_weight_parameters(estimator), weights) | params
-    if _takes_weights(estimator.score if scoring is None else scorer_for(estimator, scoring)):
+    if takes_weights(estimator.score if scoring is None else scorer_for(estimator, scoring)):
         return Routed(params, {"sample_weight": weights}, split)
     warnings.warn("The scorer takes no sample_weight, so only the fits are weighted.", stacklevel=2)
     return Routed(params, {}, split)
@@ -102,7 +102,7 @@ def rows_of_params(params: Params, rows: np.ndarray, n_samples: int) -> Params:
     return {name: cut(value) for name, value in params.items()}
 
 
-def _takes_weights(scorer: Callable) -> bool:
+def takes_weights(scorer: Callable) -> bool:
     if hasattr(scorer, "set_score_request"):
         return versions.metric_takes_weights(scorer)
     parameters = inspect.signature(scorer).parameters.values()
@@ -112,7 +112,7 @@ def _takes_weights(scorer: Callable) -> bool:
 def _weight_parameters(estimator: Estimator) -> list[str]:
     """The names under which the model, and each step before it that can, takes weights."""
     if not isinstance(estimator, Pipeline):
-        if not _takes_weights(estimator.fit):
+        if not takes_weights(estimator.fit):
             raise ValueError(f"{type(estimator).__name__}.fit takes no sample_weight.")
         return ["sample_weight"]
     *steps, (last_name, last) = estimator.steps

@@ -14,7 +14,7 @@ from skunsup._core.input import tables
 from skunsup._core.params import Seed, as_generator, draw_seed
 from skunsup._core.seeding import seeded
 from skunsup.feature_selection._task.inputs import checked_X, checked_y, fits_as_it_is
-from skunsup.feature_selection._task.routing import route, scorer_for
+from skunsup.feature_selection._task.routing import route, rows_of_params, scorer_for
 from skunsup.feature_selection._task.settings.flow import Flow
 from skunsup.feature_selection._task.settings.settings import Settings
 from skunsup.feature_selection._task.splits import Split, draw_splits, with_seeded_encoders
@@ -51,8 +51,8 @@ class Task:
         The target.
     scorer : callable
         ``scorer(fitted_estimator, X, y, **score_params)`` gives a score.
-    fit_params, score_params : dict
-        What is routed to the estimator's `fit` and to the scorer, for all the rows.
+    fit_params, score_params, split_params : dict
+        What is routed to the estimator's `fit`, the scorer and the splitter, for all the rows.
 
     Examples
     --------
@@ -97,7 +97,7 @@ class Task:
         routed = route(self.estimator, cv, scoring, params, self.X.shape[0])
         self.fit_params = routed.fit
         self.score_params = routed.score
-        self._split_params = routed.split
+        self.split_params = routed.split
         self._cv = cv
         self._split_seed = draw_seed(rng)
         self.settings = Settings(Stage(self.estimator, self.fit_params), Flow(self.X, self.y))
@@ -125,7 +125,7 @@ class Task:
         """The training and the test rows of each fold, drawn once, when first asked for."""
         is_stratified = is_classifier(self.estimator)
         splits = draw_splits(
-            self._cv, self.X, self.y, is_stratified, self._split_params, self._split_seed
+            self._cv, self.X, self.y, is_stratified, self.split_params, self._split_seed
         )
         # Workers get the task, and a generator of splits cannot be sent.
         self._cv = None
@@ -151,7 +151,7 @@ class Task:
         Task
             A shallow copy.
         """
-        other = self._with_same_folds()
+        other = self.with_splits(self.splits)
         other.scoring = scoring
         other.scorer = scorer_for(self.estimator, scoring)
         return other
@@ -164,7 +164,7 @@ class Task:
         Task
             A shallow copy. A frame keeps its dtypes, by which a step may choose its columns.
         """
-        widened = self._with_same_folds()
+        widened = self.with_splits(self.splits)
         is_matrix = isinstance(self.X, np.ndarray) or sparse.issparse(self.X)
         if is_matrix and self.X.dtype.kind in "bf":
             widened.X = self.X.astype(float, copy=False)
@@ -172,8 +172,61 @@ class Task:
             widened.y = self.y.astype(float, copy=False)
         return widened
 
-    def _with_same_folds(self) -> Self:
+    def with_splits(self, splits: list[Split]) -> Self:
+        """Give the same task on other folds.
+
+        Parameters
+        ----------
+        splits : list of (ndarray, ndarray)
+            The training and the test rows of each fold.
+
+        Returns
+        -------
+        Task
+            A shallow copy.
+        """
         other = copy.copy(self)
-        other.splits = self.splits
+        other.splits = splits
         other._cv = None
+        return other
+
+    def with_estimator(self, estimator: Estimator) -> Self:
+        """Give the same task and folds for a variant of the estimator.
+
+        Parameters
+        ----------
+        estimator : estimator
+            One that differs only in parameters which do not refer to columns.
+
+        Returns
+        -------
+        Task
+            A shallow copy.
+        """
+        other = self.with_splits(self.splits)
+        other.estimator = other.estimator_of_0_1 = estimator
+        return other
+
+    def on_rows(self, rows: np.ndarray, splits: list[Split]) -> Self:
+        """Give a task that knows only some of the rows.
+
+        Parameters
+        ----------
+        rows : ndarray of shape (n_rows,)
+            Positions in X.
+        splits : list of (ndarray, ndarray)
+            Its folds, as positions in `rows`.
+
+        Returns
+        -------
+        Task
+            With X, y and every parameter that has a value for each row cut to `rows`.
+        """
+        n_samples = self.X.shape[0]
+        other = self.with_splits(splits)
+        other.X = tables.take_rows(self.X, rows)
+        other.y = None if self.y is None else self.y[rows]
+        other.fit_params = rows_of_params(self.fit_params, rows, n_samples)
+        other.score_params = rows_of_params(self.score_params, rows, n_samples)
+        other.split_params = rows_of_params(self.split_params, rows, n_samples)
         return other
