@@ -16,15 +16,19 @@ class ModelGuide(Guide):
 
     One is what a column explains of the current residuals, which knows what is redundant. The other
     is its importance in one fit on all the columns, which knows what matters only in company.
-    Where the model gives no answer, linear correlation stands in.
+    Where the model gives no answer, linear correlation stands in. `prior` is a merit of each column
+    that takes the place of those importances, and so spares that fit.
     """
 
     description = "the shortlist's guide"
 
-    def __init__(self, task: Task, merit: LinearMerit, inspector: Inspector) -> None:
+    def __init__(
+        self, task: Task, merit: LinearMerit, inspector: Inspector, prior: np.ndarray | None = None
+    ) -> None:
         super().__init__(merit)
         self._task = task
         self._inspector = inspector
+        self._prior = prior
         self._residuals = ResidualMerit(task)
         self._latest: dict[tuple[bytes, bool], np.ndarray] = {}
         # A search may begin by scoring all the columns, whose importances every guide needs.
@@ -82,13 +86,18 @@ class ModelGuide(Guide):
     def _of_all(self) -> Importances:
         """Those of the fit on all the columns. A checkpoint holds `is_linear` as a last number."""
 
-        def measure(everything: np.ndarray) -> np.ndarray:
-            found = self._inspector.importances_of_all() or Importances(np.zeros(len(everything)))
+        def measure(subset: np.ndarray) -> np.ndarray:
+            found = self._inspector.importances_on_one_fold(subset)
+            found = found or Importances(np.zeros(len(subset)))
             return np.append(np.nan_to_num(found.values), found.is_linear)
 
-        everything = np.ones(self._task.X.shape[1], dtype=bool)
-        numbers = self._inspector.recall("all", everything, len(everything) + 1, measure)
-        return Importances(numbers[:-1], is_linear=bool(numbers[-1]))
+        fitted = np.ones(self._task.X.shape[1], dtype=bool)
+        if self._prior is not None:
+            # One column is enough to show whether the model is linear.
+            fitted = np.arange(len(fitted)) == self._prior.argmax()
+        numbers = self._inspector.recall("all", fitted, len(fitted) + 1, measure)
+        values = numbers[:-1] if self._prior is None else self._prior
+        return Importances(values, is_linear=bool(numbers[-1]))
 
 
 def _of_blocks(merits: np.ndarray, blocks: Blocks) -> np.ndarray:

@@ -10,7 +10,8 @@ Format 1 has one table, with a row for each piece scored:
 - ``checksum``: the CRC-32 of those four.
 
 A guide's values are filed like scores on fold 0. Each has the digest of its name, the packed
-mask of the subset that it is about, and its position as a big-endian 64-bit integer.
+mask of the subset that it is about, and its position as a big-endian 64-bit integer. So is a
+ranking, with the fingerprint of its method and fold in place of the name and the mask.
 """
 
 import math

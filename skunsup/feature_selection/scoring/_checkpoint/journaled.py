@@ -86,11 +86,19 @@ class JournaledScorer(CrossValidatingScorer):
     ) -> np.ndarray:
         """Look up `size` named numbers about a subset, or else measure and commit them."""
         prefix = name.encode() + np.packbits(subset).tobytes()
-        keys = [_digest(prefix + cell.to_bytes(8)) for cell in range(size)]
+        numbers = self.look_up(prefix, size)
+        if numbers is None:
+            numbers = np.asarray(measure(subset), dtype=float)
+            self.note(prefix, numbers)
+        return numbers
+
+    def look_up(self, prefix: bytes, size: int) -> np.ndarray | None:
         known = self._journal.scores[0]
-        if not all(key in known for key in keys):
-            self._journal.append([0], keys, measure(subset)[:, None])
-        return np.array([known[key] for key in keys])
+        numbers = [known.get(key) for key in _keys_of_cells(prefix, size)]
+        return None if None in numbers else np.array(numbers)
+
+    def note(self, prefix: bytes, numbers: np.ndarray) -> None:
+        self._journal.append([0], _keys_of_cells(prefix, len(numbers)), numbers[:, None])
 
 
 def _task_ids(task: Task, splits: list, engine: str | type) -> list[bytes]:
@@ -123,6 +131,10 @@ def _keys(subsets: Candidates) -> list[bytes]:
         packed = np.packbits(np.asarray(subsets[rows]), axis=1)
         keys += [_digest(mask.tobytes()) for mask in packed]
     return keys
+
+
+def _keys_of_cells(prefix: bytes, size: int) -> list[bytes]:
+    return [_digest(prefix + cell.to_bytes(8)) for cell in range(size)]
 
 
 def _digest(content: bytes) -> bytes:

@@ -1,16 +1,21 @@
 """Choosing the scorer for a task, and saying why."""
 
 import inspect
+import math
 import os
+from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from typing import NoReturn, Self, TypeAlias
 
 import numpy as np
+from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
 
 from skunsup.feature_selection._task.encoding import NotColumnwise
 from skunsup.feature_selection._task.folds import Folds
 from skunsup.feature_selection._task.stages import Stages, split_stages
 from skunsup.feature_selection._task.task import Task
+from skunsup.feature_selection.scoring._checkpoint.fingerprint import fingerprint
 from skunsup.feature_selection.scoring._checkpoint.journaled import JournaledScorer
 from skunsup.feature_selection.scoring._engines.eligibility import (
     family_for,
@@ -48,7 +53,11 @@ def check_engine_choice(engine: object) -> None:
 
 
 class Engine:
-    """The scorer for a task, and the resources that it holds while a search runs."""
+    """The scorer for a task, and the resources that it holds while a search runs.
+
+    With `allows_random`, "auto" also uses the families that equal a refit only in distribution.
+    `is_in_worker` keeps the model's own fits to one thread.
+    """
 
     def __init__(
         self,
@@ -56,11 +65,15 @@ class Engine:
         wanted: EngineChoice,
         n_jobs: int | None = None,
         checkpoint: str | os.PathLike | None = None,
+        *,
+        allows_random: bool = False,
+        is_in_worker: bool = False,
     ) -> None:
         self.task = task
         self._wanted = wanted
         self._n_jobs = n_jobs
         self._checkpoint = checkpoint
+        self._is_in_worker = is_in_worker
         self._resources = ExitStack()
         self._refit: RefitScorer | None = None
         self._smooth: Scorer | None = None
@@ -75,14 +88,15 @@ class Engine:
             self._source = wanted(task)
         else:
             stages = split_stages(task.estimator, task.fit_params)
+            allows_random = allows_random or wanted == "fast"
             if wanted == "refit":
                 self._use_refits(stages, "engine='refit' asks for that")
             elif isinstance(wanted, type):
                 self._use_family_if_served(stages, [wanted])
-            elif cause := why_not_random_family(stages, is_asked_for=wanted == "fast"):
+            elif cause := why_not_random_family(stages, is_asked_for=allows_random):
                 self._use_refits(stages, cause)
             else:
-                families = FAMILIES + RANDOM_FAMILIES if wanted == "fast" else FAMILIES
+                families = FAMILIES + RANDOM_FAMILIES if allows_random else FAMILIES
                 self._use_family_if_served(stages, families)
         self.scorer = self._source
 
@@ -114,6 +128,10 @@ class Engine:
         return isinstance(self._source, CrossValidatingScorer) and self._source.n_folds == 1
 
     @property
+    def refits_unasked(self) -> bool:
+        return self.name == "refit" and self._wanted != "refit"
+
+    @property
     def seconds_in_unasked_refits(self) -> float:
         return 0.0 if self._refit is None or self._wanted == "refit" else self._refit.seconds
 
@@ -121,6 +139,41 @@ class Engine:
     def first_failure(self) -> str:
         failure = self._refit and self._refit.first_failure
         return failure.message if failure else "the scorer gave NaN."
+
+    @property
+    def n_workers(self) -> int:
+        """How many jobs of `map_task` run at a time."""
+        return 1 if self._refit is None else effective_n_jobs(self._n_jobs)
+
+    @property
+    def checkpoint_for_workers(self) -> str | os.PathLike | None:
+        """None on a cluster, whose machines need not see the file."""
+        is_remote = self.n_workers > 1 and hasattr(get_active_backend()[0], "client")
+        # Workers that are reused keep the working directory in which they started.
+        return None if is_remote or self._checkpoint is None else os.path.abspath(self._checkpoint)
+
+    def cost_of_addition(self, size: int) -> float:
+        """Roughly the nanoseconds for a forward step's candidate on a fold; infinite if unknown."""
+        if isinstance(self._source, FastScorer):
+            return self._source.cost_of_addition(size)
+        return math.inf
+
+    def map_task(self, function: Callable, jobs: list[tuple]) -> Generator:
+        """Yield ``function(task, is_in_worker, *job)`` for each job. The data is sent once."""
+        if self._refit is None:
+            return (function(self.task, False, *job) for job in jobs)
+        return self._refit.map_task(function, jobs)
+
+    def look_up(self, description: tuple, size: int) -> np.ndarray | None:
+        """The `size` numbers that `note` has put in the checkpoint, if there are any."""
+        if not isinstance(self.scorer, JournaledScorer):
+            return None
+        return self.scorer.look_up(fingerprint(description), size)
+
+    def note(self, description: tuple, numbers: np.ndarray) -> None:
+        """Keep numbers in the checkpoint, under all that they depend on besides the task."""
+        if isinstance(self.scorer, JournaledScorer):
+            self.scorer.note(fingerprint(description), numbers)
 
     def inspector(self) -> Inspector:
         return Inspector(self._source, self._refit, self.scorer)
@@ -181,7 +234,7 @@ class Engine:
         family = family_for(stages, families)
         is_exact = family not in RANDOM_FAMILIES
         folds = Folds(self.task.in_float64() if is_exact else self.task, stages)
-        self._refit = RefitScorer(folds, self._n_jobs)
+        self._refit = RefitScorer(folds, self._n_jobs, self._is_in_worker)
         metric = metric_for(folds, self._refit)
         self._source = fast = FastScorer(folds, family, metric, self._refit)
         fast.try_first_fold()
@@ -196,6 +249,7 @@ class Engine:
             self._reason += ". Its scores equal a refit's in distribution, not bit for bit"
 
     def _use_refits(self, stages: Stages, cause: str) -> None:
-        self._source = self._refit = RefitScorer(Folds(self.task, stages), self._n_jobs)
+        folds = Folds(self.task, stages)
+        self._source = self._refit = RefitScorer(folds, self._n_jobs, self._is_in_worker)
         self.name = "refit"
         self._reason = f"Every subset is refitted, because {cause.rstrip('.')}"

@@ -11,7 +11,7 @@ import numpy as np
 
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.threads import Mapper, thread_map
-from skunsup.feature_selection._task.blocks import Candidates, Step
+from skunsup.feature_selection._task.blocks import Blocks, Candidates, Step
 from skunsup.feature_selection._task.encoding import NotColumnwise
 from skunsup.feature_selection._task.folds import Fold, Folds
 from skunsup.feature_selection.scoring._engines.family_rows import served_columns
@@ -167,6 +167,13 @@ class FastScorer(CrossValidatingScorer):
             if isinstance(model, FoldModel):
                 return Importances(model.importances(subset))
         return Importances(np.zeros(len(subset)))
+
+    def cost_of_addition(self, size: int) -> float:
+        """In nanoseconds on one fold: that of a forward step's candidate of `size` columns."""
+        n_features = self.task.X.shape[1]
+        base = np.arange(n_features) < size - 1
+        last = Blocks.of_one(np.array([n_features - 1]))
+        return self._n_members * self._cost(Step(base, last, adding=True))
 
     def _cost(self, subsets: Candidates) -> float:
         """That of one of `subsets` on one fold."""

@@ -52,18 +52,17 @@ class Inspector:
         except Exception:
             return None
 
-    def importances_of_all(self) -> Importances | None:
-        """Those of one fit on all the columns, since that is the dearest fit of a search."""
-        everything = np.ones(self._source.task.X.shape[1], dtype=bool)
+    def importances_on_one_fold(self, subset: np.ndarray) -> Importances | None:
+        """For all the columns, say, whose fit is the dearest of a search."""
         if isinstance(self._source, FastScorer) and self._source.is_on_demand:
-            return self._source.family_importances(everything, fold=0)
+            return self._source.family_importances(subset, fold=0)
         if self._refit is None:
             has_own = type(self._source).importances is not Scorer.importances
-            values = self.importances(everything) if has_own else None
+            values = self.importances(subset) if has_own else None
             return None if values is None else Importances(values)
         probe = ImportanceProbe(_MAX_SHUFFLED_CELLS, _MAX_FITTED_CELLS)
         try:
-            return self._refit.inspect(everything, probe, [0])[0]
+            return self._refit.inspect(subset, probe, [0])[0]
         except Exception:
             return None
 

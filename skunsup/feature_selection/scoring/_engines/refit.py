@@ -33,6 +33,7 @@ from skunsup.feature_selection.scoring._engines.refit_jobs import (
     Work,
     probe_job,
     score_job,
+    task_job,
 )
 from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, HeldOut
 
@@ -49,13 +50,15 @@ _SHORT_FIT_SECONDS = 0.01
 class RefitScorer(CrossValidatingScorer):
     """A failed fit scores NaN, and the first failure is kept.
 
+    `is_in_worker` tells that other workers use the other cores, so that a model must not.
+
     Attributes
     ----------
     findings : Findings
         What the fits for scores have shown besides, which spares fitting the same again.
     """
 
-    def __init__(self, folds: Folds, n_jobs: int | None) -> None:
+    def __init__(self, folds: Folds, n_jobs: int | None, is_in_worker: bool = False) -> None:
         super().__init__(folds.task)
         self.first_failure: Failure | None = None
         self.findings = Findings()
@@ -65,6 +68,7 @@ class RefitScorer(CrossValidatingScorer):
         # The scorer whose copy of the work the workers use, if that is not this one.
         self._lender: RefitScorer | None = None
         self._n_jobs = n_jobs
+        self._is_in_worker = is_in_worker
         self._n_workers = effective_n_jobs(n_jobs)
         self._seconds_per_fit = math.inf
         self._jobs: Parallel | int | None = n_jobs
@@ -81,7 +85,7 @@ class RefitScorer(CrossValidatingScorer):
     def with_scoring(self, scoring: Scoring) -> "RefitScorer":
         """A scorer under another metric, which borrows the folds and the workers of this one."""
         work = self._work.with_scoring(scoring)
-        other = RefitScorer(work.staged, self._n_jobs)
+        other = RefitScorer(work.staged, self._n_jobs, self._is_in_worker)
         other._work = work
         other._lender = self
         other._jobs = self._jobs
@@ -145,6 +149,11 @@ class RefitScorer(CrossValidatingScorer):
                 raise finding
         return list(found.values())
 
+    def map_task(self, function: Callable, jobs: list[tuple]) -> Generator:
+        """Other work on the task, for the workers that have it already."""
+        run = self._run if len(jobs) > 1 else self._run_here
+        return run(task_job, [(function, *job) for job in jobs])
+
     def _is_short(self, n_fits: int) -> bool:
         """Whether a batch is so little work, as a round of a race can be, that dispatch rules."""
         has_local_workers = isinstance(self._jobs, Parallel)
@@ -200,7 +209,8 @@ class RefitScorer(CrossValidatingScorer):
         return stream(function, ((work, options, *job) for job in jobs), self._jobs, meanwhile)
 
     def _run_here(self, function: Callable, jobs: Iterable[tuple]) -> Generator:
-        return (function(self._work, JobOptions(), *job) for job in jobs)
+        options = JobOptions(is_parallel=self._is_in_worker)
+        return (function(self._work, options, *job) for job in jobs)
 
     @cached_property
     def _shared_work(self) -> Work:

@@ -1,6 +1,7 @@
 """What one worker does for the refit engine: fit some subsets on one fold."""
 
 import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -141,10 +142,18 @@ def probe_job(
             return error
 
 
+def task_job(work: Work, options: JobOptions, function: Callable, *arguments: object) -> object:
+    with _blas_limit(options):
+        return function(_at_hand(work).staged.task, options.is_parallel, *arguments)
+
+
+def _at_hand(work: Work) -> Work:
+    # If a cluster has just shrunk to one core, joblib runs a job here, with Dask's reference.
+    return work if isinstance(work, Work) else work.result()
+
+
 def _fitters_for(work: Work, options: JobOptions, fold: int) -> _FoldFitters:
-    if not isinstance(work, Work):
-        # A cluster has just shrunk to one core, so joblib runs this here, with Dask's reference.
-        work = work.result()
+    work = _at_hand(work)
     if options.other_scoring is not None:
         work = work.with_scoring(options.other_scoring)
     return _FoldFitters(work, fold, options.is_parallel)
