@@ -24,14 +24,11 @@ class _Row(NamedTuple):
     gain: float
 
 
-class NotebookSummary(BaseSelector):
-    """Puts what a wrapper chose, in what order and for what gain, above scikit-learn's diagram."""
+class SummaryAboveDiagram(BaseSelector):
+    """Puts `_summary_html` above scikit-learn's diagram, once the selector is fitted."""
 
-    ranking_: np.ndarray
-    best_by_size_: dict[int, dict]
-    best_score_: float
-    engine_: str
-    engine_reason_: str
+    def _summary_html(self) -> str:
+        raise NotImplementedError
 
     @property
     def _repr_html_(self) -> Callable[[], str]:
@@ -48,6 +45,19 @@ class NotebookSummary(BaseSelector):
         return has_summary and get_config()["display"] == "diagram"
 
     def _html(self) -> str:
+        return self._summary_html() + estimator_html_repr(self)
+
+
+class NotebookSummary(SummaryAboveDiagram):
+    """Shows what a wrapper chose, in what order and for what gain."""
+
+    ranking_: np.ndarray
+    best_by_size_: dict[int, dict]
+    best_score_: float
+    engine_: str
+    engine_reason_: str
+
+    def _summary_html(self) -> str:
         n_kept_ranks = self.ranking_[self.support_].max()
         n_shown = min(n_kept_ranks + _MAX_ROWS_LEFT_OUT, _MAX_ROWS, self.ranking_.max())
         lines = [self._row_html(row) for row in self._rows(n_shown)]
@@ -60,7 +70,6 @@ class NotebookSummary(BaseSelector):
             f"score of {self.best_score_:.4g} in the search. "
             f"Engine: {self.engine_}. <code>{escape(self.engine_reason_)}</code></p>"
             f"<table><thead><tr>{heads}</tr></thead><tbody>{''.join(lines)}</tbody></table></div>"
-            f"{estimator_html_repr(self)}"
         )
 
     def _rows(self, n_ranks: int) -> Iterator[_Row]:
