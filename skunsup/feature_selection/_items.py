@@ -45,6 +45,11 @@ class Items:
         self._blocks = Blocks.from_labels(self.of_column, self.n_free)
         self._are_columns = self.n_free == n_features
 
+    @property
+    def n_all(self) -> int:
+        """The size of the subset that has all the columns."""
+        return self.n_free + self.n_fixed
+
     def columns(self, subsets: Batch) -> Candidates:
         """The subsets of columns for subsets of items."""
         return self.step(subsets) if isinstance(subsets, Flips) else self._masks(subsets)
@@ -53,6 +58,10 @@ class Items:
         """The step over columns for a step over items."""
         base = self._masks(flips.base[None])[0]
         return Step(base, self._blocks[flips.positions], flips.adding)
+
+    def reduce(self, function: np.ufunc, values: np.ndarray) -> np.ndarray:
+        """Combine a value of each column into one for each free item."""
+        return self._blocks.reduce(function, values)
 
     def renumbered(self, order: np.ndarray) -> "Items":
         """The same items, of which ``order[0]`` is now the first."""
@@ -63,10 +72,10 @@ class Items:
         other._are_columns = False
         return other
 
-    def space(self, n_features_to_select: Size) -> Subsets:
-        """The subsets of the free items that have a wanted size."""
-        total = self.n_free + self.n_fixed
-        low, high = _size_range(n_features_to_select, total)
+    def space(self, n_features_to_select: Size, rules: tuple[str, ...] = ("auto",)) -> Subsets:
+        """The subsets of the free items that have a wanted size. `rules` leave it open."""
+        total = self.n_all
+        low, high = _size_range(n_features_to_select, total, rules)
         given = f"n_features_to_select={n_features_to_select!r}"
         if high > total:
             unit = "columns" if total == len(self.of_column) else "groups and single columns"
@@ -89,18 +98,26 @@ def column_masks(item_masks: np.ndarray, item_of_column: np.ndarray) -> np.ndarr
     return padded.take(item_of_column, axis=1)
 
 
-def _size_range(wanted: Size, total: int) -> tuple[int, int]:
-    def count(size: Size) -> int:
-        if isinstance(size, int | np.integer) and is_integer(size) and size >= 1:
-            return int(size)
-        if isinstance(size, Real) and not isinstance(size, bool) and 0 < float(size) <= 1:
-            return max(math.floor(float(size) * total + _ROUNDING), 1)
-        raise ValueError(
-            "n_features_to_select must be a positive integer, a fraction in (0, 1], a pair "
-            f"(min, max) or 'auto'; got {wanted!r}."
-        )
+def as_count(size: object, total: int) -> int | None:
+    """A positive integer as it is, or a fraction of `total`. None for anything else."""
+    if isinstance(size, int | np.integer) and is_integer(size) and size >= 1:
+        return int(size)
+    if isinstance(size, Real) and not isinstance(size, bool) and 0 < float(size) <= 1:
+        return max(math.floor(float(size) * total + _ROUNDING), 1)
+    return None
 
-    if isinstance(wanted, str) and wanted == "auto":
+
+def _size_range(wanted: Size, total: int, rules: tuple[str, ...]) -> tuple[int, int]:
+    def count(size: Size) -> int:
+        n_items = as_count(size, total)
+        if n_items is None:
+            raise ValueError(
+                "n_features_to_select must be a positive integer, a fraction in (0, 1], a pair "
+                f"(min, max) or {' or '.join(map(repr, rules))}; got {wanted!r}."
+            )
+        return n_items
+
+    if isinstance(wanted, str) and wanted in rules:
         return 1, total
     if isinstance(wanted, tuple | list) and len(wanted) == 2:
         low, high = map(count, wanted)
