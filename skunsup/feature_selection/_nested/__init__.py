@@ -1,0 +1,1 @@
+"""Choosing a subset's size, and its method, on rows that no search has seen."""
