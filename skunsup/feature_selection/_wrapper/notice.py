@@ -3,13 +3,12 @@
 import logging
 import math
 
+from skunsup.feature_selection._nested.clock import LONG_SECONDS
 from skunsup.feature_selection._wrapper.plan import Plan
 from skunsup.feature_selection.scoring import Engine
 
 _logger = logging.getLogger("skunsup")
 
-# A shorter search is over before a user could act on the notice.
-_LONG_SECONDS = 30.0
 # The first fits pay for imports and cold caches, so a forecast waits for this much fitting.
 _MIN_SECONDS_TO_FORECAST = 1.0
 _SHORTLIST_ADVICE = " With shortlist='auto' it would score far fewer subsets."
@@ -31,7 +30,7 @@ class SlowPathNotice:
         if self._is_given or spent < _MIN_SECONDS_TO_FORECAST:
             return
         forecast = min(spent * max(self._n_expected / n_scored, 1), self._max_time)
-        if forecast >= _LONG_SECONDS:
+        if forecast >= LONG_SECONDS:
             self._is_given = True
             message = "This search may spend %.0f seconds or more in refits. %s%s"
             _logger.warning(message, forecast, self._engine.reason, self._advice)
