@@ -35,6 +35,8 @@ _USUAL_STEPS = 10
 class Plan:
     """Raises if the optimizer's parameters are wrong, or do not go with a shortlist.
 
+    `start` is a mask over items, from which a greedy search goes on.
+
     Attributes
     ----------
     limit : float
@@ -51,6 +53,7 @@ class Plan:
         shortlist: ShortlistSize = None,
         max_evaluations: int | None = None,
         max_time: float | None = None,
+        start: np.ndarray | None = None,
     ) -> None:
         self.shortlist = shortlist
         self.is_greedy = isinstance(optimizer, ForwardSearch | BackwardSearch)
@@ -65,7 +68,8 @@ class Plan:
         self._rng = rng
         effort = _EFFORT if shortlist is None else _EFFORT / _GUIDED_SAVING
         budget = max_evaluations or usual_budget(optimizer, space, effort)
-        self.run = optimizer.start(space, rng, max_evaluations=budget)
+        starts = None if start is None else start[None]
+        self.run = optimizer.start(space, rng, max_evaluations=budget, initial_points=starts)
         self.limit = evaluation_limit(self.run, max_evaluations, max_time)
 
     def seeded_run(self, order: np.ndarray) -> Run:
