@@ -5,13 +5,21 @@ from collections.abc import Iterator
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from skunsup.feature_selection._wrapper.history import History
+from skunsup.feature_selection._wrapper.nested_size import NestedSize
 from skunsup.feature_selection._wrapper.search import SubsetSearch
 from skunsup.feature_selection.scoring import Engine
 from skunsup.optimize import CUT_SHORT
 
 
-def cautions(search: SubsetSearch, engine: Engine, history: History, row: int) -> Iterator[Warning]:
+def cautions(
+    search: SubsetSearch, engine: Engine, history: History, row: int, nested: NestedSize | None
+) -> Iterator[Warning]:
     """Those for the answer in `row`."""
+    if nested is not None and nested.was_cut:
+        yield ConvergenceWarning(
+            "The budget has cut the searches inside the folds, so the size was chosen among "
+            "those that they reached. Raise max_evaluations or max_time to try all."
+        )
     n_failed = len(history.failed_rows())
     if n_failed:
         yield FitFailedWarning(

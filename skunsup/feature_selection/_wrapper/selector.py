@@ -2,7 +2,6 @@
 
 import copy
 import os
-import time
 import warnings
 from functools import cached_property
 from typing import Self
@@ -10,49 +9,41 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin, clone
-from sklearn.utils import Tags
-from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skunsup._core.aliases import CV, Estimator, Params, Scoring, Table
+from skunsup._core.aliases import CV, Estimator, Scoring, Table
 from skunsup._core.input import tables
 from skunsup._core.params import (
     Seed,
-    as_generator,
     check_choice,
     check_integer,
-    check_jobs,
+    draw_seed,
     is_integer,
 )
 from skunsup.feature_selection._items import Columns, Groups, Items, Size
-from skunsup.feature_selection._task.composites import is_composite
-from skunsup.feature_selection._task.inputs import accepted_input, needs_y
-from skunsup.feature_selection._task.routing import router_for
+from skunsup.feature_selection._nested.clock import Clock
+from skunsup.feature_selection._nested.folds import NestedFolds
+from skunsup.feature_selection._wrapper.assembly import search_on
 from skunsup.feature_selection._wrapper.cautions import cautions
-from skunsup.feature_selection._wrapper.guide import Guide
 from skunsup.feature_selection._wrapper.history import History
-from skunsup.feature_selection._wrapper.linear_merit import LinearMerit
-from skunsup.feature_selection._wrapper.model_guide import ModelGuide
+from skunsup.feature_selection._wrapper.model_selector import ModelSelector
+from skunsup.feature_selection._wrapper.nested_size import FoldSearch, NestedSize, nested_size
 from skunsup.feature_selection._wrapper.notebook import NotebookSummary
 from skunsup.feature_selection._wrapper.notice import SlowPathNotice
 from skunsup.feature_selection._wrapper.plan import Plan
-from skunsup.feature_selection._wrapper.predictor import PredictingSelector, predicting_routes
 from skunsup.feature_selection._wrapper.ranking import ranks
-from skunsup.feature_selection._wrapper.search import SubsetSearch
 from skunsup.feature_selection._wrapper.shortlist import ShortlistSize
 from skunsup.feature_selection._wrapper.size_rule import OneStandardErrorRule, SizeRule
-from skunsup.feature_selection.scoring import Engine, EngineChoice, Task, check_engine_choice
+from skunsup.feature_selection.scoring import Engine, EngineChoice, check_engine_choice
 from skunsup.optimize import (
     BackwardSearch,
-    ExhaustiveSearch,
     ForwardSearch,
     Optimizer,
     as_optimizer,
-    check_limits,
 )
 
 
-class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
+class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
     """Select the columns on which an estimator has the best cross-validated score.
 
     Parameters
@@ -63,10 +54,12 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
     optimizer : str or Optimizer, default="forward"
         An instance, or one of "forward", "backward", "exhaustive", "hill_climbing",
         "annealing", "tabu", "genetic" and "mimic".
-    n_features_to_select : int, float, (min, max) or "auto", default="auto"
-        A number; a fraction, rounded down to at least one; a range, in which the best score
-        wins; or "auto" for the smallest subset within one standard error of the best found,
-        all columns being a candidate. A group counts as one, and fixed features count.
+    n_features_to_select : int, float, (min, max), "auto" or "nested", default="auto"
+        A number; a fraction, rounded down to at least one; or a range, in which the best score
+        wins. "auto" is the smallest subset within one standard error of the best found. "nested"
+        first searches inside each fold, and takes the size that does best on the rows that those
+        searches never saw. Under both, all columns are a candidate. A group counts as one, and
+        fixed features count.
     scoring : str or callable, optional
         One metric, higher being better; by default the estimator's `score`.
     cv : int, splitter or iterable of splits, default=5
@@ -78,7 +71,8 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
         Columns, by name or position, that are always kept, along with their groups.
     max_evaluations : int, optional
         Most subsets to score. With neither this nor `max_time`, a stochastic search gets 100
-        for each column, within 1,000 to 10,000, and at least 5 for each.
+        for each column, within 1,000 to 10,000, and at least 5 for each. Under "nested" it holds
+        for each of the searches.
     max_time : float, optional
         Seconds after which the search ends with the best so far.
     refit : bool, default=False
@@ -124,11 +118,18 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
     best_score_ : float
         The kept columns' mean score. The search has tuned it, so it is optimistic: see
         `evaluate_selection`.
+    held_out_score_ : float
+        Under "nested", the score to expect on new rows: each fold is scored at the size that the
+        other folds choose.
+    baseline_score_ : float
+        Under "nested", the mean score of all the columns, on the same folds.
+    held_out_by_size_ : dict
+        Under "nested", each size's mean score on the rows that its searches never saw.
     best_by_size_ : dict
         For each size, the best subset's "features", "mean_test_score" and "std_test_score", and
         its "feature_names" if `X` had names.
     n_evaluations_ : int
-        Number of subsets scored.
+        Number of subsets scored in the search on all the rows.
     engine_ : {"fast", "refit", "custom"}
         The engine used. A family of your own is "fast", and a scorer of your own "custom".
     engine_reason_ : str
@@ -199,7 +200,8 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
     def fit(self, X: Table, y: ArrayLike | None = None, **params: object) -> Self:
         """Search for the columns to keep.
 
-        Ctrl-C is raised again, and leaves the selector fitted with the best subset so far.
+        Ctrl-C is raised again, and leaves the selector fitted with the best subset so far. Under
+        "nested" there is none until the search on all the rows has begun.
 
         Parameters
         ----------
@@ -217,36 +219,33 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
         self
             The fitted selector.
         """
-        started = time.monotonic()
         self._check_parameters()
+        clock = Clock(self.max_time)
         self._check_names(X)
         rng = self._generator()
         task = self._task(X, y, params, rng)
         names = tables.column_names(X)
         items = Items(task.X.shape[1], names, self.feature_groups, self.fixed_features)
         size_rule = self._size_rule(items, n_samples=task.X.shape[0])
-        optimizer = self._optimizer()
-        plan = Plan(
-            optimizer, size_rule.space, rng, self.shortlist, self.max_evaluations, self.max_time
-        )
-        merit = LinearMerit(task)
-        guide = Guide(merit)
-        if isinstance(optimizer, ExhaustiveSearch) and self.max_time is not None:
-            items = items.renumbered(guide.order_of_items(items))
+        plan = self._plan(size_rule, rng)
+        folds = NestedFolds(task) if self._is_nested() else None
+        if folds is not None:
+            task = folds.task
 
         with Engine(task, self.engine, self.n_jobs, self.checkpoint) as engine:
-            if self.shortlist is not None:
-                guide = ModelGuide(task, merit, engine.inspector())
-            search = SubsetSearch(
+            nested = None
+            if folds is not None:
+                fold_search = self._fold_search(items, engine, rng)
+                nested = nested_size(engine, folds, fold_search, clock, self.verbose)
+                size_rule = SizeRule(items.space(nested.size), items.n_fixed)
+                plan = self._plan(size_rule, rng)
+            search = search_on(
+                engine,
                 plan,
                 items,
                 size_rule,
-                guide,
-                engine.scorer,
-                make_smooth_scorer=engine.smooth_scorer,
-                row_error=engine.row_error if engine.has_one_split else None,
                 racing=self.racing,
-                max_time=self.max_time and self.max_time - (time.monotonic() - started),
+                max_time=clock.left(),
                 verbose=self.verbose,
                 on_progress=SlowPathNotice(engine, plan, self.max_time).update,
             )
@@ -265,7 +264,9 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
         if row is None:
             engine.raise_error_of(history.supports(history.failed_rows()[:1])[0])
         self._keep_answer(X, history, row, engine)
-        for caution in cautions(search, engine, history, row):
+        if nested is not None:
+            self._keep_held_out_scores(nested)
+        for caution in cautions(search, engine, history, row, nested):
             warnings.warn(caution, stacklevel=2)
         if self.refit:
             self._fit_estimator(task, X, y)
@@ -331,24 +332,6 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
         rows = np.arange(self.n_evaluations_)
         return History.from_arrays(self._record).table(rows, self._names())
 
-    def get_metadata_routing(self) -> MetadataRouter:
-        """Tell scikit-learn that `fit` routes to the estimator, the splitter and the scorer."""
-        router = router_for(type(self).__name__, self.estimator, self.cv, self.scoring)
-        if self.refit:
-            router.add(refitted=self.estimator, method_mapping=predicting_routes())
-        return router
-
-    def _generator(self) -> np.random.Generator:
-        is_replayable = self.checkpoint is not None and self.random_state is None
-        return as_generator(0 if is_replayable else self.random_state)
-
-    def _task(
-        self, X: Table, y: ArrayLike | None, params: Params, rng: np.random.Generator
-    ) -> Task:
-        return Task(
-            self.estimator, X, y, scoring=self.scoring, cv=self.cv, params=params, random_state=rng
-        )
-
     def _optimizer(self) -> Optimizer:
         optimizer = as_optimizer(self.optimizer)
         if is_integer(self.step) and self.step == 1:
@@ -360,40 +343,56 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
         return clone(optimizer).set_params(step=self.step)
 
     def _size_rule(self, items: Items, n_samples: int) -> SizeRule:
-        space = items.space(self.n_features_to_select)
+        space = items.space(self.n_features_to_select, rules=("auto", "nested"))
         if isinstance(self.n_features_to_select, str):
             return OneStandardErrorRule(space, items.n_fixed, n_samples)
         return SizeRule(space, items.n_fixed)
 
+    def _is_nested(self) -> bool:
+        return isinstance(self.n_features_to_select, str) and self.n_features_to_select == "nested"
+
+    def _plan(self, size_rule: SizeRule, rng: np.random.Generator) -> Plan:
+        limits = self.max_evaluations, self.max_time
+        return Plan(self._optimizer(), size_rule.space, rng, self.shortlist, *limits)
+
+    def _fold_search(self, items: Items, engine: Engine, rng: np.random.Generator) -> FoldSearch:
+        return FoldSearch(
+            self._optimizer(),
+            items,
+            self.engine,
+            self.shortlist,
+            self.max_evaluations,
+            self.racing,
+            engine.checkpoint_for_workers,
+            draw_seed(rng),
+        )
+
     def _check_parameters(self) -> None:
-        if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
-            raise TypeError(f"estimator must be an estimator instance; got {self.estimator!r}.")
-        check_limits(self.max_evaluations, self.max_time, self.verbose)
+        super()._check_parameters()
+        check_integer("max_evaluations", self.max_evaluations, 1, or_else=[None])
         check_engine_choice(self.engine)
-        check_choice("refit", self.refit, [False, True])
         check_integer("shortlist", self.shortlist, 1, or_else=[None, "auto"])
         check_choice("racing", self.racing, [False, True])
-        check_jobs(self.n_jobs)
-        if not isinstance(self.checkpoint, str | os.PathLike | None):
-            raise ValueError(f"checkpoint must be a path or None; got {self.checkpoint!r}.")
 
     def _keep_answer(self, X: Table, history: History, row: int, engine: Engine) -> None:
-        validate_data(self, X if tables.is_frame(X) else engine.task.X, skip_check_array=True)
+        self._keep_input_and_engine(X, engine)
         self.__dict__.pop("cv_results_", None)
         # Plain arrays, so that a pickle names no private class.
         self._record = history._asdict()
-        self._keeps_frames = tables.is_frame(engine.task.X) and is_composite(self.estimator)
-        self._exceeds_tags = engine.task.exceeds_tags
         self._choose(history, row)
         self.best_by_size_ = history.best_by_size(self._names())
         self.n_evaluations_ = len(history.values)
-        self.engine_ = engine.name
-        self.engine_reason_ = engine.reason
-        self.n_refits_ = engine.n_refits
+
+    def _keep_held_out_scores(self, nested: NestedSize) -> None:
+        self.held_out_score_ = nested.held_out_score
+        self.baseline_score_ = nested.baseline_score
+        self.held_out_by_size_ = nested.score_by_size
+        self.n_refits_ += nested.n_refits
 
     def _choose(self, history: History, row: int) -> None:
         """Set all that depends on the size of the answer."""
-        self.__dict__.pop("estimator_", None)
+        for stale in ("estimator_", "held_out_score_", "baseline_score_", "held_out_by_size_"):
+            self.__dict__.pop(stale, None)
         rows = history.best_rows()
         supports = history.supports(rows)
         chosen = rows.tolist().index(row)
@@ -403,12 +402,6 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, PredictingSelector):
 
     def _names(self) -> np.ndarray | None:
         return getattr(self, "feature_names_in_", None)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags = accepted_input(self.estimator)
-        tags.target_tags.required = needs_y(self.estimator)
-        return tags
 
 
 def _ranges(sizes: np.ndarray) -> str:

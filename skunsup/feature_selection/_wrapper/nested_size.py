@@ -1,0 +1,184 @@
+"""``n_features_to_select="nested"``: a search inside each fold, and its sizes scored outside."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from skunsup.feature_selection._items import Items
+from skunsup.feature_selection._nested.chance import chance_scores
+from skunsup.feature_selection._nested.choice import choose
+from skunsup.feature_selection._nested.clock import Clock
+from skunsup.feature_selection._nested.folds import NestedFolds
+from skunsup.feature_selection._nested.held_out import held_out_scores
+from skunsup.feature_selection._nested.jobs import FoldJobs
+from skunsup.feature_selection._nested.paths import Paths
+from skunsup.feature_selection._nested.sizes import size_grid
+from skunsup.feature_selection._task.splits import Split
+from skunsup.feature_selection._wrapper.assembly import search_on
+from skunsup.feature_selection._wrapper.plan import Plan
+from skunsup.feature_selection._wrapper.shortlist import ShortlistSize
+from skunsup.feature_selection._wrapper.size_rule import OneStandardErrorRule, SizeRule
+from skunsup.feature_selection.scoring import CrossValidatingScorer, Engine, EngineChoice, Task
+from skunsup.optimize import ForwardSearch, Optimizer, is_systematic
+
+# A forward search takes so many steps, and as many again while the held-out score still rises.
+_FIRST_LENGTH = 20
+# Scoring a size costs far less than finding its subset, so the grid is fine.
+_N_DENSE_SIZES = 30
+_SIZE_RATIO = 1.1
+# The part of max_time that the folds get. The search on all the rows has the rest.
+_FOLDS_SHARE = 0.75
+_METHOD = "search"
+
+
+class _Path(NamedTuple):
+    """What the search of one training set has found: by rising size, a mask over columns."""
+
+    sizes: np.ndarray
+    supports: np.ndarray
+    n_evaluations: int = 0
+    n_refits: int = 0
+    was_cut: bool = False
+
+    def followed_by(self, later: Self) -> "_Path":
+        is_new = later.sizes > self.sizes.max(initial=0)
+        return _Path(
+            np.concatenate([self.sizes, later.sizes[is_new]]),
+            np.concatenate([self.supports, later.supports[is_new]]),
+            self.n_evaluations + later.n_evaluations,
+            self.n_refits + later.n_refits,
+            later.was_cut,
+        )
+
+    def at(self, sizes: np.ndarray) -> np.ndarray:
+        """The masks of those sizes, or where one is missing, of the next smaller."""
+        return self.supports[np.searchsorted(self.sizes, sizes, side="right") - 1]
+
+
+class FoldSearch(NamedTuple):
+    """The selector's search, as a worker runs it on one training set."""
+
+    optimizer: Optimizer
+    items: Items
+    engine: EngineChoice
+    shortlist: ShortlistSize
+    max_evaluations: int | None
+    racing: bool
+    checkpoint: str | os.PathLike | None
+    seed: int
+
+    def continued(
+        self,
+        task: Task,
+        is_in_worker: bool,
+        inner: tuple[np.ndarray, list[Split]],
+        path: _Path,
+        max_size: int,
+        max_time: float | None,
+    ) -> _Path:
+        clock = Clock(max_time)
+        items = self.items
+        task = task.on_rows(*inner)
+        space = items.space((1, max_size))
+        if is_systematic(self.optimizer):
+            size_rule = SizeRule(space, items.n_fixed)
+        else:
+            size_rule = OneStandardErrorRule(space, items.n_fixed, task.X.shape[0])
+        budget = self.max_evaluations and self.max_evaluations - path.n_evaluations
+        start = items.reduce(np.maximum, path.supports[-1]) if len(path.sizes) else None
+        rng = np.random.default_rng(self.seed)
+        plan = Plan(self.optimizer, space, rng, self.shortlist, budget, max_time, start)
+        with Engine(task, self.engine, 1, self.checkpoint, is_in_worker=is_in_worker) as engine:
+            search = search_on(
+                engine, plan, items, size_rule, racing=self.racing, max_time=clock.left()
+            )
+            search.run()
+        history = search.recorder.history()
+        rows = history.best_rows()
+        rows = rows[history.sizes[rows] < items.n_all]
+        if not is_systematic(self.optimizer):
+            # A large subset that a smaller one beats is only where the search has passed by.
+            rows = rows[history.values[rows] >= np.maximum.accumulate(history.values[rows])]
+        is_spent = clock.is_past() or (plan.is_greedy and len(history.values) >= plan.limit)
+        was_cut = is_spent and is_systematic(self.optimizer)
+        found = history.sizes[rows], history.supports(rows)
+        return path.followed_by(_Path(*found, len(history.values), engine.n_refits, was_cut))
+
+
+class NestedSize(NamedTuple):
+    """The size that did best on rows that the searches never saw, and what it scored there."""
+
+    size: int
+    held_out_score: float
+    baseline_score: float
+    score_by_size: dict[int, float]
+    n_refits: int
+    was_cut: bool
+
+
+def nested_size(
+    engine: Engine, folds: NestedFolds, search: FoldSearch, clock: Clock, verbose: int
+) -> NestedSize:
+    if not isinstance(engine.scorer, CrossValidatingScorer):
+        raise ValueError(
+            f"n_features_to_select='nested' needs folds, and {type(engine.scorer).__name__} is "
+            "not a CrossValidatingScorer."
+        )
+    items = search.items
+    everything = np.ones((1, len(items.of_column)), dtype=bool)
+    baseline = engine.scorer.score(everything).by_fold
+    assert baseline is not None
+    scored = Paths.of_all_columns(items.n_all, baseline[0])
+    paths = [_Path(np.empty(0, dtype=int), everything[:0])] * folds.n_training_sets
+    jobs = FoldJobs(engine, clock, verbose)
+    for max_size in _lengths(search):
+        seconds = clock.for_each(_FOLDS_SHARE, len(paths), engine.n_workers)
+        work = [(folds.inner(index), path, max_size, seconds) for index, path in enumerate(paths)]
+        with closing(jobs.run(search.continued, work)) as results:
+            paths = list(results)
+        sizes = np.setdiff1d(_common_sizes(paths, search.optimizer), scored.sizes)
+        if len(sizes):
+            scores = held_out_scores(engine.scorer, folds, lambda k: paths[k].at(sizes))  # noqa: B023
+            scored = scored.extended(_METHOD, sizes, scores)
+        has_stopped = any(path.was_cut or max_size not in path.sizes for path in paths)
+        if has_stopped or not scored.gains_beyond((items.n_fixed + max_size) // 2):
+            break
+    choice = choose(scored, folds.are_apart, chance_scores(folds.task))
+    if choice is None:
+        engine.raise_error_of(everything[0])
+    return NestedSize(
+        int(scored.sizes[choice.row]),
+        choice.held_out_score,
+        scored.baseline_score,
+        dict(zip(scored.sizes.tolist(), scored.means.tolist(), strict=True)),
+        sum(path.n_refits for path in paths),
+        any(path.was_cut for path in paths),
+    )
+
+
+def _lengths(search: FoldSearch) -> Iterator[int]:
+    """The largest size of each round. There is none if no subset is left to choose."""
+    items = search.items
+    if items.n_all == max(items.n_fixed, 1):
+        return
+    n_steps = _FIRST_LENGTH
+    while isinstance(search.optimizer, ForwardSearch) and n_steps < items.n_free:
+        yield items.n_fixed + n_steps
+        n_steps *= 2
+    yield items.n_all
+
+
+def _common_sizes(paths: list[_Path], optimizer: Optimizer) -> np.ndarray:
+    """A grid of the sizes that some search has found, and for which all have a subset."""
+    if not all(len(path.sizes) for path in paths):
+        return np.empty(0, dtype=int)
+    low = max(path.sizes[0] for path in paths)
+    ends = [path.sizes[-1] for path in paths]
+    # A stochastic search has tried larger subsets and found them no better. A path has just ended.
+    high = min(ends) if is_systematic(optimizer) else max(ends)
+    found = np.unique(np.concatenate([path.sizes for path in paths]))
+    grid = size_grid(low, high, _N_DENSE_SIZES, _SIZE_RATIO)
+    return np.unique(found[np.searchsorted(found, grid, side="right") - 1])
