@@ -2,6 +2,7 @@
 
 from skunsup._core.exports import publish
 from skunsup.feature_selection import scoring as scoring
+from skunsup.feature_selection._auto.selector import AutoSelector
 from skunsup.feature_selection._evaluation.nested import SelectionReport, evaluate_selection
 from skunsup.feature_selection._evaluation.stability import StabilitySelector
 from skunsup.feature_selection._filter.selector import FilterSelector
@@ -15,6 +16,7 @@ from skunsup.feature_selection._wrapper.presets import (
 from skunsup.feature_selection._wrapper.selector import WrapperSelector
 
 __all__ = [
+    "AutoSelector",
     "BackwardSelector",
     "FilterSelector",
     "ForwardSelector",

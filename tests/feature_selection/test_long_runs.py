@@ -21,10 +21,16 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_info
 
-from skunsup.feature_selection import ForwardSelector, GeneticSelector, WrapperSelector
+from skunsup.feature_selection import (
+    AutoSelector,
+    ForwardSelector,
+    GeneticSelector,
+    WrapperSelector,
+)
 from skunsup.feature_selection.scoring._checkpoint.fingerprint import fingerprint
 
 X, Y = make_classification(200, 16, n_informative=3, n_redundant=0, class_sep=2, random_state=0)
@@ -254,6 +260,14 @@ def test_breaking_ties_does_not_send_the_table_to_a_cluster_again():
     alone.fit(separable, Y)
     clustered, n_scatters = fit_on_cluster(alone, separable)
     assert clustered.n_refits_ == alone.n_refits_ > 2 * alone.n_evaluations_
+    assert n_scatters == 1
+    assert_same_search(clustered, alone)
+
+
+@pytest.mark.filterwarnings("ignore")  # Dask's own, about its sockets.
+def test_nested_folds_send_the_table_to_a_cluster_once():
+    alone = AutoSelector(SVC(), cv=3, random_state=0).fit(X[:, :5], Y)
+    clustered, n_scatters = fit_on_cluster(alone, X[:, :5])
     assert n_scatters == 1
     assert_same_search(clustered, alone)
 

@@ -1,0 +1,168 @@
+"""The work of AutoSelector: rank inside each fold, and score the leading items outside."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+
+from skunsup.feature_selection._auto.methods import Method
+from skunsup.feature_selection._auto.ranker import Ranker, Ranking
+from skunsup.feature_selection._items import column_masks
+from skunsup.feature_selection._nested.clock import Clock
+from skunsup.feature_selection._nested.folds import NestedFolds
+from skunsup.feature_selection._nested.held_out import held_out_scores
+from skunsup.feature_selection._nested.jobs import FoldJobs
+from skunsup.feature_selection._nested.paths import Paths
+from skunsup.feature_selection.scoring import Engine
+
+# Of max_time: the most that is kept back from the rankings for scoring them, and what is kept
+# back from the scoring for the ranking on all the rows.
+_MAX_SCORING_SHARE = 0.6
+_FINAL_SHARE = 0.1
+# Checkpoints hold rankings under this number. A change in any of the own methods needs a new one.
+_RANKINGS_VERSION = 1
+
+
+class Comparison:
+    """Scores each method at `sizes`, which count the fixed items.
+
+    Attributes
+    ----------
+    n_refits : int
+        Those that the engine has not counted.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        folds: NestedFolds,
+        ranker: Ranker,
+        methods: dict[str, Method],
+        sizes: np.ndarray,
+        clock: Clock,
+        verbose: int,
+    ) -> None:
+        self.n_refits = 0
+        self._engine = engine
+        self._folds = folds
+        self._ranker = ranker
+        self._methods = methods
+        self._sizes = sizes
+        self._clock = clock
+        self._jobs = FoldJobs(engine, clock, verbose)
+        self._cut_methods: set[str] = set()
+        self._n_unscored_sizes = 0
+
+    def run(self) -> Paths:
+        items = self._ranker.items
+        started = self._clock.seconds
+        baseline = self._engine.scorer.score(np.ones((1, len(items.of_column)), dtype=bool))
+        assert baseline.by_fold is not None
+        paths = Paths.of_all_columns(items.n_all, baseline.by_fold[0])
+        if len(self._sizes) == 0:
+            return paths
+        rankings = self._rank(self._ranking_share(self._clock.seconds - started))
+        names = [name for name in self._methods if all(name in each for each in rankings)]
+        self._cut_methods |= self._methods.keys() - set(names)
+        self._n_unscored_sizes = len(self._sizes)
+        for sizes in self._batches_of_sizes():
+            for name, scores in zip(names, self._score(rankings, names, sizes), strict=True):
+                paths = paths.extended(name, sizes, scores)
+            self._n_unscored_sizes -= len(sizes)
+            if self._clock.is_past(1 - _FINAL_SHARE):
+                break
+        return paths
+
+    def final_places(self, name: str) -> np.ndarray:
+        """Those of a method on all the rows."""
+        ranking = self._recalled(name, None)
+        if ranking is None:
+            method = self._methods[name]
+            ranking = self._ranker.on_all_rows(self._engine, method, self._clock.left())
+            self._remember(name, None, ranking)
+        return ranking.places
+
+    def cautions(self, paths: Paths) -> Iterator[Warning]:
+        n_failed = np.count_nonzero(np.isnan(paths.means))
+        if n_failed:
+            yield FitFailedWarning(
+                f"{n_failed} of {len(paths.sizes)} candidates have no score on some fold, and "
+                f"cannot be chosen. The first cause: {self._engine.first_failure}"
+            )
+        losses = []
+        if self._cut_methods:
+            losses.append(f"cut short or left out {', '.join(sorted(self._cut_methods))}")
+        if self._n_unscored_sizes:
+            losses.append(f"left {self._n_unscored_sizes} of {len(self._sizes)} sizes unscored")
+        if losses:
+            yield ConvergenceWarning(f"max_time has {' and '.join(losses)}. Raise it to try all.")
+
+    def _ranking_share(self, baseline_seconds: float) -> float:
+        """The part of max_time after which the folds' rankings should be done."""
+        if self._clock.max_time is None:
+            return 1.0
+        forecast = baseline_seconds * len(self._sizes) * len(self._methods)
+        scoring_share = min(forecast / self._clock.max_time, _MAX_SCORING_SHARE)
+        return 1 - _FINAL_SHARE - scoring_share
+
+    def _rank(self, share: float) -> list[dict[str, Ranking]]:
+        """For each training set, what the checkpoint has and what there is time for."""
+        rankings: list[dict[str, Ranking]] = []
+        missing: dict[int, dict[str, Method]] = {}
+        for index in range(self._folds.n_training_sets):
+            rankings.append({})
+            for name, method in self._methods.items():
+                if (known := self._recalled(name, index)) is not None:
+                    rankings[index][name] = known
+                else:
+                    missing.setdefault(index, {})[name] = method
+        if not missing:
+            return rankings
+        seconds = self._clock.for_each(share, len(missing), self._engine.n_workers)
+        jobs = [(self._folds.inner(index), methods, seconds) for index, methods in missing.items()]
+        with closing(self._jobs.run(self._ranker.on_training_set, jobs)) as results:
+            for found, index in zip(results, missing, strict=True):
+                rankings[index] |= found
+                for name, ranking in found.items():
+                    self._remember(name, index, ranking)
+        return rankings
+
+    def _batches_of_sizes(self) -> list[np.ndarray]:
+        """Under a limit, one at a time, and so that the first few span all the range."""
+        if self._clock.max_time is None:
+            return [self._sizes]
+        numbers = np.arange(1, len(self._sizes) + 1)
+        lowest_bits = numbers & -numbers
+        return list(self._sizes[np.argsort(-lowest_bits, kind="stable"), None])
+
+    def _score(
+        self, rankings: list[dict[str, Ranking]], names: list[str], sizes: np.ndarray
+    ) -> np.ndarray:
+        """By method, size and fold."""
+        items = self._ranker.items
+        n_free = sizes[:, None] - items.n_fixed
+
+        def supports_for(index: int) -> np.ndarray:
+            masks = [rankings[index][name].places < n_free for name in names]
+            return column_masks(np.concatenate(masks), items.of_column)
+
+        scores = held_out_scores(self._engine.scorer, self._folds, supports_for)
+        return scores.reshape(len(names), len(sizes), -1)
+
+    def _recalled(self, name: str, index: int | None) -> Ranking | None:
+        places = self._engine.look_up(self._description(name, index), self._ranker.items.n_free)
+        return None if places is None else Ranking(places.astype(int))
+
+    def _remember(self, name: str, index: int | None, ranking: Ranking) -> None:
+        self.n_refits += ranking.n_refits
+        if ranking.was_cut:
+            self._cut_methods.add(name)
+        else:
+            self._engine.note(self._description(name, index), ranking.places)
+
+    def _description(self, name: str, index: int | None) -> tuple:
+        ranker = self._ranker
+        settings = ranker.items.of_column, tuple(ranker.forward), ranker.seed, ranker.names
+        groups = self._engine.task.split_params.get("groups")
+        return _RANKINGS_VERSION, self._methods[name], index, groups, *settings
