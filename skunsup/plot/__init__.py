@@ -4,6 +4,7 @@ from skunsup._core.exports import publish
 from skunsup.plot._clusters import DendrogramDisplay, MixtureDisplay
 from skunsup.plot._components import EmbeddingDisplay, ExplainedVarianceDisplay, LoadingsDisplay
 from skunsup.plot._dependencies import DependencyTreeDisplay
+from skunsup.plot._paths import SelectionPathDisplay
 from skunsup.plot._progress import ProgressDisplay
 from skunsup.plot._selection import OptimismDisplay, SelectionFrequencyDisplay, SubsetSizeDisplay
 
@@ -17,6 +18,7 @@ __all__ = [
     "OptimismDisplay",
     "ProgressDisplay",
     "SelectionFrequencyDisplay",
+    "SelectionPathDisplay",
     "SubsetSizeDisplay",
 ]
 

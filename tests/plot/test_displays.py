@@ -14,7 +14,12 @@ from sklearn.preprocessing import FunctionTransformer
 from skunsup import plot
 from skunsup.cluster import AgglomerativeClustering, KMeans
 from skunsup.decomposition import PCA, FactorAnalysis
-from skunsup.feature_selection import FilterSelector, ForwardSelector, StabilitySelector
+from skunsup.feature_selection import (
+    AutoSelector,
+    FilterSelector,
+    ForwardSelector,
+    StabilitySelector,
+)
 from skunsup.information import ChowLiuTree
 from skunsup.mixture import GaussianMixture
 from skunsup.optimize import MIMIC, BitStrings, maximize
@@ -26,6 +31,7 @@ X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 500)) + Y[:, None], c
 SELECTOR = ForwardSelector(GaussianNB(), n_features_to_select=(1, 4))
 CASES = {
     "SubsetSize": lambda: ([SELECTOR.fit(X, Y)], {}),
+    "SelectionPath": lambda: ([AutoSelector(GaussianNB(), random_state=0).fit(X, Y)], {}),
     "Optimism": lambda: ([SELECTOR, X, Y], {}),
     "SelectionFrequency": lambda: (
         [StabilitySelector(FilterSelector(), n_resamples=4).fit(X, Y)],
@@ -64,6 +70,21 @@ def test_the_curves_are_the_estimators_numbers():
         )
     pca = PCA(3).fit(X.iloc[:, :3])
     assert_allclose(plot.LoadingsDisplay.from_estimator(pca).loadings, pca.components_.T)
+
+
+def test_a_path_shows_the_held_out_scores_and_rings_the_choice():
+    table = X.iloc[:, :8]
+    auto = AutoSelector(GaussianNB(), ["filter"], random_state=0).fit(table, Y)
+    nested = ForwardSelector(GaussianNB(), n_features_to_select="nested").fit(table, Y)
+    for selector, scores in [
+        (auto, auto.cv_results_["mean_test_score"]),
+        (nested, list(nested.held_out_by_size_.values())),
+    ]:
+        path, baseline, ring = plot.SelectionPathDisplay.from_estimator(selector).ax_.lines
+        assert_allclose(path.get_xydata(), np.c_[1:8, scores[:-1]])
+        assert baseline.get_ydata()[0] == selector.baseline_score_
+        size = selector.support_.sum()
+        assert_allclose(ring.get_xydata(), [[size, scores[size - 1]]])
 
 
 @pytest.mark.parametrize("kind", ["full", "tied", "diag"])

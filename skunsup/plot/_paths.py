@@ -1,0 +1,112 @@
+"""The plot of a nested choice of method and size."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from skunsup.feature_selection import AutoSelector, WrapperSelector
+from skunsup.plot._display import AS_TEXT, Display, fitted, whole_ticks
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Past so many columns the sizes are a geometric grid, which a linear axis would crowd at its start.
+_MAX_LINEAR_SIZE = 20
+
+
+@dataclass(eq=False, repr=False)
+class SelectionPathDisplay(Display):
+    """Each method's held-out score against the size of its subset, beside that of all columns.
+
+    Parameters
+    ----------
+    paths : dict
+        For each method, its sizes and their scores, as two arrays.
+    baseline_score : float
+        That of all the columns.
+    chosen_size : int
+        The size that was kept.
+    chosen_score : float
+        Its score.
+    counts_groups : bool, default=False
+        Whether a size counts groups of columns.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        Where it was drawn.
+    figure_ : matplotlib Figure
+        The figure of those axes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skunsup.feature_selection import AutoSelector
+    >>> from skunsup.plot import SelectionPathDisplay
+    >>> selector = AutoSelector(GaussianNB()).fit(*load_wine(return_X_y=True))
+    >>> list(SelectionPathDisplay.from_estimator(selector).paths)
+    ['filter', 'elimination', 'forward']
+    """
+
+    paths: dict[str, tuple[np.ndarray, np.ndarray]]
+    baseline_score: float
+    chosen_size: int
+    chosen_score: float
+    counts_groups: bool = False
+
+    @classmethod
+    def from_estimator(
+        cls, selector: AutoSelector | WrapperSelector, *, ax: "Axes | None" = None
+    ) -> Self:
+        """Plot a fitted selector.
+
+        Parameters
+        ----------
+        selector : AutoSelector or WrapperSelector
+            A wrapper must have ``n_features_to_select="nested"``.
+        ax : matplotlib Axes, optional
+            Where to draw; by default on a new figure.
+
+        Returns
+        -------
+        SelectionPathDisplay
+            The drawn display.
+        """
+        baseline = fitted(selector, "baseline_score_")
+        if isinstance(selector, AutoSelector):
+            results = selector.cv_results_
+            methods = results["method"]
+            sizes = results["n_features"]
+            scores = results["mean_test_score"]
+            chosen = results["chosen"].argmax()
+        else:
+            sizes = np.array(list(selector.held_out_by_size_))
+            scores = np.array(list(selector.held_out_by_size_.values()))
+            methods = np.full(len(sizes), "search")
+            kept = tuple(selector.get_support(indices=True))
+            best = selector.best_by_size_
+            chosen = np.searchsorted(sizes, next(k for k in best if best[k]["features"] == kept))
+        paths = {}
+        # The last row is that of all the columns.
+        for method in dict.fromkeys(methods[:-1].tolist()):
+            rows = np.flatnonzero(methods[:-1] == method)
+            paths[method] = sizes[rows], scores[rows]
+        counts_groups = selector.feature_groups is not None
+        return cls(paths, baseline, int(sizes[chosen]), scores[chosen], counts_groups).plot(ax)
+
+    def _draw(self, ax: "Axes") -> None:
+        for method, (sizes, scores) in self.paths.items():
+            ax.plot(sizes, scores, marker=".", label=method)
+        ax.axhline(self.baseline_score, color="grey", linestyle="--", label="all columns")
+        label = f"chosen: {self.chosen_size}"
+        ax.plot(self.chosen_size, self.chosen_score, "ko", fillstyle="none", ms=12, label=label)
+        unit = "groups and single columns" if self.counts_groups else "columns"
+        ax.set(xlabel=f"Number of {unit}", ylabel="Held-out score")
+        whole_ticks(ax.xaxis)
+        if ax.get_xlim()[1] > _MAX_LINEAR_SIZE:
+            ax.set_xscale("log")
+            ax.xaxis.set_major_formatter("{x:g}")
+        for text in ax.legend().get_texts():
+            text.set(**AS_TEXT)
