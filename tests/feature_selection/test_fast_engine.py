@@ -101,6 +101,23 @@ def no_refits(monkeypatch):
 
 
 @pytest.mark.usefixtures("no_refits")
+@pytest.mark.parametrize(("n_classes", "fit_intercept"), [(2, True), (3, True), (2, False)])
+def test_logistic_regression_on_far_more_columns_than_rows(n_classes, fit_intercept):
+    X, y = data(0, n_classes, n_rows=36, n_columns=900)
+    X[:, 5] = 0
+    X[:, 6] *= 100
+    weights = np.random.default_rng(0).uniform(0.5, 2, size=36)
+    model = logistic(3.0, fit_intercept=fit_intercept)
+    for size in [25, 200, 900]:
+        selector = WrapperSelector(
+            model, n_features_to_select=size, fixed_features=list(range(size)), cv=FOLDS
+        )
+        selector.set_params(scoring="neg_log_loss").fit(X, y, sample_weight=weights)
+        expected = fold_scores(model, X[:, :size], y, "neg_log_loss", FOLDS, weights)
+        assert selector.best_score_ == pytest.approx(np.mean(expected), abs=1e-8)
+
+
+@pytest.mark.usefixtures("no_refits")
 @pytest.mark.parametrize("search", SEARCHES)
 class TestOrdinaryData:
     @pytest.mark.parametrize(("seed", "scoring"), list(enumerate(REGRESSION)))

@@ -57,24 +57,15 @@ class Logistic(Family):
         if model.fit_intercept:
             centre(rows.train, weights, rows.test)
 
-        # Standard columns and weights that sum to one make every tolerance free of units.
-        strength = versions.penalty_strength(model) / weights.sum()
-        weights = weights / weights.sum()
-        squares = np.einsum("i,ij,ij->j", weights, rows.train, rows.train)
-        scales = np.where(squares > 0, 1 / np.sqrt(squares + strength), 0.0)
-        # A column of zeros gets a penalty, which holds its coefficient at zero. So does the
-        # intercept's, in a model without one.
-        penalties = np.where(squares > 0, strength * scales**2, 1.0)
-        intercept = float(model.fit_intercept)
-        self._design = kernels.Design(
-            train=_by_column(rows.train, scales, intercept),
-            test=_by_column(rows.test, scales, intercept),
-            penalties=np.concatenate([[1 - intercept], penalties]),
-        )
+        # Weights that sum to one make every tolerance free of the number of rows.
+        self._strength = versions.penalty_strength(model) / weights.sum()
+        self._weights = weights / weights.sum()
+        self._intercept = float(model.fit_intercept)
+        self._design, self._scales = self._standardized(rows.train, rows.test)
         n_classes = len(rows.classes)
         with_logit = np.arange(n_classes) if n_classes > 2 else np.array([1])
         targets = (rows.y == with_logit[:, None]).astype(float)
-        self._loss = kernels.Loss(targets, weights, is_penalized=bool(strength > 0))
+        self._loss = kernels.Loss(targets, self._weights, is_penalized=bool(self._strength > 0))
         self._max_size = MAX_COEFFICIENTS // len(with_logit)
 
     @staticmethod
@@ -84,9 +75,20 @@ class Logistic(Family):
 
     def predict(self, masks: np.ndarray, response: Response) -> Predictions:
         logits = self._empty_logits(len(masks))
+        n_train = len(self._weights)
+        can_rotate = self._loss.is_penalized and n_train <= self._max_size
+        max_size = n_train if can_rotate else self._max_size
+        only_labels = response == "labels"
         declined = kernels.fit_subsets(
-            *self._design, *self._loss, masks, self._max_size, response == "labels", logits
+            *self._design, *self._loss, masks, max_size, only_labels, logits
         )
+        if can_rotate:
+            whole = np.ones((1, n_train), dtype=bool)
+            for row in np.flatnonzero(masks.sum(axis=1) > n_train):
+                design = self._rotated(np.flatnonzero(masks[row]))
+                declined[row] = kernels.fit_subsets(
+                    *design, *self._loss, whole, n_train, only_labels, logits[row : row + 1]
+                )[0]
         return from_decisions(logits, response, declined)
 
     def step(self, base: np.ndarray, adding: bool, n_subsets: int) -> StepPredictor | None:
@@ -115,6 +117,36 @@ class Logistic(Family):
             return from_decisions(logits, response, declined)
 
         return predict
+
+    def _rotated(self, columns: np.ndarray) -> kernels.Design:
+        """As many columns as there are training rows, on which the model predicts the same.
+
+        The optimum lies in the span of those rows, and the penalty is the same in any rotation.
+        """
+        # With the largest columns first, Householder's reflections keep the small ones accurate.
+        columns = columns[np.argsort(self._scales[columns], kind="stable")]
+        scales = self._scales[columns, None]
+        places = columns + len(_INTERCEPT)
+        basis, triangle = np.linalg.qr(self._design.train[places] / scales)
+        test = (self._design.test[places] / scales).T @ basis
+        return self._standardized(triangle.T, test)[0]
+
+    def _standardized(
+        self, train: np.ndarray, test: np.ndarray
+    ) -> tuple[kernels.Design, np.ndarray]:
+        """A design on which tolerances are free of units, and the factor of each column."""
+        squares = np.einsum("i,ij,ij->j", self._weights, train, train)
+        is_used = squares > 0
+        scales = 1 / np.sqrt(np.where(is_used, squares + self._strength, 1.0))
+        # A column of zeros gets a penalty, which holds its coefficient at zero. So does the
+        # intercept's, in a model without one.
+        penalties = np.where(is_used, self._strength * scales**2, 1.0)
+        design = kernels.Design(
+            train=_by_column(train, scales * is_used, self._intercept),
+            test=_by_column(test, scales * is_used, self._intercept),
+            penalties=np.concatenate([[1 - self._intercept], penalties]),
+        )
+        return design, scales
 
     def _empty_logits(self, n_subsets: int) -> np.ndarray:
         return np.zeros((n_subsets, len(self._loss.targets), self._design.test.shape[1]))
