@@ -90,6 +90,13 @@ def test_the_filter_sees_columns_that_matter_only_together():
     assert path(selector, "filter")[2] > 0.9
 
 
+def test_the_filter_reads_only_the_order_of_values():
+    table = X.round(1)
+    stretched = auto(Ridge(), "filter", max_features=3).fit(np.exp(4 * table), Y)
+    plain = auto(Ridge(), "filter", max_features=3).fit(table, Y)
+    assert_array_equal(stretched.ranking_, plain.ranking_)
+
+
 def test_no_ranking_sees_the_rows_that_score_it():
     held_out = []
     best = []

@@ -7,7 +7,6 @@ matter only together, and it reads labels and gaps as they are.
 import math
 
 import numpy as np
-from scipy import stats
 
 from skunsup._numerics.trees import Columns, Orders, Pools, Rules, Target, grow
 from skunsup.feature_selection._auto.sample import Sample
@@ -43,7 +42,21 @@ def tree_gains(sample: Sample, seed: int) -> np.ndarray:
 def _as_ranks(sample: Sample) -> np.ndarray:
     """A random cut falls anywhere in a column's range, most of which an outlier leaves empty."""
     is_gap = np.isnan(sample.values)
-    ranks = stats.rankdata(np.where(is_gap, np.inf, sample.values), axis=1)
+    ranks = _mean_ranks(np.where(is_gap, np.inf, sample.values))
     ranks[sample.is_label] = sample.values[sample.is_label]
     ranks[is_gap] = np.nan
-    return np.ascontiguousarray(ranks, dtype=np.float32)
+    return ranks
+
+
+def _mean_ranks(values: np.ndarray) -> np.ndarray:
+    """Along each row. SciPy's use a stable sort, which is three times slower without ties."""
+    order = values.argsort(axis=1)
+    ordered = np.take_along_axis(values, order, axis=1)
+    starts_run = np.ones(values.shape, dtype=bool)
+    starts_run[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    starts = np.flatnonzero(starts_run)
+    lengths = np.diff(starts, append=values.size)
+    means = (starts % values.shape[1] + (lengths + 1) / 2).astype(np.float32)
+    ranks = np.empty(values.shape, dtype=np.float32)
+    np.put_along_axis(ranks, order, means.repeat(lengths).reshape(values.shape), axis=1)
+    return ranks
