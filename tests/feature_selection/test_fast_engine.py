@@ -113,7 +113,9 @@ def test_logistic_regression_on_far_more_columns_than_rows(n_classes, fit_interc
             model, n_features_to_select=size, fixed_features=list(range(size)), cv=FOLDS
         )
         selector.set_params(scoring="neg_log_loss").fit(X, y, sample_weight=weights)
-        expected = fold_scores(model, X[:, :size], y, "neg_log_loss", FOLDS, weights)
+        # At so fine a tolerance, the reference's line search warns of rounding.
+        with warnings.catch_warnings(action="ignore"):
+            expected = fold_scores(model, X[:, :size], y, "neg_log_loss", FOLDS, weights)
         assert selector.best_score_ == pytest.approx(np.mean(expected), abs=1e-8)
 
 
