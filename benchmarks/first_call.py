@@ -28,6 +28,7 @@ ESTIMATORS = {
         *(f"ForwardSelector({model}())" for model in MODELS),
         *(f"{kind}Selector(RidgeClassifier())" for kind in ["Backward", "Genetic", "MIMIC"]),
         "ForwardSelector(RandomForestClassifier(), engine='fast', shortlist=4)",
+        "AutoSelector(RidgeClassifier())",
         "StabilitySelector(FilterSelector())",
         "FilterSelector()",
         "RelevanceSelector()",

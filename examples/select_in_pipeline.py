@@ -1,37 +1,46 @@
 """
-Selection in a Pipeline and a grid search
-=========================================
+Selection on a mixed table
+==========================
 
-Choose columns of the breast cancer data for a ridge classifier, with their number tuned by
-cross-validation. scikit-learn's selector then does the same job.
+One call chooses the columns of a table with text and gaps, and tells what to expect of them on new
+rows. The encoding is part of the model, so the table needs no preparation.
 """
 
-import time
+import numpy as np
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.datasets import load_diabetes
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from sklearn.datasets import load_breast_cancer
-from sklearn.feature_selection import SequentialFeatureSelector
-from sklearn.linear_model import RidgeClassifier
-from sklearn.model_selection import GridSearchCV, train_test_split
-from sklearn.pipeline import Pipeline
+from skunsup.feature_selection import AutoSelector
 
-from skunsup.feature_selection import ForwardSelector
+X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+X["sex"] = X["sex"].map({1: "first", 2: "second"})
+X["bmi"] = np.select([X["bmi"] < 25, X["bmi"] < 30], ["normal", "overweight"], "obese")
+X.loc[::7, "bp"] = np.nan
 
-X, y = load_breast_cancer(return_X_y=True)
-names = load_breast_cancer().feature_names
-X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
-model = RidgeClassifier()
+# Real tables also have columns that say nothing. These are made up.
+rng = np.random.default_rng(0)
+X["clinic"] = rng.choice([f"clinic {number}" for number in range(25)], size=len(X))
+X[[f"assay {number}" for number in range(30)]] = rng.normal(size=(len(X), 30))
 
-print("Compiling skunsup's loops; this is needed once after installing.")
-ForwardSelector(model).fit(X_train, y_train)
+encode = make_column_transformer(
+    (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")),
+    remainder=make_pipeline(SimpleImputer(), StandardScaler()),
+)
+model = make_pipeline(encode, Ridge())
 
-for label, selector in [
-    ("skunsup", ForwardSelector(model)),
-    ("scikit-learn", SequentialFeatureSelector(model)),
-]:
-    pipeline = Pipeline([("select", selector), ("model", model)])
-    grid = GridSearchCV(pipeline, {"select__n_features_to_select": [3, 6]}, cv=3)
-    start = time.perf_counter()
-    grid.fit(X_train, y_train)
-    seconds = time.perf_counter() - start
-    print(f"\n{label}: {seconds:.2f} s, held-out accuracy {grid.score(X_test, y_test):.3f}")
-    print(", ".join(grid.best_estimator_["select"].get_feature_names_out(names)))
+print("The first fit after installing compiles loops, which takes half a minute.\n")
+selector = AutoSelector(model, random_state=0).fit(X, y)
+print(selector)
+
+# %%
+# The selector predicts by itself, and it is a step of a Pipeline like any other.
+
+print(f"\nPredictions: {selector.predict(X[:3]).round()}")
+pipeline = make_pipeline(AutoSelector(model, refit=False, random_state=0), model)
+print(f"R² on outer folds: {cross_val_score(pipeline, X, y).mean():.3f} with selection")
+print(f"R² on outer folds: {cross_val_score(model, X, y).mean():.3f} with all columns")
