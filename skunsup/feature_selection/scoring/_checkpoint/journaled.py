@@ -134,7 +134,14 @@ def _keys(subsets: Candidates) -> list[bytes]:
 
 
 def _keys_of_cells(prefix: bytes, size: int) -> list[bytes]:
-    return [_digest(prefix + cell.to_bytes(8)) for cell in range(size)]
+    """The digests of the prefix followed by each number. A long prefix is hashed only once."""
+    of_prefix = hashlib.blake2b(prefix, digest_size=KEY_BYTES)
+    keys = []
+    for cell in range(size):
+        hasher = of_prefix.copy()
+        hasher.update(cell.to_bytes(8))
+        keys.append(hasher.digest())
+    return keys
 
 
 def _digest(content: bytes) -> bytes:
