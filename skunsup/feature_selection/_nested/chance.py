@@ -1,33 +1,50 @@
 """What a model scores that looks at no column."""
 
 import warnings
+from contextlib import suppress
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from skunsup._core.aliases import Estimator
 from skunsup.feature_selection._task.routing import rows_of_params
 from skunsup.feature_selection.scoring import Task
 
+# Random guesses are averaged over so many seeds.
+_N_SEEDS = 3
+
 
 def chance_scores(task: Task) -> np.ndarray:
-    """Those of the commonest class or the mean on each fold; NaN if the scorer needs more."""
+    """Those of the best blind guess on each fold; NaN if the scorer needs more than a guess."""
     is_supervised = is_classifier(task.estimator) or is_regressor(task.estimator)
     if task.y is None or not is_supervised:
         return np.full(len(task.splits), np.nan)
-    return np.array([_chance_score(task, task.y, *split) for split in task.splits])
+    if is_regressor(task.estimator):
+        return _scores(task, task.y, DummyRegressor())
+    scores = [_scores(task, task.y, DummyClassifier())]
+    if task.scoring not in (None, "accuracy") and task.classes is not None:
+        # Under a metric like F1, the commonest class is the worst of guesses.
+        counts = np.unique(task.y, return_counts=True)[1]
+        rarest = DummyClassifier(strategy="constant", constant=task.classes[[counts.argmin()]])
+        scores.append(_scores(task, task.y, rarest))
+        guessers = [DummyClassifier(strategy="stratified", random_state=k) for k in range(_N_SEEDS)]
+        scores.append(np.mean([_scores(task, task.y, each) for each in guessers], axis=0))
+    return max(scores, key=lambda by_fold: np.fmax(by_fold.mean(), -np.inf))
 
 
-def _chance_score(task: Task, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> float:
-    dummy = DummyClassifier() if is_classifier(task.estimator) else DummyRegressor()
-    weights = rows_of_params(task.score_params, train, len(y)).get("sample_weight")
-    params = rows_of_params(task.score_params, test, len(y))
-    # A metric may warn of the classes that are never predicted.
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            dummy.fit(train[:, None], y[train], sample_weight=weights)
+def _scores(task: Task, y: np.ndarray, dummy: Estimator) -> np.ndarray:
+    blank = np.zeros((len(y), 1))
+    weights = task.score_params.get("sample_weight")
+    scores = np.full(len(task.splits), np.nan)
+    # A metric may warn of the classes that are never predicted, or want what only a model has.
+    with warnings.catch_warnings(action="ignore"), suppress(Exception):
+        # On all the rows, since in a training set the class that is left out is the rarer one.
+        dummy.fit(blank, y, sample_weight=weights)
+        for fold, (_, test) in enumerate(task.splits):
+            params = rows_of_params(task.score_params, test, len(y))
             if task.scoring is None:
-                return float(dummy.score(test[:, None], y[test], params.get("sample_weight")))
-            return float(task.scorer(dummy, test[:, None], y[test], **params))
-        except Exception:
-            return np.nan
+                scores[fold] = dummy.score(blank[test], y[test], params.get("sample_weight"))
+            else:
+                scores[fold] = task.scorer(dummy, blank[test], y[test], **params)
+    return scores
