@@ -74,6 +74,8 @@ class SelectionPathDisplay(Display):
         SelectionPathDisplay
             The drawn display.
         """
+        if isinstance(selector, WrapperSelector) and selector.n_features_to_select != "nested":
+            raise ValueError("This plot needs a wrapper with n_features_to_select='nested'.")
         baseline = fitted(selector, "baseline_score_")
         if isinstance(selector, AutoSelector):
             results = selector.cv_results_
@@ -103,7 +105,10 @@ class SelectionPathDisplay(Display):
         label = f"chosen: {self.chosen_size}"
         ax.plot(self.chosen_size, self.chosen_score, "ko", fillstyle="none", ms=12, label=label)
         unit = "groups and single columns" if self.counts_groups else "columns"
-        ax.set(xlabel=f"Number of {unit}", ylabel="Held-out score")
+        ax.set(xlabel=f"Number of {unit}", ylabel="Mean score of the folds")
+        # A single size would get an axis of fractions.
+        ax.update_datalim([(1, self.baseline_score), (2, self.baseline_score)])
+        ax.autoscale_view()
         whole_ticks(ax.xaxis)
         if ax.get_xlim()[1] > _MAX_LINEAR_SIZE:
             ax.set_xscale("log")
