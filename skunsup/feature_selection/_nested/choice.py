@@ -4,11 +4,13 @@ The constants were settled on the first half of the tables in ``benchmarks/auto_
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from skunsup.feature_selection._nested.paths import ALL_COLUMNS, Paths, standard_error
+from skunsup.feature_selection._nested.overlaps import Overlaps
+from skunsup.feature_selection._nested.paths import ALL_COLUMNS, Paths
 
 # A score is averaged with those of its path whose sizes are within about this natural logarithm,
 # which is one step of AutoSelector's grid.
@@ -36,6 +38,8 @@ class Choice(NamedTuple):
     row : int
         In the paths.
     held_out_score : float
+        The mean over the folds of what the whole rule, applied to the others, scores on each.
+        For all the columns it is their own score.
     closest_method : str or None
         That of the row; for all the columns, that of the best subset, if any has a score.
     is_at_chance : bool
@@ -48,52 +52,8 @@ class Choice(NamedTuple):
     is_at_chance: bool
 
 
-class _Candidates:
-    """Some rows of the paths, all with finite scores."""
-
-    def __init__(self, paths: Paths, rows: np.ndarray) -> None:
-        self.by_fold = paths.by_fold[rows]
-        self.shares = paths.sizes[rows] / paths.sizes[-1]
-        methods = paths.methods[rows]
-        self.is_all = methods == ALL_COLUMNS
-        share_a_path = (methods[:, None] == methods) | self.is_all[:, None] | self.is_all
-        log_ratios = np.log(self.shares[:, None] / self.shares)
-        self._nearness = share_a_path * _bell(log_ratios / _SIZE_BANDWIDTH)
-
-    def merits(self, folds: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Mean scores on those folds: smoothed along each path, and less the price of a size."""
-        by_fold = self.by_fold[:, folds]
-        means = by_fold.mean(axis=1)
-        noise = self.noise(by_fold, narrows=True)
-        weights = self._nearness * _bell((means[:, None] - means) / (_SCORE_BANDWIDTH * noise))
-        smoothed = weights @ means / weights.sum(axis=1)
-        return smoothed - _PRICE_OF_ALL * noise * self.shares
-
-    def noise(self, by_fold: np.ndarray, narrows: bool) -> float:
-        """That of the better half; if it `narrows`, of those of them that are in the running."""
-        means = by_fold.mean(axis=1)
-        ranked = by_fold[np.argsort(-means, kind="stable")]
-        n_pooled = max(math.ceil(len(ranked) / 2), _MIN_POOLED)
-        noise = _pooled_error(ranked[:n_pooled])
-        # On a steep path the poor subsets vary far more than the good ones.
-        while narrows and n_pooled > _MIN_POOLED:
-            n_running = int(np.count_nonzero(means >= means.max() - _IN_THE_RUNNING * noise))
-            if n_running >= n_pooled:
-                break
-            n_pooled = max(n_running, _MIN_POOLED)
-            noise = _pooled_error(ranked[:n_pooled])
-        # An error may be nothing but rounding at its best, and then shows its size at the start.
-        magnitude = max(abs(means.max()), abs(means[self.shares.argmin()])) or 1.0
-        return max(noise, _ROUNDING * magnitude)
-
-    def held_out(self, are_apart: np.ndarray) -> np.ndarray:
-        """Each fold's score of the candidate that the folds apart from it choose."""
-        chosen = [self.merits(others).argmax() for others in are_apart]
-        return self.by_fold[chosen, np.arange(len(chosen))]
-
-
 def choose(
-    paths: Paths, are_apart: np.ndarray, chance: np.ndarray, may_keep_all: bool = True
+    paths: Paths, overlaps: Overlaps, chance: np.ndarray, may_keep_all: bool = True
 ) -> Choice | None:
     """None if no candidate has a score. `chance` has each fold's score without columns, or NaN."""
     is_candidate = np.isfinite(paths.means)
@@ -101,46 +61,121 @@ def choose(
     rows = np.flatnonzero(is_candidate)
     if len(rows) == 0:
         return None
-    candidates = _Candidates(paths, rows)
-    merits = candidates.merits()
-    best = int(merits.argmax())
-    held_out = candidates.held_out(are_apart)
-    is_at_chance = bool(np.isfinite(chance).all()) and not _is_clear(held_out - chance)
-    subsets = np.flatnonzero(~candidates.is_all)
-    closest = str(paths.methods[rows[subsets[merits[subsets].argmax()]]]) if len(subsets) else None
-    if is_candidate[-1] and not _helps(candidates, best, held_out, is_at_chance):
-        return Choice(int(rows[-1]), paths.baseline_score, closest, is_at_chance)
-    return Choice(int(rows[best]), float(held_out.mean()), closest, is_at_chance)
+    rule = _Rule(paths, rows, overlaps, chance)
+    every_fold = np.ones(len(chance), dtype=bool)
+    subsets = np.flatnonzero(paths.methods[rows] != ALL_COLUMNS)
+    closest = None
+    if len(subsets):
+        closest = str(paths.methods[rows[subsets[rule.merits(every_fold)[subsets].argmax()]]])
+    row = int(rows[rule.decision(every_fold)])
+    if paths.methods[row] == ALL_COLUMNS:
+        score = paths.baseline_score
+    else:
+        score = float(rule.held_out(every_fold, rule.decision).mean())
+    return Choice(row, score, closest, rule.is_at_chance(every_fold))
 
 
-def _helps(candidates: _Candidates, best: int, held_out: np.ndarray, is_at_chance: bool) -> bool:
-    """Whether the best candidate is better to have than the last, which is all the columns."""
-    if candidates.is_all[best]:
-        return False
-    baseline = candidates.by_fold[-1]
-    if is_at_chance:
-        # Its columns are then arbitrary, and to be small is no merit.
-        return _is_clear(held_out - baseline)
-    if _is_clear(candidates.by_fold[best] - baseline):
-        # One fold's unlucky choice of a size too small can sink the held-out score.
-        return True
-    # A loss within the noise is worth saving half the columns. To save fewer is worth less.
-    worth = min(2 * (1 - candidates.shares[best]), 1)
-    noise = candidates.noise(candidates.by_fold, narrows=False)
-    return bool(baseline.mean() - held_out.mean() <= worth * noise)
+class _Rule:
+    """Decides among some rows of the paths, all with finite scores, from any mask of the folds."""
 
+    def __init__(
+        self, paths: Paths, rows: np.ndarray, overlaps: Overlaps, chance: np.ndarray
+    ) -> None:
+        self._by_fold = paths.by_fold[rows]
+        self._shares = paths.sizes[rows] / paths.sizes[-1]
+        self._overlaps = overlaps
+        self._chance = chance
+        methods = paths.methods[rows]
+        self._is_all = methods == ALL_COLUMNS
+        share_a_path = (methods[:, None] == methods) | self._is_all[:, None] | self._is_all
+        log_ratios = np.log(self._shares[:, None] / self._shares)
+        self._nearness = share_a_path * _bell(log_ratios / _SIZE_BANDWIDTH)
+        self._best_of_folds: dict[bytes, int] = {}
 
-def _is_clear(gains: np.ndarray) -> bool:
-    return bool(gains.mean() > _CLEAR_GAIN * standard_error(gains))
+    def decision(self, folds: np.ndarray) -> int:
+        """The best candidate if selection helps, and else the last, which is all the columns."""
+        best = self._best(folds)
+        has_rival = self._is_all[-1] and not self._is_all[best]
+        return len(self._is_all) - 1 if has_rival and not self._helps(best, folds) else best
 
+    def held_out(self, folds: np.ndarray, pick: Callable[[np.ndarray], int]) -> np.ndarray:
+        """Each fold's score of the candidate that is picked from the folds apart from it."""
+        scores = np.empty(len(folds))
+        for block, apart in self._overlaps.blocks(folds):
+            # Of two folds in all, each must decide alone. It is then scored on the other.
+            scores[block] = self._by_fold[pick(apart if apart.any() else folds), block]
+        return scores[folds]
 
-def _pooled_error(by_fold: np.ndarray) -> float:
-    """The standard error of a paired difference, pooled since one pair has too few folds."""
-    residuals = by_fold - by_fold.mean(axis=1, keepdims=True)
-    residuals -= residuals.mean(axis=0)
-    n_candidates, n_folds = by_fold.shape
-    variance = (residuals**2).sum() / max((n_candidates - 1) * (n_folds - 1), 1)
-    return math.sqrt(2 * variance / n_folds)
+    def merits(self, folds: np.ndarray) -> np.ndarray:
+        """Mean scores, smoothed along each path, and less the price of a size."""
+        means = self._by_fold[:, folds].mean(axis=1)
+        noise = self._noise_among_rivals(folds)
+        weights = self._nearness * _bell((means[:, None] - means) / (_SCORE_BANDWIDTH * noise))
+        smoothed = weights @ means / weights.sum(axis=1)
+        return smoothed - _PRICE_OF_ALL * noise * self._shares
+
+    def is_at_chance(self, folds: np.ndarray) -> bool:
+        is_known = bool(np.isfinite(self._chance).all())
+        return is_known and not self._is_clearly_above(self._chance, folds)
+
+    def _best(self, folds: np.ndarray) -> int:
+        key = folds.tobytes()
+        if key not in self._best_of_folds:
+            self._best_of_folds[key] = int(self.merits(folds).argmax())
+        return self._best_of_folds[key]
+
+    def _helps(self, best: int, folds: np.ndarray) -> bool:
+        baseline = self._by_fold[-1]
+        if self.is_at_chance(folds):
+            # The subset's columns are then arbitrary, and to be small is no merit.
+            return self._is_clearly_above(baseline, folds)
+        gains = (self._by_fold[best] - baseline)[folds]
+        if gains.mean() > _CLEAR_GAIN * self._error(gains[None], folds):
+            # One fold's unlucky choice of a size too small can sink the held-out score.
+            return True
+        # A loss within the noise is worth saving half the columns. To save fewer is worth less.
+        worth = min(2 * (1 - self._shares[best]), 1)
+        loss = baseline[folds].mean() - self.held_out(folds, self._best).mean()
+        return bool(loss <= worth * self._noise(self._better_half(folds), folds))
+
+    def _is_clearly_above(self, reference: np.ndarray, folds: np.ndarray) -> bool:
+        """Whether the held-out scores of the best candidate are."""
+        gains = self.held_out(folds, self._best) - reference[folds]
+        # A handful of folds often agree by luck, so the other candidates' spread counts too.
+        others = self._better_half(folds) - reference[folds]
+        error = max(self._error(gains[None], folds), self._error(others, folds))
+        return bool(gains.mean() > _CLEAR_GAIN * error)
+
+    def _better_half(self, folds: np.ndarray) -> np.ndarray:
+        """Their scores, the best candidate first."""
+        by_fold = self._by_fold[:, folds]
+        order = np.argsort(-by_fold.mean(axis=1), kind="stable")
+        return by_fold[order[: max(math.ceil(len(order) / 2), _MIN_POOLED)]]
+
+    def _noise_among_rivals(self, folds: np.ndarray) -> float:
+        """On a steep path even the better half has poor subsets, which vary far more."""
+        rivals = self._better_half(folds)
+        while True:
+            noise = self._noise(rivals, folds)
+            means = rivals.mean(axis=1)
+            n_running = max(int((means >= means[0] - _IN_THE_RUNNING * noise).sum()), _MIN_POOLED)
+            if n_running >= len(rivals):
+                return noise
+            rivals = rivals[:n_running]
+
+    def _noise(self, by_fold: np.ndarray, folds: np.ndarray) -> float:
+        """The standard error of the difference between two of these candidates, best first."""
+        n_candidates = len(by_fold)
+        factor = math.sqrt(2 * n_candidates / max(n_candidates - 1, 1))
+        noise = factor * self._error(by_fold - by_fold.mean(axis=0), folds)
+        # An error may be nothing but rounding at its best, and then shows its size at the start.
+        start = self._by_fold[self._shares.argmin(), folds].mean()
+        return max(noise, _ROUNDING * (max(abs(by_fold[0].mean()), abs(start)) or 1.0))
+
+    def _error(self, by_fold: np.ndarray, folds: np.ndarray) -> float:
+        """The standard error of a row's mean, pooled over the rows."""
+        variance = by_fold.var(axis=1, ddof=int(folds.sum() > 1)).mean()
+        return math.sqrt(variance / self._overlaps.n_independent(folds))
 
 
 def _bell(distances: np.ndarray) -> np.ndarray:

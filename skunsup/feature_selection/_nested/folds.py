@@ -7,9 +7,9 @@ the other folds instead, and so keep whatever those respect: classes, groups, ti
 import math
 
 import numpy as np
-from scipy import sparse
 
 from skunsup._core.input.targets import read_groups
+from skunsup.feature_selection._nested.overlaps import Overlaps, as_indicators
 from skunsup.feature_selection._task.splits import Split
 from skunsup.feature_selection.scoring import Task
 
@@ -17,103 +17,155 @@ from skunsup.feature_selection.scoring import Task
 _N_INNER_FOLDS = 4
 # The spread of a score over fewer test sets says little about its error.
 _N_TEST_SETS = 5
+# More folds than this, as those of leave-one-out, would repeat nearly the same search.
+_MAX_TRAINING_SETS = 10
 
 
 class NestedFolds:
-    """A score needs a choice that other test rows have made.
+    """The folds that score, and the training sets that are searched for them.
 
-    So where a split shares test rows with every other one, or is the only one, all test sets are
-    cut into parts. Each part is a fold, and the folds of one split share its training set.
+    Usually each of the user's splits is one of both. There are two exceptions.
+
+    - A score needs a choice that other test rows have made. So where a split shares test rows with
+      every other one, or is the only one, all test sets are cut into parts, and each is a fold.
+    - Very many disjoint folds are taken in blocks, and a block's training set is the rows on which
+      all its folds train.
 
     Attributes
     ----------
     task : Task
         On those folds.
     n_training_sets : int
-        The number of the user's splits.
     training_set_of : ndarray of shape (n_folds,)
-    are_apart : ndarray of shape (n_folds, n_folds)
-        Whether two folds have no test row in common.
+    overlaps : Overlaps
     """
 
     def __init__(self, task: Task) -> None:
-        self.n_training_sets = len(task.splits)
-        self.training_set_of = np.arange(self.n_training_sets)
         self.task = task
-        self._splits = task.splits
-        self._is_in_time_order = all(train.max() < test.min() for train, test in task.splits)
-        self.are_apart = _are_apart(task)
-        if not self.are_apart.any(axis=1).all():
-            self._cut_test_sets()
+        self._n_rows = task.X.shape[0]
+        every_row = np.arange(self._n_rows)
+        self._tested = as_indicators([test for _, test in task.splits], self._n_rows)
+        # Under leave-one-out, the rows that a split does not train on are far fewer than the rest.
+        left_out = [every_row[~self._mask(train)] for train, _ in task.splits]
+        self._left_out = as_indicators(left_out, self._n_rows)
+        # The rows between a training set and its test set. It is negative unless time orders them.
+        self._gap = min(int(test.min() - train.max()) - 1 for train, test in task.splits)
+        self.training_set_of = self._blocks_of_splits()
+        self.n_training_sets = int(self.training_set_of.max()) + 1
+        self._training_sets = [
+            self._training_rows(np.flatnonzero(self.training_set_of == index))
+            for index in range(self.n_training_sets)
+        ]
+        self.overlaps = Overlaps(self._tested, self.training_set_of)
+        if not self.overlaps.each_has_one_apart:
+            self._cut_test_sets(task.splits)
 
     def inner(self, index: int) -> tuple[np.ndarray, list[Split]]:
         """The rows of a training set, and folds as positions in those."""
-        rows = self._splits[index][0]
+        rows = self._training_sets[index]
         splits = self._from_other_splits(rows)
         return rows, splits if len(splits) > 1 else self._from_parts(rows)
 
+    def _blocks_of_splits(self) -> np.ndarray:
+        numbers = np.arange(len(self.task.splits))
+        if len(numbers) <= _MAX_TRAINING_SETS or self._tested.sum(axis=0).max() > 1:
+            return numbers
+        if self._gap >= 0:
+            blocks = numbers * _MAX_TRAINING_SETS // len(numbers)
+        else:
+            # Taken in turn, so that rows which are sorted by class spread evenly.
+            blocks = numbers % _MAX_TRAINING_SETS
+        # A sliding window, or a wide embargo, may leave a block's folds few rows in common.
+        n_shared = [len(self._training_rows(numbers[blocks == block])) for block in set(blocks)]
+        n_least = min(len(train) for train, _ in self.task.splits)
+        return blocks if min(n_shared) > n_least / 2 else numbers
+
+    def _training_rows(self, splits: np.ndarray) -> np.ndarray:
+        """Those on which all of these splits train."""
+        rows = self.task.splits[splits[0]][0]
+        return rows[self._left_out[splits].sum(axis=0)[rows] == 0]
+
+    def _mask(self, rows: np.ndarray) -> np.ndarray:
+        return np.bincount(rows, minlength=self._n_rows) > 0
+
     def _from_other_splits(self, rows: np.ndarray) -> list[Split]:
-        is_known = np.zeros(self.task.X.shape[0], dtype=bool)
-        is_known[rows] = True
-        inside = [split for split in self._splits if is_known[split[1]].all()]
-        if self._is_in_time_order:
+        inside = np.flatnonzero(self._tested @ ~self._mask(rows) == 0)
+        if self._gap >= 0:
             inside = inside[-_N_INNER_FOLDS:]
         splits = []
         for first in range(min(len(inside), _N_INNER_FOLDS)):
-            # Taken in turn, so that rows which are sorted by class spread evenly.
             merged = inside[first::_N_INNER_FOLDS]
-            is_train = np.logical_and.reduce([np.isin(rows, train) for train, _ in merged])
-            is_test = np.isin(rows, np.concatenate([test for _, test in merged]))
+            is_train = self._left_out[merged].sum(axis=0)[rows] == 0
+            is_test = self._tested[merged].sum(axis=0)[rows] > 0
             if is_train.any():
                 splits.append((np.flatnonzero(is_train), np.flatnonzero(is_test)))
         return splits
 
     def _from_parts(self, rows: np.ndarray) -> list[Split]:
-        if self._is_in_time_order and "groups" not in self.task.split_params:
-            parts = _runs(rows, _N_INNER_FOLDS + 1)
-            masks = [(parts < part, parts == part) for part in np.unique(parts)]
-        else:
-            parts = self._parts(rows, _N_INNER_FOLDS)
-            masks = [(parts != part, parts == part) for part in np.unique(parts)]
-        splits = [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in masks]
-        # A lone row can only be tested on itself.
-        return [split for split in splits if len(split[0])] or [(masks[0][1].nonzero()[0],) * 2]
+        is_past = self._gap >= 0 and "groups" not in self.task.split_params
+        parts = _runs(rows, _N_INNER_FOLDS + 1) if is_past else self._parts(rows, _N_INNER_FOLDS)
+        splits = []
+        for part in np.unique(parts):
+            test = np.flatnonzero(parts == part)
+            is_train = rows < rows[test].min() - self._gap if is_past else parts != part
+            if is_train.any():
+                splits.append((np.flatnonzero(is_train), test))
+        # Rows too few to split can only be tested on themselves.
+        everything = np.arange(len(rows))
+        return splits or [(everything, everything)]
 
-    def _cut_test_sets(self) -> None:
-        n_parts = max(math.ceil(_N_TEST_SETS / self.n_training_sets), 2)
-        tested = np.unique(np.concatenate([test for _, test in self._splits]))
-        part_of_row = np.empty(self.task.X.shape[0], dtype=int)
+    def _cut_test_sets(self, given: list[Split]) -> None:
+        n_parts = max(math.ceil(_N_TEST_SETS / len(given)), 2)
+        tested = np.flatnonzero(self._tested.sum(axis=0))
+        part_of_row = np.empty(self._n_rows, dtype=int)
         part_of_row[tested] = self._parts(tested, n_parts)
         splits = []
         owners = []
-        for index, (train, test) in enumerate(self._splits):
+        for index, (train, test) in enumerate(given):
             for part in np.unique(part_of_row[test]):
                 splits.append((train, test[part_of_row[test] == part]))
                 owners.append(index)
         self.task = self.task.with_splits(splits)
         self.training_set_of = np.array(owners)
-        self.are_apart = _are_apart(self.task)
-        if not self.are_apart.any(axis=1).all():
+        tests = [test for _, test in splits]
+        part_of_fold = np.unique([part_of_row[test[0]] for test in tests], return_inverse=True)[1]
+        self.overlaps = Overlaps(as_indicators(tests, self._n_rows), part_of_fold)
+        if not self.overlaps.each_has_one_apart:
             raise ValueError("cv holds out too few rows to choose on some and to score on others.")
 
     def _parts(self, rows: np.ndarray, n_parts: int) -> np.ndarray:
-        """A number for each row. A part has whole groups, or else its share of each class."""
+        """A number for each row. A part has whole groups, and its share of each class."""
         task = self.task
+        labels = None
+        if task.classes is not None and task.y is not None:
+            labels = np.unique(np.searchsorted(task.classes, task.y[rows]), return_inverse=True)[1]
         if "groups" in task.split_params:
             groups = read_groups(np.asarray(task.split_params["groups"]))[rows]
             distinct, codes = np.unique(groups, return_inverse=True)
             if len(distinct) > 1:
-                return codes % n_parts
-        if task.classes is None or task.y is None:
+                return codes % n_parts if labels is None else _dealt(codes, labels, n_parts)
+        if labels is None:
             return _runs(rows, n_parts)
-        codes = np.searchsorted(task.classes, task.y[rows])
-        counts = np.bincount(codes)
-        # Two parts of a rare class are enough, and every part must have it for a metric like AUC.
-        n_parts = min(n_parts, max(counts[counts > 0].min(), 2))
+        n_parts = _capped(n_parts, np.bincount(labels))
         parts = np.empty(len(rows), dtype=int)
-        for code in np.flatnonzero(counts):
-            parts[codes == code] = _runs(rows[codes == code], n_parts)
+        for label in np.unique(labels):
+            parts[labels == label] = _runs(rows[labels == label], n_parts)
         return parts
+
+
+def _capped(n_parts: int, n_of_class: np.ndarray) -> int:
+    """Two parts of a rare class are enough, and every part must have it for a metric like AUC."""
+    return min(n_parts, max(n_of_class.min(), 2))
+
+
+def _dealt(groups: np.ndarray, labels: np.ndarray, n_parts: int) -> np.ndarray:
+    """Deal out the groups in turn, those with the rarest classes first."""
+    has_class = np.zeros((groups.max() + 1, labels.max() + 1), dtype=bool)
+    has_class[groups, labels] = True
+    n_groups_of_class = has_class.sum(axis=0)
+    rarest_first = has_class[:, np.argsort(n_groups_of_class, kind="stable")]
+    turns = np.argsort(np.argsort(rarest_first.argmax(axis=1), kind="stable"))
+    return turns[groups] % _capped(n_parts, n_groups_of_class)
 
 
 def _runs(rows: np.ndarray, n_parts: int) -> np.ndarray:
@@ -122,11 +174,3 @@ def _runs(rows: np.ndarray, n_parts: int) -> np.ndarray:
     # R² needs two rows in a part.
     n_parts = min(n_parts, max(len(distinct) // 2, 2))
     return places * n_parts // len(distinct)
-
-
-def _are_apart(task: Task) -> np.ndarray:
-    tests = [test for _, test in task.splits]
-    rows = np.concatenate(tests)
-    bounds = np.cumsum([0, *map(len, tests)])
-    is_tested = sparse.csr_array((np.ones(len(rows)), rows, bounds))
-    return (is_tested @ is_tested.T).toarray() == 0

@@ -25,4 +25,5 @@ def held_out_scores(
         distinct = supports[list(row_of.values())]
         scores = np.concatenate(list(scorer.score_folds(distinct, own_folds)))
         by_training_set.append(scores[[place_of[key] for key in keys]])
-    return np.concatenate(by_training_set, axis=1, dtype=float)
+    places = np.argsort(np.argsort(folds.training_set_of, kind="stable"))
+    return np.concatenate(by_training_set, axis=1, dtype=float)[:, places]

@@ -54,7 +54,7 @@ class Paths(NamedTuple):
         best_small = small[self.means[small].argmax()]
         best_large = large[self.means[large].argmax()]
         gains = self.by_fold[best_large] - self.by_fold[best_small]
-        return bool(gains.mean() > standard_error(gains))
+        return bool(gains.mean() > gains.std() / np.sqrt(max(len(gains) - 1, 1)))
 
     def table(self) -> dict[str, np.ndarray]:
         """The columns of a ``cv_results_``."""
@@ -67,8 +67,3 @@ class Paths(NamedTuple):
             "std_test_score": spreads,
         }
         return columns | {f"split{k}_test_score": fold for k, fold in enumerate(self.by_fold.T)}
-
-
-def standard_error(by_fold: np.ndarray) -> float:
-    """That of a mean over folds; zero for a single one."""
-    return float(by_fold.std() / np.sqrt(max(len(by_fold) - 1, 1)))
