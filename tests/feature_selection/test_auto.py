@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import time
 
 import numpy as np
 import pandas as pd
@@ -17,9 +18,15 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.feature_selection import SelectKBest, VarianceThreshold, f_regression
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Lasso, LinearRegression, Ridge, RidgeClassifier
-from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    LeaveOneOut,
+    TimeSeriesSplit,
+    cross_val_score,
+)
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -115,7 +122,8 @@ def test_the_held_out_score_foretells_that_on_new_rows():
         table, labels = make_classification(2_200, 60, n_informative=5, random_state=seed)
         selector = auto(RidgeClassifier()).fit(table[:200], labels[:200])
         errors.append(selector.held_out_score_ - selector.score(table[200:], labels[200:]))
-    assert abs(np.mean(errors)) < 0.02
+    # One error is about 0.04, so this is under three standard errors of their mean.
+    assert abs(np.mean(errors)) < 0.03
 
 
 def test_it_says_when_selection_does_not_help(caplog):
@@ -312,6 +320,57 @@ def test_no_time_still_gives_an_answer_and_a_warning():
         selector = auto(max_time=1e-6).fit(X, Y)
     assert selector.support_[TRUE].all()
     assert_same_results(auto(max_time=1e4).fit(X, Y), auto().fit(X, Y))
+
+
+def test_ample_time_does_not_lengthen_a_stochastic_method():
+    selector = auto(Ridge(), GeneticSelector(Ridge()), cv=2)
+    unlimited = clone(selector).fit(X[:, :14], Y)
+    assert_same_results(selector.set_params(max_time=600).fit(X[:, :14], Y), unlimited)
+
+
+def test_a_method_that_overruns_is_dropped_and_the_others_are_scored(monkeypatch):
+    now = [0.0]
+    for name in ["time", "monotonic"]:
+        monkeypatch.setattr(time, name, lambda: now[0])
+
+    class Slow(BaseEstimator):
+        def fit(self, table, target):
+            now[0] += 100
+            self.ranking_ = np.arange(table.shape[1])
+            return self
+
+    with pytest.warns(ConvergenceWarning, match="left out Slow. "):
+        selector = auto(Ridge(), "filter", Slow(), max_time=10).fit(X, Y)
+    assert now[0] == 100
+    assert kept(selector) == TRUE
+    assert "cut the comparison short" in selector.summary()
+
+
+def test_a_forward_search_that_can_fit_nothing_warns():
+    with pytest.warns(FitFailedWarning, match="forward search no subset could be fitted"):
+        auto(KNeighborsRegressor(30), "forward").fit(X[:40, :6], Y[:40])
+
+
+def test_a_sparse_frame_reaches_a_selector():
+    frame = pd.DataFrame(np.where(np.abs(X) > 0.3, X, 0)).add_prefix("x")
+    selector = auto(Ridge(), SelectKBest(f_regression))
+    expected = kept(selector.fit(frame, Y))
+    assert kept(selector.fit(frame.astype(pd.SparseDtype(float, 0)), Y)) == expected
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"scoring": "f1"}, {"scoring": "f1_macro"}, {"cv": LeaveOneOut()}],
+    ids=repr,
+)
+def test_noise_is_mostly_called_chance(settings):
+    n_called = 0
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        selector = auto(GaussianNB(), "filter", **settings)
+        selector.fit(rng.normal(size=(40, 20)), rng.permutation(40) % 2)
+        n_called += "above chance" in selector.summary()
+    assert n_called >= 7
 
 
 def test_a_broken_run_resumes_from_its_checkpoint(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import make_classification, make_regression
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import (
     GroupKFold,
@@ -14,12 +14,14 @@ from sklearn.model_selection import (
     LeaveOneOut,
     RepeatedKFold,
     ShuffleSplit,
+    StratifiedGroupKFold,
     StratifiedKFold,
     TimeSeriesSplit,
     cross_val_score,
 )
+from sklearn.neighbors import KNeighborsRegressor
 
-from skunsup.feature_selection import ForwardSelector, WrapperSelector
+from skunsup.feature_selection import AutoSelector, ForwardSelector, WrapperSelector
 from skunsup.feature_selection._nested.folds import NestedFolds
 from skunsup.feature_selection.scoring import Task
 
@@ -44,6 +46,7 @@ SPLITTERS = [
     ShuffleSplit(1, test_size=0.3, random_state=0),
     ShuffleSplit(4, test_size=0.3, random_state=0),
     TimeSeriesSplit(4, gap=2),
+    KFold(24),
 ]
 
 
@@ -127,6 +130,35 @@ def test_a_budget_that_cuts_the_folds_searches_warns():
     assert list(selector.held_out_by_size_) == [1, 2, 3, 4, 10]
 
 
+@pytest.mark.parametrize("budget", [3, 9, 10, 11, 19, 20])
+def test_any_budget_that_is_too_small_warns(budget):
+    with pytest.warns(ConvergenceWarning) as caught:
+        ForwardSelector(Ridge(), max_evaluations=budget, **NESTED).fit(X, Y)
+    assert "inside the folds" in str(caught[0].message)
+
+
+def test_a_budget_that_just_suffices_does_not_warn():
+    selector = ForwardSelector(Ridge(), max_evaluations=15, **NESTED).fit(X[:, :5], Y)
+    assert list(selector.held_out_by_size_) == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("optimizer", ["forward", "exhaustive", "hill_climbing"])
+def test_no_time_keeps_all_columns_and_warns(optimizer):
+    with pytest.warns(ConvergenceWarning, match="inside the folds"):
+        selector = WrapperSelector(Ridge(), optimizer, max_time=1e-6, **NESTED).fit(X, Y)
+    assert selector.support_.all()
+
+
+def test_searches_that_can_fit_nothing_warn():
+    with pytest.warns(FitFailedWarning, match="inside a fold could score no subset"):
+        ForwardSelector(KNeighborsRegressor(30), **NESTED).fit(X[:40, :4], Y[:40])
+
+
+def test_it_says_when_selection_does_not_help(caplog):
+    ForwardSelector(LinearRegression(), **NESTED).fit(X, X.sum(axis=1))
+    assert "does not help" in caplog.text
+
+
 def test_another_size_has_no_held_out_score():
     selector = ForwardSelector(Ridge(), **NESTED).fit(X, Y)
     assert not hasattr(selector.with_size(2), "held_out_score_")
@@ -136,7 +168,7 @@ def test_another_size_has_no_held_out_score():
 def inner_splits(task):
     """As rows of the whole table, each with the split that it lies in."""
     folds = NestedFolds(task)
-    for index, outer in enumerate(task.splits):
+    for index, outer in zip(folds.training_set_of, folds.task.splits, strict=True):
         rows, splits = folds.inner(index)
         assert splits
         for train, test in splits:
@@ -159,10 +191,32 @@ def test_inner_folds_keep_groups_whole(cv):
         assert not set(GROUPS[train]) & set(GROUPS[test])
 
 
-@pytest.mark.parametrize("n_splits", [2, 5, 9])
-def test_inner_folds_never_learn_from_the_future(n_splits):
-    for train, test, _ in inner_splits(Task(Ridge(), X, Y, cv=TimeSeriesSplit(n_splits))):
-        assert train.max() < test.min()
+@pytest.mark.parametrize("n_splits", [2, 5, 9, 14])
+@pytest.mark.parametrize("gap", [0, 3])
+def test_inner_folds_never_learn_from_the_future(n_splits, gap):
+    cv = TimeSeriesSplit(n_splits, test_size=6, gap=gap)
+    for train, test, outer in inner_splits(Task(Ridge(), X, Y, cv=cv)):
+        assert train.max() + gap < test.min()
+        assert test.max() + gap < outer[1].min()
+
+
+@pytest.mark.parametrize("cv", [GroupShuffleSplit(1, random_state=1), StratifiedGroupKFold(2)])
+def test_parts_of_whole_groups_have_both_classes(cv):
+    groups = np.arange(120) // 4
+    labels = groups % 2
+    table = X + 3 * np.outer(labels, np.arange(10) == 7)
+    selector = ForwardSelector(RidgeClassifier(), scoring="roc_auc", cv=cv, **NESTED)
+    selector.fit(table, labels, groups=groups)
+    assert selector.support_[7]
+    assert selector.support_.sum() < 5
+
+
+def test_leave_one_out_takes_ten_searches_and_scores_every_row():
+    scoring = "neg_mean_squared_error"
+    assert NestedFolds(Task(Ridge(), X, Y, cv=LeaveOneOut())).n_training_sets == 10
+    selector = AutoSelector(Ridge(), ["elimination"], scoring=scoring, cv=LeaveOneOut()).fit(X, Y)
+    found = [selector.cv_results_[f"split{row}_test_score"][2] for row in range(120)]
+    assert_allclose(found, cross_val_score(Ridge(), X[:, :3], Y, scoring=scoring, cv=LeaveOneOut()))
 
 
 @pytest.mark.parametrize("n_splits", [2, 5, 10])

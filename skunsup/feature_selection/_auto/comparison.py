@@ -16,8 +16,9 @@ from skunsup.feature_selection._nested.jobs import FoldJobs
 from skunsup.feature_selection._nested.paths import Paths
 from skunsup.feature_selection.scoring import Engine
 
-# Of max_time: the most that is kept back from the rankings for scoring them, and what is kept
-# back from the scoring for the ranking on all the rows.
+# Of max_time: the least and the most that is kept back from the rankings for scoring them, and
+# what is kept back from the scoring for the ranking on all the rows.
+_MIN_SCORING_SHARE = 0.2
 _MAX_SCORING_SHARE = 0.6
 _FINAL_SHARE = 0.1
 # Checkpoints hold rankings under this number. A change in any of the own methods needs a new one.
@@ -53,6 +54,11 @@ class Comparison:
         self._jobs = FoldJobs(engine, clock, verbose)
         self._cut_methods: set[str] = set()
         self._n_unscored_sizes = 0
+        self._failure: str | None = None
+
+    @property
+    def was_cut(self) -> bool:
+        return bool(self._cut_methods or self._n_unscored_sizes)
 
     def run(self) -> Paths:
         items = self._ranker.items
@@ -66,11 +72,13 @@ class Comparison:
         names = [name for name in self._methods if all(name in each for each in rankings)]
         self._cut_methods |= self._methods.keys() - set(names)
         self._n_unscored_sizes = len(self._sizes)
+        # Rankings are of no use unscored, so a method that has overrun does not take this time.
+        scoring_clock = Clock(self._clock.max_time)
         for sizes in self._batches_of_sizes():
             for name, scores in zip(names, self._score(rankings, names, sizes), strict=True):
                 paths = paths.extended(name, sizes, scores)
             self._n_unscored_sizes -= len(sizes)
-            if self._clock.is_past(1 - _FINAL_SHARE):
+            if self._clock.is_past(1 - _FINAL_SHARE) and scoring_clock.is_past(_MIN_SCORING_SHARE):
                 break
         return paths
 
@@ -90,6 +98,11 @@ class Comparison:
                 f"{n_failed} of {len(paths.sizes)} candidates have no score on some fold, and "
                 f"cannot be chosen. The first cause: {self._engine.first_failure}"
             )
+        elif self._failure is not None:
+            yield FitFailedWarning(
+                "In some steps of the forward search no subset could be fitted, so a cheap "
+                f"ranking chose there. The first cause: {self._failure}"
+            )
         losses = []
         if self._cut_methods:
             losses.append(f"cut short or left out {', '.join(sorted(self._cut_methods))}")
@@ -103,8 +116,8 @@ class Comparison:
         if self._clock.max_time is None:
             return 1.0
         forecast = baseline_seconds * len(self._sizes) * len(self._methods)
-        scoring_share = min(forecast / self._clock.max_time, _MAX_SCORING_SHARE)
-        return 1 - _FINAL_SHARE - scoring_share
+        share = np.clip(forecast / self._clock.max_time, _MIN_SCORING_SHARE, _MAX_SCORING_SHARE)
+        return 1 - _FINAL_SHARE - float(share)
 
     def _rank(self, share: float) -> list[dict[str, Ranking]]:
         """For each training set, what the checkpoint has and what there is time for."""
@@ -119,8 +132,8 @@ class Comparison:
                     missing.setdefault(index, {})[name] = method
         if not missing:
             return rankings
-        seconds = self._clock.for_each(share, len(missing), self._engine.n_workers)
-        jobs = [(self._folds.inner(index), methods, seconds) for index, methods in missing.items()]
+        allowance = self._clock.allowance(share, len(missing), self._engine.n_workers)
+        jobs = [(self._folds.inner(index), missing[index], allowance) for index in missing]
         with closing(self._jobs.run(self._ranker.on_training_set, jobs)) as results:
             for found, index in zip(results, missing, strict=True):
                 rankings[index] |= found
@@ -129,12 +142,11 @@ class Comparison:
         return rankings
 
     def _batches_of_sizes(self) -> list[np.ndarray]:
-        """Under a limit, one at a time, and so that the first few span all the range."""
+        """Under a limit, one at a time: in passes from the cheap end, each finer than the last."""
+        sizes = self._sizes
         if self._clock.max_time is None:
-            return [self._sizes]
-        numbers = np.arange(1, len(self._sizes) + 1)
-        lowest_bits = numbers & -numbers
-        return list(self._sizes[np.argsort(-lowest_bits, kind="stable"), None])
+            return [sizes]
+        return list(np.concatenate([sizes[3::4], sizes[1::4], sizes[::2]])[:, None])
 
     def _score(
         self, rankings: list[dict[str, Ranking]], names: list[str], sizes: np.ndarray
@@ -156,9 +168,10 @@ class Comparison:
 
     def _remember(self, name: str, index: int | None, ranking: Ranking) -> None:
         self.n_refits += ranking.n_refits
+        self._failure = self._failure or ranking.failure
         if ranking.was_cut:
             self._cut_methods.add(name)
-        else:
+        elif ranking.failure is None:
             self._engine.note(self._description(name, index), ranking.places)
 
     def _description(self, name: str, index: int | None) -> tuple:

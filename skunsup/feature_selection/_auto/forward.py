@@ -16,6 +16,7 @@ from skunsup.feature_selection._items import Items
 from skunsup.feature_selection._task.composites import with_all_parts
 from skunsup.feature_selection._wrapper.assembly import search_on
 from skunsup.feature_selection._wrapper.plan import Plan
+from skunsup.feature_selection._wrapper.search import SubsetSearch
 from skunsup.feature_selection._wrapper.size_rule import SizeRule
 from skunsup.feature_selection.scoring import Engine
 from skunsup.optimize import ForwardSearch, Subsets
@@ -47,18 +48,17 @@ class Forward(NamedTuple):
         shortlist = 2 * _SHORTLIST if cost < _CHEAP_CANDIDATE else _SHORTLIST
         return cls(n_steps, shortlist if shortlist < items.n_free else None)
 
-    def ranks(
+    def search(
         self, engine: Engine, items: Items, prior: np.ndarray, max_time: float | None
-    ) -> np.ndarray:
-        """For each item, the step that added it. Those that none has added tie."""
+    ) -> SubsetSearch:
+        """One that has run."""
         space = Subsets(items.n_free, min(self.n_steps, 1), self.n_steps)
         # Forward search draws nothing.
         plan = Plan(ForwardSearch(), space, np.random.default_rng(0), self.shortlist)
         size_rule = SizeRule(space, items.n_fixed)
         search = search_on(engine, plan, items, size_rule, prior=prior, max_time=max_time)
         search.run()
-        history = search.recorder.history()
-        return np.count_nonzero(~history.item_masks(history.best_rows()), axis=0)
+        return search
 
 
 def with_small_forests(estimator: Estimator) -> Estimator:

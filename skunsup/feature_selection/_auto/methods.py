@@ -10,10 +10,10 @@ from scipy import stats
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skunsup._core.aliases import Estimator, Params, Table
-from skunsup._core.input import tables
 from skunsup._core.seeding import seeded
 from skunsup.feature_selection._auto.sample import row_weights
 from skunsup.feature_selection._task.routing import is_routing_on, takes_weights
+from skunsup.feature_selection._wrapper.selector import WrapperSelector
 from skunsup.feature_selection.scoring import Task
 
 Method: TypeAlias = str | Estimator
@@ -61,7 +61,10 @@ def selector_ranks(
     settings = selector.get_params(deep=False)
     if max_time is not None and "max_time" in settings:
         limit = max(max_time, _LEAST_SECONDS)
-        selector.set_params(max_time=min(limit, settings["max_time"] or limit))
+        if isinstance(selector, WrapperSelector):
+            selector._time_cap = limit
+        else:
+            selector.set_params(max_time=min(limit, settings["max_time"] or limit))
     selector.fit(X, task.y, **fit_parameters(selector, task))
     if hasattr(selector, "ranking_"):
         ranks = np.asarray(selector.ranking_, dtype=float)
@@ -78,7 +81,7 @@ def selector_ranks(
 
 def with_names(X: Table, names: list | None, library: str | None) -> Table:
     """A frame again, if the task has made an array of one. A selector may list columns by name."""
-    if names is None or library is None or tables.is_frame(X):
+    if names is None or library is None or not isinstance(X, np.ndarray):
         return X
     columns = dict(zip(names, X.T, strict=True))
     return nw.from_dict(columns, backend=import_module(library)).to_native()

@@ -9,7 +9,7 @@ from skunsup.feature_selection._auto.forward import Forward, with_small_forests
 from skunsup.feature_selection._auto.methods import Method, is_cheap, selector_ranks, with_names
 from skunsup.feature_selection._auto.rankings import CheapRankings
 from skunsup.feature_selection._items import Items
-from skunsup.feature_selection._nested.clock import Clock
+from skunsup.feature_selection._nested.clock import Allowance, Clock
 from skunsup.feature_selection._task.splits import Split
 from skunsup.feature_selection.scoring import Engine, Task
 
@@ -21,6 +21,8 @@ class Ranking(NamedTuple):
     # Whether the time ended before the method did.
     was_cut: bool = False
     n_refits: int = 0
+    # Why no subset of some step could be fitted.
+    failure: str | None = None
 
 
 class Ranker(NamedTuple):
@@ -39,10 +41,10 @@ class Ranker(NamedTuple):
         is_in_worker: bool,
         inner: tuple[np.ndarray, list[Split]],
         methods: dict[str, Method],
-        max_time: float | None,
+        allowance: Allowance,
     ) -> dict[str, Ranking]:
         """The methods share the time, and those that are left when it is over are left out."""
-        clock = Clock(max_time)
+        clock = allowance.start()
         task = task.on_rows(*inner)
         cheap = CheapRankings(task, self.items, self.seed)
         rankings: dict[str, Ranking] = {}
@@ -50,7 +52,7 @@ class Ranker(NamedTuple):
             if rankings and clock.is_past() and not is_cheap(method):
                 break
             own_clock = Clock(clock.for_each(1.0, len(methods) - len(rankings), n_workers=1))
-            if isinstance(method, str) and method == "forward":
+            if method == "forward":
                 rankings[name] = self._by_own_search(task, cheap, own_clock, is_in_worker)
             else:
                 rankings[name] = self._by_other_method(method, task, cheap, own_clock)
@@ -60,7 +62,7 @@ class Ranker(NamedTuple):
         clock = Clock(max_time)
         task = engine.task
         cheap = CheapRankings(task, self.items, self.seed)
-        if not (isinstance(method, str) and method == "forward"):
+        if method != "forward":
             return self._by_other_method(method, task, cheap, clock)
         if engine.name == "fast" and with_small_forests(task.estimator) is not task.estimator:
             return self._by_own_search(task, cheap, clock, is_in_worker=False)
@@ -77,8 +79,12 @@ class Ranker(NamedTuple):
             return self._by_search(engine, cheap, clock)._replace(n_refits=engine.n_refits)
 
     def _by_search(self, engine: Engine, cheap: CheapRankings, clock: Clock) -> Ranking:
-        ranks = self.forward.ranks(engine, self.items, cheap.gains, clock.left())
-        return Ranking(cheap.completed(ranks), clock.is_past())
+        search = self.forward.search(engine, self.items, cheap.gains, clock.left())
+        history = search.recorder.history()
+        # For each item, the step that added it. Those that none has added tie.
+        steps = np.count_nonzero(~history.item_masks(history.best_rows()), axis=0)
+        failure = engine.first_failure if search.n_unfit_steps else None
+        return Ranking(cheap.completed(steps), clock.is_past(), failure=failure)
 
     def _by_other_method(
         self, method: Method, task: Task, cheap: CheapRankings, clock: Clock

@@ -36,6 +36,7 @@ from skunsup.feature_selection._nested.clock import Clock
 from skunsup.feature_selection._nested.folds import NestedFolds
 from skunsup.feature_selection._nested.paths import ALL_COLUMNS, Paths
 from skunsup.feature_selection._nested.sizes import size_grid
+from skunsup.feature_selection._nested.verdict import verdict
 from skunsup.feature_selection._wrapper.model_selector import ModelSelector
 from skunsup.feature_selection._wrapper.notebook import SummaryAboveDiagram
 from skunsup.feature_selection.scoring import Engine, Task
@@ -101,8 +102,8 @@ class AutoSelector(MetaEstimatorMixin, SummaryAboveDiagram, ModelSelector):
         1 for the column that this method puts first, 2 for the next, and so on. A group shares a
         rank, as do the fixed features. Under "all", it is that of the method that came closest.
     held_out_score_ : float
-        The score to expect on new rows. Each fold is scored with the method and size that the
-        other folds choose, so that the choice does not flatter it. Under "all", the baseline.
+        The score to expect on new rows. It is corrected for the choice: each fold is scored with
+        the method and size that the other folds choose. Under "all", it is the baseline.
     baseline_score_ : float
         The mean score of all the columns, on the same folds.
     best_score_ : float
@@ -215,7 +216,7 @@ class AutoSelector(MetaEstimatorMixin, SummaryAboveDiagram, ModelSelector):
             )
             paths = comparison.run()
             may_keep_all = max_size == items.n_all
-            choice = choose(paths, folds.are_apart, chance_scores(folds.task), may_keep_all)
+            choice = choose(paths, folds.overlaps, chance_scores(folds.task), may_keep_all)
             if choice is None:
                 engine.raise_error_of(np.ones(task.X.shape[1], dtype=bool))
             ranking_method = choice.closest_method
@@ -226,12 +227,12 @@ class AutoSelector(MetaEstimatorMixin, SummaryAboveDiagram, ModelSelector):
 
         self._keep_input_and_engine(X, engine)
         self.n_refits_ += comparison.n_refits
-        self._keep_answer(paths, choice, places, items)
+        self._keep_answer(paths, choice, places, items, comparison.was_cut)
         for caution in comparison.cautions(paths):
             warnings.warn(caution, stacklevel=2)
         if self.verbose:
             print(self.summary())
-        elif self.method_ == ALL_COLUMNS and len(subset_sizes):
+        elif len(subset_sizes) and (self.method_ == ALL_COLUMNS or choice.is_at_chance):
             _logger.warning(self._headline)
         if self.refit:
             self._fit_estimator(task, X, y)
@@ -292,7 +293,9 @@ class AutoSelector(MetaEstimatorMixin, SummaryAboveDiagram, ModelSelector):
             )
         return min(size, items.n_all)
 
-    def _keep_answer(self, paths: Paths, choice: Choice, places: np.ndarray, items: Items) -> None:
+    def _keep_answer(
+        self, paths: Paths, choice: Choice, places: np.ndarray, items: Items, was_cut: bool
+    ) -> None:
         self.__dict__.pop("estimator_", None)
         # The item -1 of the fixed columns lands on the appended place.
         column_places = np.append(places, -1)[items.of_column]
@@ -304,9 +307,8 @@ class AutoSelector(MetaEstimatorMixin, SummaryAboveDiagram, ModelSelector):
         self.best_score_ = float(paths.means[choice.row])
         self.cv_results_ = paths.table() | {"chosen": np.arange(len(paths.sizes)) == choice.row}
         n_kept = int(self.support_.sum())
-        self._headline = summary.headline(
-            self.method_, n_kept, len(self.support_), choice.is_at_chance
-        )
+        doubts = verdict(self.method_ == ALL_COLUMNS, choice.is_at_chance, was_cut)
+        self._headline = summary.headline(self.method_, n_kept, len(self.support_), doubts)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -8,17 +8,15 @@ from skunsup.feature_selection._nested.paths import ALL_COLUMNS
 _MAX_NAMES = 10
 
 
-def headline(method: str, n_kept: int, n_features: int, is_at_chance: bool) -> str:
+def headline(method: str, n_kept: int, n_features: int, verdict: str) -> str:
     if method == ALL_COLUMNS:
-        cause = "no subset is clearly above chance" if is_at_chance else "no subset scores better"
-        return f"Selection does not help: {cause}. Kept all {n_features:,} columns."
-    doubt = " They are not clearly above chance, and may be arbitrary." if is_at_chance else ""
-    return f"Kept {n_kept:,} of {n_features:,} columns. Method: {method}.{doubt}"
+        return f"{verdict} Kept all {n_features:,} columns."
+    return f"Kept {n_kept:,} of {n_features:,} columns. Method: {method}. {verdict}".rstrip()
 
 
 def scores_line(held_out: float, baseline: float) -> str:
-    verdict = " The model is smaller, and no better." if held_out < baseline else ""
-    return f"Held-out score: {held_out:.3g}, against {baseline:.3g} with all columns.{verdict}"
+    remark = " The smaller model scores lower." if held_out < baseline else ""
+    return f"Held-out score: {held_out:.3g}, against {baseline:.3g} with all columns.{remark}"
 
 
 def names_line(names: list[str]) -> str:

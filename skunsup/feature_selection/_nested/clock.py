@@ -2,6 +2,7 @@
 
 import math
 import time
+from typing import NamedTuple
 
 # A shorter fit is over before a user could act on a notice that it is slow.
 LONG_SECONDS = 30.0
@@ -26,7 +27,25 @@ class Clock:
         left = self.left(share)
         return left is not None and left <= 0
 
+    def allowance(self, share: float, n_jobs: int, n_workers: int) -> "Allowance":
+        left = self.left(share)
+        deadline = math.inf if left is None else time.time() + left
+        return Allowance(self.for_each(share, n_jobs, n_workers), deadline)
+
     def for_each(self, share: float, n_jobs: int, n_workers: int) -> float | None:
         """The seconds that each of some jobs may take, if they are to end with `share` spent."""
         left = self.left(share)
         return None if left is None else left / math.ceil(n_jobs / n_workers)
+
+
+class Allowance(NamedTuple):
+    """The time of one job among several. The deadline is by the calendar, which workers share."""
+
+    seconds: float | None
+    deadline: float
+
+    def start(self) -> Clock:
+        """With less time, or none, if the jobs before have overrun theirs."""
+        if self.seconds is None:
+            return Clock(None)
+        return Clock(min(self.seconds, self.deadline - time.time()))

@@ -20,6 +20,11 @@ def cautions(
             "The budget has cut the searches inside the folds, so the size was chosen among "
             "those that they reached. Raise max_evaluations or max_time to try all."
         )
+    if nested is not None and nested.failure is not None:
+        yield FitFailedWarning(
+            "A search inside a fold could score no subset, so the sizes were not compared. "
+            f"The first cause: {nested.failure}"
+        )
     n_failed = len(history.failed_rows())
     if n_failed:
         yield FitFailedWarning(

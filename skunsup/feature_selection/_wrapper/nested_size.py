@@ -10,19 +10,22 @@ import numpy as np
 from skunsup.feature_selection._items import Items
 from skunsup.feature_selection._nested.chance import chance_scores
 from skunsup.feature_selection._nested.choice import choose
-from skunsup.feature_selection._nested.clock import Clock
+from skunsup.feature_selection._nested.clock import Allowance, Clock
 from skunsup.feature_selection._nested.folds import NestedFolds
 from skunsup.feature_selection._nested.held_out import held_out_scores
 from skunsup.feature_selection._nested.jobs import FoldJobs
 from skunsup.feature_selection._nested.paths import Paths
 from skunsup.feature_selection._nested.sizes import size_grid
+from skunsup.feature_selection._nested.verdict import verdict
 from skunsup.feature_selection._task.splits import Split
 from skunsup.feature_selection._wrapper.assembly import search_on
+from skunsup.feature_selection._wrapper.history import History
 from skunsup.feature_selection._wrapper.plan import Plan
+from skunsup.feature_selection._wrapper.search import SubsetSearch
 from skunsup.feature_selection._wrapper.shortlist import ShortlistSize
 from skunsup.feature_selection._wrapper.size_rule import OneStandardErrorRule, SizeRule
 from skunsup.feature_selection.scoring import CrossValidatingScorer, Engine, EngineChoice, Task
-from skunsup.optimize import ForwardSearch, Optimizer, is_systematic
+from skunsup.optimize import ForwardSearch, Optimizer, Subsets, is_systematic
 
 # A forward search takes so many steps, and as many again while the held-out score still rises.
 _FIRST_LENGTH = 20
@@ -42,6 +45,8 @@ class _Path(NamedTuple):
     n_evaluations: int = 0
     n_refits: int = 0
     was_cut: bool = False
+    # Why no subset at all has a score.
+    failure: str | None = None
 
     def followed_by(self, later: Self) -> "_Path":
         is_new = later.sizes > self.sizes.max(initial=0)
@@ -51,6 +56,7 @@ class _Path(NamedTuple):
             self.n_evaluations + later.n_evaluations,
             self.n_refits + later.n_refits,
             later.was_cut,
+            later.failure,
         )
 
     def at(self, sizes: np.ndarray) -> np.ndarray:
@@ -66,6 +72,7 @@ class FoldSearch(NamedTuple):
     engine: EngineChoice
     shortlist: ShortlistSize
     max_evaluations: int | None
+    max_time: float | None
     racing: bool
     checkpoint: str | os.PathLike | None
     seed: int
@@ -77,9 +84,12 @@ class FoldSearch(NamedTuple):
         inner: tuple[np.ndarray, list[Split]],
         path: _Path,
         max_size: int,
-        max_time: float | None,
+        allowance: Allowance,
     ) -> _Path:
-        clock = Clock(max_time)
+        clock = allowance.start()
+        budget = self.max_evaluations and self.max_evaluations - path.n_evaluations
+        if clock.is_past() or (budget is not None and budget <= 0):
+            return path._replace(was_cut=True)
         items = self.items
         task = task.on_rows(*inner)
         space = items.space((1, max_size))
@@ -87,10 +97,9 @@ class FoldSearch(NamedTuple):
             size_rule = SizeRule(space, items.n_fixed)
         else:
             size_rule = OneStandardErrorRule(space, items.n_fixed, task.X.shape[0])
-        budget = self.max_evaluations and self.max_evaluations - path.n_evaluations
         start = items.reduce(np.maximum, path.supports[-1]) if len(path.sizes) else None
         rng = np.random.default_rng(self.seed)
-        plan = Plan(self.optimizer, space, rng, self.shortlist, budget, max_time, start)
+        plan = Plan(self.optimizer, space, rng, self.shortlist, budget, self.max_time, start)
         with Engine(task, self.engine, 1, self.checkpoint, is_in_worker=is_in_worker) as engine:
             search = search_on(
                 engine, plan, items, size_rule, racing=self.racing, max_time=clock.left()
@@ -102,10 +111,29 @@ class FoldSearch(NamedTuple):
         if not is_systematic(self.optimizer):
             # A large subset that a smaller one beats is only where the search has passed by.
             rows = rows[history.values[rows] >= np.maximum.accumulate(history.values[rows])]
-        is_spent = clock.is_past() or (plan.is_greedy and len(history.values) >= plan.limit)
-        was_cut = is_spent and is_systematic(self.optimizer)
-        found = history.sizes[rows], history.supports(rows)
-        return path.followed_by(_Path(*found, len(history.values), engine.n_refits, was_cut))
+        found = _Path(
+            history.sizes[rows],
+            history.supports(rows),
+            len(history.values),
+            engine.n_refits,
+            _was_cut(search, plan, space, history, clock),
+            engine.first_failure if len(history.best_rows()) == 0 else None,
+        )
+        return path.followed_by(found)
+
+
+def _was_cut(
+    search: SubsetSearch, plan: Plan, space: Subsets, history: History, clock: Clock
+) -> bool:
+    n_scored = len(history.values)
+    if plan.is_exhaustive:
+        return search.n_untried > 0
+    if not plan.is_greedy:
+        return clock.is_past() and n_scored < min(plan.limit, plan.run.budget)
+    # The driver may keep one evaluation back.
+    is_spent = clock.is_past() or n_scored >= plan.limit - 1
+    has_every_size = len(history.best_rows()) > space.max_size - space.min_size
+    return search.cut_step is not None or (is_spent and not has_every_size)
 
 
 class NestedSize(NamedTuple):
@@ -117,6 +145,8 @@ class NestedSize(NamedTuple):
     score_by_size: dict[int, float]
     n_refits: int
     was_cut: bool
+    failure: str | None
+    verdict: str
 
 
 def nested_size(
@@ -135,8 +165,8 @@ def nested_size(
     paths = [_Path(np.empty(0, dtype=int), everything[:0])] * folds.n_training_sets
     jobs = FoldJobs(engine, clock, verbose)
     for max_size in _lengths(search):
-        seconds = clock.for_each(_FOLDS_SHARE, len(paths), engine.n_workers)
-        work = [(folds.inner(index), path, max_size, seconds) for index, path in enumerate(paths)]
+        allowance = clock.allowance(_FOLDS_SHARE, len(paths), engine.n_workers)
+        work = [(folds.inner(k), path, max_size, allowance) for k, path in enumerate(paths)]
         with closing(jobs.run(search.continued, work)) as results:
             paths = list(results)
         sizes = np.setdiff1d(_common_sizes(paths, search.optimizer), scored.sizes)
@@ -146,16 +176,22 @@ def nested_size(
         has_stopped = any(path.was_cut or max_size not in path.sizes for path in paths)
         if has_stopped or not scored.gains_beyond((items.n_fixed + max_size) // 2):
             break
-    choice = choose(scored, folds.are_apart, chance_scores(folds.task))
+    choice = choose(scored, folds.overlaps, chance_scores(folds.task))
     if choice is None:
         engine.raise_error_of(everything[0])
+    size = int(scored.sizes[choice.row])
+    was_cut = any(path.was_cut for path in paths)
+    # Where nothing was compared, the warnings tell why.
+    has_verdict = len(scored.sizes) > 1 and (size == items.n_all or choice.is_at_chance)
     return NestedSize(
-        int(scored.sizes[choice.row]),
+        size,
         choice.held_out_score,
         scored.baseline_score,
         dict(zip(scored.sizes.tolist(), scored.means.tolist(), strict=True)),
         sum(path.n_refits for path in paths),
-        any(path.was_cut for path in paths),
+        was_cut,
+        next((path.failure for path in paths if path.failure), None),
+        verdict(size == items.n_all, choice.is_at_chance, was_cut) if has_verdict else "",
     )
 
 

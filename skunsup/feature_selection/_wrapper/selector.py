@@ -1,6 +1,7 @@
 """Wrapper selection: search for the columns on which an estimator cross-validates best."""
 
 import copy
+import logging
 import os
 import warnings
 from functools import cached_property
@@ -41,6 +42,8 @@ from skunsup.optimize import (
     Optimizer,
     as_optimizer,
 )
+
+_logger = logging.getLogger("skunsup")
 
 
 class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
@@ -155,6 +158,8 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
     # For a pickle of release 0.1.0, which lacks them.
     shortlist: ShortlistSize = None
     step: float = 1
+    # AutoSelector's limit on its own clone. Unlike max_time, it does not lift the usual budget.
+    _time_cap: float | None = None
 
     def __init__(
         self,
@@ -220,13 +225,14 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
             The fitted selector.
         """
         self._check_parameters()
-        clock = Clock(self.max_time)
+        clock = Clock(min(filter(None, [self.max_time, self._time_cap]), default=None))
         self._check_names(X)
         rng = self._generator()
         task = self._task(X, y, params, rng)
         names = tables.column_names(X)
         items = Items(task.X.shape[1], names, self.feature_groups, self.fixed_features)
         size_rule = self._size_rule(items, n_samples=task.X.shape[0])
+        # This checks the optimizer's settings, also where "nested" will replace the plan.
         plan = self._plan(size_rule, rng)
         folds = NestedFolds(task) if self._is_nested() else None
         if folds is not None:
@@ -266,6 +272,8 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
         self._keep_answer(X, history, row, engine)
         if nested is not None:
             self._keep_held_out_scores(nested)
+            if nested.verdict:
+                _logger.warning(nested.verdict)
         for caution in cautions(search, engine, history, row, nested):
             warnings.warn(caution, stacklevel=2)
         if self.refit:
@@ -362,6 +370,7 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
             self.engine,
             self.shortlist,
             self.max_evaluations,
+            self.max_time,
             self.racing,
             engine.checkpoint_for_workers,
             draw_seed(rng),
