@@ -143,10 +143,10 @@ def k_best(model, X, y):
     return search.fit(X, y).best_estimator_[0].get_support()
 
 
-def rfecv(model, X, y, n_jobs=None):
+def rfecv(model, X, y, n_jobs=None, step=None):
     if isinstance(model, KNeighborsClassifier | KNeighborsRegressor | GaussianNB):
         model = WithRidgeWeights(model)
-    step = max(X.shape[1] // N_RFE_STEPS, 1)
+    step = step or max(X.shape[1] // N_RFE_STEPS, 1)
     return RFECV(model, step=step, n_jobs=n_jobs).fit(X, y).support_
 
 

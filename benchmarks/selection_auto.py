@@ -22,6 +22,8 @@ WRAPPED_MODELS = ["ridge", "neighbours", "naive Bayes"]
 # That of AutoSelector's own forward search.
 FORWARD_LENGTH = 12
 N_NOISE_TABLES = 30
+# RFECV's default step makes a fit for each column and fold.
+MAX_COLUMNS_FOR_STEP_1 = 350
 
 
 def table_names(options):
@@ -134,27 +136,43 @@ def noise(options):
 
 
 def cost(options):
-    """On one training set: ours | in plain forward searches | RFECV's time over ours"""
+    """On one training set: seconds | in plain forward searches | RFECV's time over ours"""
+    records = []
     for name in table_names(options):
-        X, y = cases.table(name, options)
-        train, _ = cases.outer_splits(name, y)[0]
-        for model_name, model in cases.models(name).items():
-            own, forward, rfecv = seconds_of_each(model, cases.rows_of(X, train), y[train])
-            row(name, model_name, f"{own:.2f} s", f"{own / forward:.1f}", f"{rfecv / own:.1f}")
+        records += stored("cost", name, cost_records(name, options))
+    costs = pd.DataFrame(records).set_index(["model", "table"])
+    ratios = pd.DataFrame({"seconds": costs["own"], "searches": costs["own"] / costs["forward"]})
+    for peer in ["RFECV", "RFECV, step=1"]:
+        ratios[peer] = costs[peer] / costs["own"]
+    print(ratios.round(2).to_string())
+    print(ratios.groupby("model").agg(["min", "median", "max"]).round(2).to_string())
+    row("\nAll together", *(f"{name} {costs[name].sum():.0f} s" for name in ["own", "RFECV"]))
 
 
-def seconds_of_each(model, X, y):
-    """All run as fast as they can: the plain search on our own trees, RFECV at its best n_jobs."""
-    pipeline = make_pipeline(*cases.encoder(X), model)
-    auto = AutoSelector(pipeline, refit=False, random_state=0)
-    length = min(FORWARD_LENGTH, X.shape[1] - 1)
-    forward = ForwardSelector(pipeline, n_features_to_select=length, engine="fast")
+def cost_records(name, options):
+    """The plain search has our own trees, and RFECV an encoded table and its best n_jobs."""
+    X, y = cases.table(name, options)
+    train, _ = cases.outer_splits(name, y)[0]
+    X, y = cases.rows_of(X, train), y[train]
     encoded = make_pipeline(*cases.encoder(X)).fit_transform(X)
-    return (
-        timed(lambda: auto.fit(X, y))[0],
-        timed(lambda: forward.fit(X, y))[0],
-        min(timed(partial(cases.rfecv, model, encoded, y, n_jobs))[0] for n_jobs in [1, 2]),
-    )
+    for model_name, model in cases.models(name).items():
+        pipeline = make_pipeline(*cases.encoder(X), model)
+        own = seconds(AutoSelector(pipeline, refit=False, random_state=0).fit, X, y)
+        length = min(FORWARD_LENGTH, X.shape[1] - 1)
+        forward = ForwardSelector(pipeline, n_features_to_select=length, engine="fast")
+        # Around a forest it could take an hour. Once it is the slower, the question is answered.
+        forward.set_params(max_time=own if model_name == "forest" else None)
+        record = {"model": model_name, "own": own, "forward": seconds(forward.fit, X, y)}
+        record["RFECV"] = min(seconds(cases.rfecv, model, encoded, y, n) for n in [1, 2])
+        is_affordable = model_name != "forest" and encoded.shape[1] <= MAX_COLUMNS_FOR_STEP_1
+        step_1 = seconds(cases.rfecv, model, encoded, y, 2, 1) if is_affordable else np.nan
+        yield record | {"RFECV, step=1": step_1}
+
+
+def seconds(function, *arguments):
+    """A first call may pay for loading loops or starting workers, so a short one is repeated."""
+    first = timed(partial(function, *arguments), seconds=0.5)[0]
+    return first if first > 5 else min(first, timed(partial(function, *arguments), seconds=0.5)[0])
 
 
 if __name__ == "__main__":
