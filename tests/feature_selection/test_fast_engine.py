@@ -120,6 +120,17 @@ def test_logistic_regression_on_far_more_columns_than_rows(n_classes, fit_interc
 
 
 @pytest.mark.usefixtures("no_refits")
+@pytest.mark.parametrize("alpha", [1e-6, 0.1, 100])
+def test_ridge_on_far_more_columns_than_rows(alpha):
+    X, y = data(0, n_rows=36, n_columns=900)
+    weights = np.random.default_rng(0).uniform(0.5, 2, size=36)
+    selector = WrapperSelector(Ridge(alpha), n_features_to_select=900, cv=FOLDS)
+    expected = fold_scores(Ridge(alpha, solver="svd"), X, y, None, FOLDS, weights)
+    found = selector.fit(X, y, sample_weight=weights).best_score_
+    assert found == pytest.approx(np.mean(expected), abs=1e-9)
+
+
+@pytest.mark.usefixtures("no_refits")
 @pytest.mark.parametrize("search", SEARCHES)
 class TestOrdinaryData:
     @pytest.mark.parametrize(("seed", "scoring"), list(enumerate(REGRESSION)))
