@@ -11,7 +11,7 @@ from skunsup.feature_selection._auto.ranker import Ranker, Ranking
 from skunsup.feature_selection._items import column_masks
 from skunsup.feature_selection._nested.clock import Clock
 from skunsup.feature_selection._nested.folds import NestedFolds
-from skunsup.feature_selection._nested.held_out import held_out_scores
+from skunsup.feature_selection._nested.held_out import baseline_paths, held_out_scores
 from skunsup.feature_selection._nested.jobs import FoldJobs
 from skunsup.feature_selection._nested.paths import Paths
 from skunsup.feature_selection.scoring import Engine
@@ -61,11 +61,8 @@ class Comparison:
         return bool(self._cut_methods or self._n_unscored_sizes)
 
     def run(self) -> Paths:
-        items = self._ranker.items
         started = self._clock.seconds
-        baseline = self._engine.scorer.score(np.ones((1, len(items.of_column)), dtype=bool))
-        assert baseline.by_fold is not None
-        paths = Paths.of_all_columns(items.n_all, baseline.by_fold[0])
+        paths = baseline_paths(self._engine.scorer, self._ranker.items)
         if len(self._sizes) == 0:
             return paths
         rankings = self._rank(self._ranking_share(self._clock.seconds - started))

@@ -40,6 +40,7 @@ from skunsup.feature_selection._nested.verdict import verdict
 from skunsup.feature_selection._wrapper.model_selector import ModelSelector
 from skunsup.feature_selection._wrapper.notebook import SummaryAboveDiagram
 from skunsup.feature_selection.scoring import Engine, Task
+from skunsup.optimize import check_limits
 
 _logger = logging.getLogger("skunsup")
 
@@ -279,6 +280,10 @@ class AutoSelector(MetaEstimatorMixin, SummaryAboveDiagram, ModelSelector):
 
     def _summary_html(self) -> str:
         return f"<pre>{escape(self.summary())}</pre>"
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_limits(None, self.max_time, self.verbose)
 
     def _max_size(self, items: Items) -> int:
         if self.max_features is None:

@@ -4,6 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from skunsup.feature_selection.scoring import Scores
+
 ALL_COLUMNS = "all"
 
 
@@ -53,8 +55,8 @@ class Paths(NamedTuple):
             return False
         best_small = small[self.means[small].argmax()]
         best_large = large[self.means[large].argmax()]
-        gains = self.by_fold[best_large] - self.by_fold[best_small]
-        return bool(gains.mean() > gains.std() / np.sqrt(max(len(gains) - 1, 1)))
+        gain = Scores.from_folds(self.by_fold[[best_large]] - self.by_fold[[best_small]])
+        return bool(gain.values[0] > gain.standard_errors[0])
 
     def table(self) -> dict[str, np.ndarray]:
         """The columns of a ``cv_results_``."""

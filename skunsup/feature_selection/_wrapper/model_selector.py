@@ -16,7 +16,6 @@ from skunsup.feature_selection._task.inputs import accepted_input, needs_y
 from skunsup.feature_selection._task.routing import router_for
 from skunsup.feature_selection._wrapper.predictor import PredictingSelector, predicting_routes
 from skunsup.feature_selection.scoring import Engine, Task
-from skunsup.optimize import check_limits
 
 
 class ModelSelector(PredictingSelector):
@@ -40,7 +39,6 @@ class ModelSelector(PredictingSelector):
     def _check_parameters(self) -> None:
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
             raise TypeError(f"estimator must be an estimator instance; got {self.estimator!r}.")
-        check_limits(None, self.max_time, self.verbose)
         check_choice("refit", self.refit, [False, True])
         check_jobs(self.n_jobs)
         if not isinstance(self.checkpoint, str | os.PathLike | None):

@@ -12,9 +12,8 @@ from skunsup.feature_selection._nested.chance import chance_scores
 from skunsup.feature_selection._nested.choice import choose
 from skunsup.feature_selection._nested.clock import Allowance, Clock
 from skunsup.feature_selection._nested.folds import NestedFolds
-from skunsup.feature_selection._nested.held_out import held_out_scores
+from skunsup.feature_selection._nested.held_out import baseline_paths, held_out_scores
 from skunsup.feature_selection._nested.jobs import FoldJobs
-from skunsup.feature_selection._nested.paths import Paths
 from skunsup.feature_selection._nested.sizes import size_grid
 from skunsup.feature_selection._nested.verdict import verdict
 from skunsup.feature_selection._task.splits import Split
@@ -158,11 +157,10 @@ def nested_size(
             "not a CrossValidatingScorer."
         )
     items = search.items
-    everything = np.ones((1, len(items.of_column)), dtype=bool)
-    baseline = engine.scorer.score(everything).by_fold
-    assert baseline is not None
-    scored = Paths.of_all_columns(items.n_all, baseline[0])
-    paths = [_Path(np.empty(0, dtype=int), everything[:0])] * folds.n_training_sets
+    n_columns = len(items.of_column)
+    scored = baseline_paths(engine.scorer, items)
+    empty_path = _Path(np.empty(0, dtype=int), np.empty((0, n_columns), dtype=bool))
+    paths = [empty_path] * folds.n_training_sets
     jobs = FoldJobs(engine, clock, verbose)
     for max_size in _lengths(search):
         allowance = clock.allowance(_FOLDS_SHARE, len(paths), engine.n_workers)
@@ -178,7 +176,7 @@ def nested_size(
             break
     choice = choose(scored, folds.overlaps, chance_scores(folds.task))
     if choice is None:
-        engine.raise_error_of(everything[0])
+        engine.raise_error_of(np.ones(n_columns, dtype=bool))
     size = int(scored.sizes[choice.row])
     was_cut = any(path.was_cut for path in paths)
     # Where nothing was compared, the warnings tell why.

@@ -41,6 +41,7 @@ from skunsup.optimize import (
     ForwardSearch,
     Optimizer,
     as_optimizer,
+    check_limits,
 )
 
 _logger = logging.getLogger("skunsup")
@@ -378,7 +379,7 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_integer("max_evaluations", self.max_evaluations, 1, or_else=[None])
+        check_limits(self.max_evaluations, self.max_time, self.verbose)
         check_engine_choice(self.engine)
         check_integer("shortlist", self.shortlist, 1, or_else=[None, "auto"])
         check_choice("racing", self.racing, [False, True])
