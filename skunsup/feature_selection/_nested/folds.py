@@ -8,12 +8,12 @@ import math
 
 import numpy as np
 
-from skunsup._core.input.targets import read_groups
 from skunsup.feature_selection._nested.overlaps import Overlaps, as_indicators
+from skunsup.feature_selection._nested.parts import parts_of_rows, runs_of_rows
 from skunsup.feature_selection._task.splits import Split
 from skunsup.feature_selection.scoring import Task
 
-# As many as five folds leave inside each. More cost time, and hardly change a search.
+# Five folds leave four inside each training set. More cost time, and hardly change a search.
 _N_INNER_FOLDS = 4
 # The spread of a score over fewer test sets says little about its error.
 _N_TEST_SETS = 5
@@ -66,11 +66,17 @@ class NestedFolds:
         splits = self._from_other_splits(rows)
         return rows, splits if len(splits) > 1 else self._from_parts(rows)
 
+    @property
+    def _is_in_time_order(self) -> bool:
+        return self._gap >= 0
+
     def _blocks_of_splits(self) -> np.ndarray:
+        """For each split, the number of the training set that it gets."""
         numbers = np.arange(len(self.task.splits))
-        if len(numbers) <= _MAX_TRAINING_SETS or self._tested.sum(axis=0).max() > 1:
+        tests_overlap = self._tested.sum(axis=0).max() > 1
+        if len(numbers) <= _MAX_TRAINING_SETS or tests_overlap:
             return numbers
-        if self._gap >= 0:
+        if self._is_in_time_order:
             blocks = numbers * _MAX_TRAINING_SETS // len(numbers)
         else:
             # Taken in turn, so that rows which are sorted by class spread evenly.
@@ -83,31 +89,41 @@ class NestedFolds:
     def _training_rows(self, splits: np.ndarray) -> np.ndarray:
         """Those on which all of these splits train."""
         rows = self.task.splits[splits[0]][0]
-        return rows[self._left_out[splits].sum(axis=0)[rows] == 0]
+        return rows[self._all_train_on(splits)[rows]]
+
+    def _all_train_on(self, splits: np.ndarray) -> np.ndarray:
+        """For each row of the table, whether none of these splits leaves it out of training."""
+        return self._left_out[splits].sum(axis=0) == 0
 
     def _mask(self, rows: np.ndarray) -> np.ndarray:
         return np.bincount(rows, minlength=self._n_rows) > 0
 
     def _from_other_splits(self, rows: np.ndarray) -> list[Split]:
-        inside = np.flatnonzero(self._tested @ ~self._mask(rows) == 0)
-        if self._gap >= 0:
+        """Merge the splits whose test rows all lie among `rows` into a few folds."""
+        n_tested_outside = self._tested @ ~self._mask(rows)
+        inside = np.flatnonzero(n_tested_outside == 0)
+        if self._is_in_time_order:
             inside = inside[-_N_INNER_FOLDS:]
         splits = []
         for first in range(min(len(inside), _N_INNER_FOLDS)):
             merged = inside[first::_N_INNER_FOLDS]
-            is_train = self._left_out[merged].sum(axis=0)[rows] == 0
+            is_train = self._all_train_on(merged)[rows]
             is_test = self._tested[merged].sum(axis=0)[rows] > 0
             if is_train.any():
                 splits.append((np.flatnonzero(is_train), np.flatnonzero(is_test)))
         return splits
 
     def _from_parts(self, rows: np.ndarray) -> list[Split]:
-        is_past = self._gap >= 0 and "groups" not in self.task.split_params
-        parts = _runs(rows, _N_INNER_FOLDS + 1) if is_past else self._parts(rows, _N_INNER_FOLDS)
+        trains_on_past = self._is_in_time_order and "groups" not in self.task.split_params
+        if trains_on_past:
+            # The first run has no past, and so gives no fold.
+            parts = runs_of_rows(rows, _N_INNER_FOLDS + 1)
+        else:
+            parts = parts_of_rows(self.task, rows, _N_INNER_FOLDS)
         splits = []
         for part in np.unique(parts):
             test = np.flatnonzero(parts == part)
-            is_train = rows < rows[test].min() - self._gap if is_past else parts != part
+            is_train = rows < rows[test].min() - self._gap if trains_on_past else parts != part
             if is_train.any():
                 splits.append((np.flatnonzero(is_train), test))
         # Rows too few to split can only be tested on themselves.
@@ -118,7 +134,7 @@ class NestedFolds:
         n_parts = max(math.ceil(_N_TEST_SETS / len(given)), 2)
         tested = np.flatnonzero(self._tested.sum(axis=0))
         part_of_row = np.empty(self._n_rows, dtype=int)
-        part_of_row[tested] = self._parts(tested, n_parts)
+        part_of_row[tested] = parts_of_rows(self.task, tested, n_parts)
         splits = []
         owners = []
         for index, (train, test) in enumerate(given):
@@ -132,45 +148,3 @@ class NestedFolds:
         self.overlaps = Overlaps(as_indicators(tests, self._n_rows), part_of_fold)
         if not self.overlaps.each_has_one_apart:
             raise ValueError("cv holds out too few rows to choose on some and to score on others.")
-
-    def _parts(self, rows: np.ndarray, n_parts: int) -> np.ndarray:
-        """A number for each row. A part has whole groups, and its share of each class."""
-        task = self.task
-        labels = None
-        if task.classes is not None and task.y is not None:
-            labels = np.unique(np.searchsorted(task.classes, task.y[rows]), return_inverse=True)[1]
-        if "groups" in task.split_params:
-            groups = read_groups(np.asarray(task.split_params["groups"]))[rows]
-            distinct, codes = np.unique(groups, return_inverse=True)
-            if len(distinct) > 1:
-                return codes % n_parts if labels is None else _dealt(codes, labels, n_parts)
-        if labels is None:
-            return _runs(rows, n_parts)
-        n_parts = _capped(n_parts, np.bincount(labels))
-        parts = np.empty(len(rows), dtype=int)
-        for label in np.unique(labels):
-            parts[labels == label] = _runs(rows[labels == label], n_parts)
-        return parts
-
-
-def _capped(n_parts: int, n_of_class: np.ndarray) -> int:
-    """Two parts of a rare class are enough, and every part must have it for a metric like AUC."""
-    return min(n_parts, max(n_of_class.min(), 2))
-
-
-def _dealt(groups: np.ndarray, labels: np.ndarray, n_parts: int) -> np.ndarray:
-    """Deal out the groups in turn, those with the rarest classes first."""
-    has_class = np.zeros((groups.max() + 1, labels.max() + 1), dtype=bool)
-    has_class[groups, labels] = True
-    n_groups_of_class = has_class.sum(axis=0)
-    rarest_first = has_class[:, np.argsort(n_groups_of_class, kind="stable")]
-    turns = np.argsort(np.argsort(rarest_first.argmax(axis=1), kind="stable"))
-    return turns[groups] % _capped(n_parts, n_groups_of_class)
-
-
-def _runs(rows: np.ndarray, n_parts: int) -> np.ndarray:
-    """Number runs of neighbouring rows, which may be alike and so belong together."""
-    distinct, places = np.unique(rows, return_inverse=True)
-    # R² needs two rows in a part.
-    n_parts = min(n_parts, max(len(distinct) // 2, 2))
-    return places * n_parts // len(distinct)
