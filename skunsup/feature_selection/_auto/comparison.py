@@ -143,7 +143,10 @@ class Comparison:
         sizes = self._sizes
         if self._clock.max_time is None:
             return [sizes]
-        return list(np.concatenate([sizes[3::4], sizes[1::4], sizes[::2]])[:, None])
+        every_fourth = sizes[3::4]
+        halfway_between = sizes[1::4]
+        the_rest = sizes[::2]
+        return [np.array([size]) for size in [*every_fourth, *halfway_between, *the_rest]]
 
     def _score(
         self, rankings: list[dict[str, Ranking]], names: list[str], sizes: np.ndarray

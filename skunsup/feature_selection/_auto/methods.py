@@ -19,7 +19,7 @@ from skunsup.feature_selection.scoring import Task
 Method: TypeAlias = str | Estimator
 
 OWN_METHODS = "filter", "elimination", "forward"
-# A selector's own check wants a positive limit, and ends it after its first batch.
+# A time limit must be positive, so a selector gets this one when no time is left.
 _LEAST_SECONDS = 1e-3
 
 

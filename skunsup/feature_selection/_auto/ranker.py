@@ -53,7 +53,7 @@ class Ranker(NamedTuple):
                 break
             own_clock = Clock(clock.for_each(1.0, len(methods) - len(rankings), n_workers=1))
             if method == "forward":
-                rankings[name] = self._by_own_search(task, cheap, own_clock, is_in_worker)
+                rankings[name] = self._by_search_on_new_engine(task, cheap, own_clock, is_in_worker)
             else:
                 rankings[name] = self._by_other_method(method, task, cheap, own_clock)
         return rankings
@@ -65,11 +65,11 @@ class Ranker(NamedTuple):
         if method != "forward":
             return self._by_other_method(method, task, cheap, clock)
         if engine.name == "fast" and with_small_forests(task.estimator) is not task.estimator:
-            return self._by_own_search(task, cheap, clock, is_in_worker=False)
+            return self._by_search_on_new_engine(task, cheap, clock, is_in_worker=False)
         # This engine has the folds' statistics already, and its workers have the data.
         return self._by_search(engine, cheap, clock)
 
-    def _by_own_search(
+    def _by_search_on_new_engine(
         self, task: Task, cheap: CheapRankings, clock: Clock, is_in_worker: bool
     ) -> Ranking:
         task = task.with_estimator(with_small_forests(task.estimator))

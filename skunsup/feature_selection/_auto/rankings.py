@@ -41,7 +41,8 @@ class CheapRankings:
         return self._untied(elimination_ranks(self._sample, items.of_column, items.n_free))
 
     def completed(self, ranks: np.ndarray) -> np.ndarray:
-        """Places that follow `ranks`, and where those tie, the geometric mean of the two others."""
+        """Places that follow `ranks`. Ties go by the geometric mean of the two cheap rankings."""
+        # Without ties, those need not be computed.
         if len(np.unique(ranks)) == len(ranks):
             return _places(ranks)
         return _places(ranks, (self.by_filter + 1.0) * (self.by_elimination + 1.0), self.by_filter)

@@ -1,6 +1,7 @@
 """Choosing one candidate from the paths, and scoring that choice honestly.
 
-The constants were settled on the first half of the tables in ``benchmarks/auto_cases.py``.
+The *noise* is the standard error of the difference between two good candidates' mean scores. The
+constants were settled on the first half of the tables in ``benchmarks/auto_cases.py``.
 """
 
 import math
@@ -66,7 +67,8 @@ def choose(
     subsets = np.flatnonzero(paths.methods[rows] != ALL_COLUMNS)
     closest = None
     if len(subsets):
-        closest = str(paths.methods[rows[subsets[rule.merits(every_fold)[subsets].argmax()]]])
+        best_subset = subsets[rule.merits(every_fold)[subsets].argmax()]
+        closest = str(paths.methods[rows[best_subset]])
     row = int(rows[rule.decision(every_fold)])
     if paths.methods[row] == ALL_COLUMNS:
         score = paths.baseline_score
@@ -95,15 +97,20 @@ class _Rule:
     def decision(self, folds: np.ndarray) -> int:
         """The best candidate if selection helps, and else the last, which is all the columns."""
         best = self._best(folds)
-        has_rival = self._is_all[-1] and not self._is_all[best]
-        return len(self._is_all) - 1 if has_rival and not self._helps(best, folds) else best
+        last = len(self._is_all) - 1
+        can_fall_back = self._is_all[last] and best != last
+        if can_fall_back and not self._helps(best, folds):
+            return last
+        return best
 
     def held_out(self, folds: np.ndarray, pick: Callable[[np.ndarray], int]) -> np.ndarray:
         """Each fold's score of the candidate that is picked from the folds apart from it."""
         scores = np.empty(len(folds))
         for block, apart in self._overlaps.blocks(folds):
-            # Of two folds in all, each must decide alone. It is then scored on the other.
-            scores[block] = self._by_fold[pick(apart if apart.any() else folds), block]
+            # None is apart when this is asked about one of only two folds, on behalf of the other.
+            # That fold must then pick for itself. The reported score is still the other's.
+            picked = pick(apart if apart.any() else folds)
+            scores[block] = self._by_fold[picked, block]
         return scores[folds]
 
     def merits(self, folds: np.ndarray) -> np.ndarray:
@@ -139,7 +146,7 @@ class _Rule:
         return bool(loss <= worth * self._noise(self._better_half(folds), folds))
 
     def _is_clearly_above(self, reference: np.ndarray, folds: np.ndarray) -> bool:
-        """Whether the held-out scores of the best candidate are."""
+        """Whether the best candidate, held out, beats the `reference` scores beyond luck."""
         gains = self.held_out(folds, self._best) - reference[folds]
         # A handful of folds often agree by luck, so the other candidates' spread counts too.
         others = self._better_half(folds) - reference[folds]
@@ -147,18 +154,22 @@ class _Rule:
         return bool(gains.mean() > _CLEAR_GAIN * error)
 
     def _better_half(self, folds: np.ndarray) -> np.ndarray:
-        """Their scores, the best candidate first."""
+        """The scores on `folds` of the better half of the candidates, the best first."""
         by_fold = self._by_fold[:, folds]
         order = np.argsort(-by_fold.mean(axis=1), kind="stable")
         return by_fold[order[: max(math.ceil(len(order) / 2), _MIN_POOLED)]]
 
     def _noise_among_rivals(self, folds: np.ndarray) -> float:
-        """On a steep path even the better half has poor subsets, which vary far more."""
+        """The noise among the candidates that could be the best, found by dropping the others.
+
+        On a steep path even the better half has poor subsets, which vary far more.
+        """
         rivals = self._better_half(folds)
         while True:
             noise = self._noise(rivals, folds)
             means = rivals.mean(axis=1)
-            n_running = max(int((means >= means[0] - _IN_THE_RUNNING * noise).sum()), _MIN_POOLED)
+            is_running = means >= means[0] - _IN_THE_RUNNING * noise
+            n_running = max(int(is_running.sum()), _MIN_POOLED)
             if n_running >= len(rivals):
                 return noise
             rivals = rivals[:n_running]
@@ -166,11 +177,14 @@ class _Rule:
     def _noise(self, by_fold: np.ndarray, folds: np.ndarray) -> float:
         """The standard error of the difference between two of these candidates, best first."""
         n_candidates = len(by_fold)
+        # A difference has twice the variance of one score, and centring has cost one candidate.
         factor = math.sqrt(2 * n_candidates / max(n_candidates - 1, 1))
         noise = factor * self._error(by_fold - by_fold.mean(axis=0), folds)
-        # An error may be nothing but rounding at its best, and then shows its size at the start.
-        start = self._by_fold[self._shares.argmin(), folds].mean()
-        return max(noise, _ROUNDING * (max(abs(by_fold[0].mean()), abs(start)) or 1.0))
+        # A metric such as squared error is zero for a perfect fit, so the best score alone does
+        # not tell the metric's scale. That of the smallest subset does.
+        of_smallest = self._by_fold[self._shares.argmin(), folds].mean()
+        scale = max(abs(by_fold[0].mean()), abs(of_smallest)) or 1.0
+        return max(noise, _ROUNDING * scale)
 
     def _error(self, by_fold: np.ndarray, folds: np.ndarray) -> float:
         """The standard error of a row's mean, pooled over the rows."""

@@ -18,7 +18,7 @@ class Overlaps:
 
     def __init__(self, tests: sparse.csr_array, block_of_fold: np.ndarray) -> None:
         unit_tests = sparse.csr_array(tests / np.sqrt(tests.sum(axis=1))[:, None])
-        # Those of two folds' scores, if the rows were independent.
+        # How two folds' scores would correlate through the test rows that they share.
         self._correlations = unit_tests @ unit_tests.T
         self._block_of_fold = block_of_fold
         n_blocks = block_of_fold.max() + 1

@@ -85,8 +85,9 @@ class FoldSearch(NamedTuple):
         max_size: int,
         allowance: Allowance,
     ) -> _Path:
+        """Search on from the end of `path` up to `max_size`, and return the longer path."""
         clock = allowance.start()
-        budget = self.max_evaluations and self.max_evaluations - path.n_evaluations
+        budget = None if self.max_evaluations is None else self.max_evaluations - path.n_evaluations
         if clock.is_past() or (budget is not None and budget <= 0):
             return path._replace(was_cut=True)
         items = self.items
@@ -172,7 +173,8 @@ def nested_size(
             scores = held_out_scores(engine.scorer, folds, lambda k: paths[k].at(sizes))  # noqa: B023
             scored = scored.extended(_METHOD, sizes, scores)
         has_stopped = any(path.was_cut or max_size not in path.sizes for path in paths)
-        if has_stopped or not scored.gains_beyond((items.n_fixed + max_size) // 2):
+        halfway = (items.n_fixed + max_size) // 2
+        if has_stopped or not scored.gains_beyond(halfway):
             break
     choice = choose(scored, folds.overlaps, chance_scores(folds.task))
     if choice is None:
@@ -211,7 +213,8 @@ def _common_sizes(paths: list[_Path], optimizer: Optimizer) -> np.ndarray:
         return np.empty(0, dtype=int)
     low = max(path.sizes[0] for path in paths)
     ends = [path.sizes[-1] for path in paths]
-    # A stochastic search has tried larger subsets and found them no better. A path has just ended.
+    # Past the end of its path, a stochastic search has found nothing better, so its last subset
+    # stands for the larger sizes. A systematic search has not tried those.
     high = min(ends) if is_systematic(optimizer) else max(ends)
     found = np.unique(np.concatenate([path.sizes for path in paths]))
     grid = size_grid(low, high, _N_DENSE_SIZES, _SIZE_RATIO)

@@ -226,7 +226,8 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
             The fitted selector.
         """
         self._check_parameters()
-        clock = Clock(min(filter(None, [self.max_time, self._time_cap]), default=None))
+        time_limits = [limit for limit in (self.max_time, self._time_cap) if limit is not None]
+        clock = Clock(min(time_limits, default=None))
         self._check_names(X)
         rng = self._generator()
         task = self._task(X, y, params, rng)
