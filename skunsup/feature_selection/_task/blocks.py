@@ -76,6 +76,23 @@ class Blocks:
         columns = members[np.argsort(labels[members], kind="stable")]
         return cls(columns, _bounds_of(np.bincount(labels[members], minlength=n_blocks)))
 
+    @classmethod
+    def from_masks(cls, masks: np.ndarray) -> Self:
+        """Make a block of all the columns of each subset.
+
+        Parameters
+        ----------
+        masks : ndarray of shape (n_blocks, n_features)
+            The subsets.
+
+        Returns
+        -------
+        Blocks
+            Each with its columns in rising order.
+        """
+        columns = np.flatnonzero(masks) % masks.shape[1]
+        return cls(columns, _bounds_of(np.count_nonzero(masks, axis=1)))
+
     @cached_property
     def widths(self) -> np.ndarray:
         """The number of columns in each block."""
@@ -136,6 +153,36 @@ class Blocks:
         masks = base[None].repeat(len(self), axis=0)
         masks[np.arange(len(self)).repeat(self.widths), self.columns] ^= True
         return masks
+
+    def applied_to(self, base: np.ndarray, adding: bool) -> "Blocks":
+        """List all the columns of each subset of a step. On wide data that is less than masks.
+
+        Parameters
+        ----------
+        base : ndarray of shape (n_base_columns,)
+            The columns that the step starts from, in rising order.
+        adding : bool
+            Whether each block is added to them, or removed from them.
+
+        Returns
+        -------
+        Blocks
+            One for each of these, with the columns of `base` first.
+        """
+        repeated = base[None].repeat(len(self), axis=0)
+        rows = np.arange(len(self)).repeat(self.widths)
+        starts = len(base) * np.arange(len(self) + 1)
+        if not adding:
+            is_kept = np.ones(repeated.shape, dtype=bool)
+            is_kept[rows, np.searchsorted(base, self.columns)] = False
+            return Blocks(repeated[is_kept], starts - self.bounds)
+        bounds = starts + self.bounds
+        is_old = np.ones(bounds[-1], dtype=bool)
+        is_old[len(base) * (rows + 1) + np.arange(len(rows))] = False
+        columns = np.empty(bounds[-1], dtype=base.dtype)
+        columns[is_old] = repeated.ravel()
+        columns[~is_old] = self.columns
+        return Blocks(columns, bounds)
 
     def __len__(self) -> int:
         return len(self.bounds) - 1

@@ -33,7 +33,8 @@ class Rows(NamedTuple):
     Attributes
     ----------
     train : ndarray of shape (n_train, n_columns)
-        The training rows, as finite float64 in C order.
+        The training rows, as finite float64 in C order. A family with `takes_sparse` gets a
+        CSC array instead, which it must not change.
     test : ndarray of shape (n_test, n_columns)
         The test rows, likewise.
     y : ndarray of shape (n_train,) or (n_train, n_targets)
@@ -112,6 +113,11 @@ class Family(ABC):
         function that tells whether the family understands a value. `random_state` always may.
     takes_weights : bool, default=False
         Whether the family heeds `Rows.weights`. If not, weighted tasks are refitted.
+    takes_sparse : bool, default=False
+        Whether the rows come as sparse arrays, however X is stored. They may then be of any size.
+    min_columns : int, default=1
+        The model refuses a subset with fewer, which then fails without a refit. Set it in
+        ``__init__``.
     cells_per_call : int
         About how many predictions are asked for at a time.
 
@@ -134,6 +140,8 @@ class Family(ABC):
 
     serves: ClassVar[dict[type, dict[str, Rule]]] = {}
     takes_weights: ClassVar[bool] = False
+    takes_sparse: ClassVar[bool] = False
+    min_columns: int = 1
     # A megabyte of predictions stays in the processor's cache until the metric has read it.
     cells_per_call: ClassVar[int] = 2**17
 
@@ -218,6 +226,15 @@ class Family(ABC):
             With None, which is the default, `predict` gets the subsets.
         """
         return None
+
+
+class StepwiseFamily(Family):
+    """It treats any subset as one block that is added to no columns."""
+
+    def predict(self, masks: np.ndarray, response: Response) -> Predictions:
+        predictor = self.step(np.empty(0, dtype=np.int64), True, len(masks))
+        assert predictor is not None
+        return predictor(Blocks.from_masks(masks), response)
 
 
 @cache

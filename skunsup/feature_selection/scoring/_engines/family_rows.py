@@ -1,4 +1,4 @@
-"""From a fold to the dense rows, or the columns, that a family is given."""
+"""From a fold to the rows, or the columns, that a family is given."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -38,7 +38,10 @@ def served_columns(fold: Fold, model: Estimator, family: type[Family]) -> Served
     is_on_demand = issubclass(family, OnDemandFamily)
     if encoding.storage == SPARSE and not get_tags(model).input_tags.sparse:
         raise Unsupported(f"{type(model).__name__} does not take sparse input")
-    left_out = {TOO_WIDE: _too_wide(fold, is_read_whole=not is_on_demand)}
+    is_too_wide = encoding.mask_of([])
+    if not family.takes_sparse:
+        is_too_wide = _too_wide(fold, is_read_whole=not is_on_demand)
+    left_out = {TOO_WIDE: is_too_wide}
     if not fold.is_finite:
         takes_gaps = is_on_demand and get_tags(model).input_tags.allow_nan
         # scikit-learn's trees refuse gaps in a sparse matrix.
@@ -59,8 +62,11 @@ def rows_of(
     reload: Callable[[], Rows],
     *,
     may_overwrite: bool,
+    as_sparse: bool,
 ) -> Rows:
     targets = _targets_of(fold, classes)
+    if as_sparse:
+        return Rows(_sparse(fold.train, is_served), _sparse(fold.test, is_served), *targets, reload)
     train = _dense(fold.train, is_served, may_overwrite)
     test = _dense(fold.test, is_served, may_overwrite)
     return Rows(train, test, *targets, reload)
@@ -135,3 +141,12 @@ def _dense(table: Matrix, is_served: np.ndarray, may_overwrite: bool) -> np.ndar
     if not is_served.all():
         return np.ascontiguousarray(floats[:, is_served])
     return writable(floats) if may_overwrite else floats.copy(order="C")
+
+
+def _sparse(table: Matrix, is_served: np.ndarray) -> sparse.csc_array:
+    """With each cell stored once, and no stored zero."""
+    values = table if sparse.issparse(table) else as_floats(table)[0]
+    columns = sparse.csc_array(values, dtype=float)[:, np.flatnonzero(is_served)]
+    columns.sum_duplicates()
+    columns.eliminate_zeros()
+    return columns

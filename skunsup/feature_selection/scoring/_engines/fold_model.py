@@ -45,7 +45,7 @@ class FoldScores(NamedTuple):
     declined: np.ndarray
     # For each cause, those that the family was not asked about. They are left to refits too.
     handed_over: dict[str, np.ndarray]
-    # Those that a step is known to refuse, which score NaN; and the first of them.
+    # Those that a step or the model is known to refuse, which score NaN; and the first of them.
     refused: np.ndarray | None = None
     first_refusal: Failure | None = None
 
@@ -90,9 +90,9 @@ class FoldModel:
             rows = columns_on_demand(folds, index, fold, is_served, mapper)
             self.family = kind(model, rows)
         else:
-            reload = partial(_reloaded, folds, index, is_served, may_overwrite)
-            rows = rows_of(fold, is_served, task.classes, reload, may_overwrite=may_overwrite)
+            rows = _rows(kind, folds, index, is_served, may_overwrite, fold)
             self.family = kind(model, rows)
+        self._too_few = f"{type(model).__name__} needs at least {self.family.min_columns} columns."
         self._truth = truth_of(fold, task)
         self._width = len(rows.classes) or len(self._truth.y)
         # The position among all classes of each that the family knows, if it lacks some.
@@ -107,10 +107,10 @@ class FoldModel:
     def score(self, subsets: Candidates, metric: Metric) -> FoldScores:
         # Each fold of each batch comes here, so the usual case takes few steps.
         handed_over = dict(self._obstacles(subsets, metric.response))
-        if not (handed_over or self._encoding.failures):
+        if not (handed_over or self._encoding.failures or self.family.min_columns > 1):
             return FoldScores(*self._score_served(subsets, metric), handed_over)
 
-        refused = self._encoding.are_failures(subsets)
+        refused = self._are_refused(subsets)
         is_served = ~refused
         for is_affected in handed_over.values():
             is_affected &= is_served
@@ -122,14 +122,14 @@ class FoldModel:
         first_refusal = None
         if refused.any():
             first = np.asarray(subsets[refused][:1])[0]
-            first_refusal = Failure(first, self._encoding.failure_of(first) or "")
+            first_refusal = Failure(first, self._encoding.failure_of(first) or self._too_few)
         return FoldScores(values, declined, handed_over, refused, first_refusal)
 
     def predictions(self, subset: np.ndarray, response: Response) -> np.ndarray | None:
         """What the estimator's method would give for the test rows; None if it must be fitted."""
         masks = subset[None]
         obstacles = [is_affected for _, is_affected in self._obstacles(masks, response)]
-        if self._encoding.are_failures(masks)[0] or np.any(obstacles):
+        if self._are_refused(masks)[0] or np.any(obstacles):
             return None
         predict = partial(self.family.predict, self._model_masks(masks))
         values, declined = self._checked(predict, 1, response)
@@ -143,6 +143,14 @@ class FoldModel:
             return np.zeros(len(subset))
         own = self.family.importances(mask, self._truth.given)
         return np.bincount(self._sources, own, minlength=len(subset))
+
+    def _are_refused(self, subsets: Candidates) -> np.ndarray:
+        """Whether a step or the model is known to raise for each subset."""
+        refused = self._encoding.are_failures(subsets)
+        if self.family.min_columns > 1:
+            widths = np.bincount(self._encoding.sources, minlength=self._encoding.n_features)
+            refused |= totals(subsets, widths) < self.family.min_columns
+        return refused
 
     def _obstacles(
         self, subsets: Candidates, response: Response | None
@@ -238,7 +246,19 @@ def _placed_at(rows: np.ndarray, calls: Iterator[_Call]) -> Iterator[_Call]:
     return (call._replace(rows=rows[call.rows]) for call in calls)
 
 
-def _reloaded(folds: Folds, index: int, is_served: np.ndarray, is_fresh: bool) -> Rows:
-    fold = folds.fresh(index) if is_fresh else folds.shared(index)
-    reload = partial(_reloaded, folds, index, is_served, is_fresh)
-    return rows_of(fold, is_served, folds.task.classes, reload, may_overwrite=is_fresh)
+def _rows(
+    kind: type[Family],
+    folds: Folds,
+    index: int,
+    is_served: np.ndarray,
+    is_fresh: bool,
+    fold: Fold | None = None,
+) -> Rows:
+    """Those of `fold`, or without one, of the fold made anew."""
+    if fold is None:
+        fold = folds.fresh(index) if is_fresh else folds.shared(index)
+    reload = partial(_rows, kind, folds, index, is_served, is_fresh)
+    classes = folds.task.classes
+    return rows_of(
+        fold, is_served, classes, reload, may_overwrite=is_fresh, as_sparse=kind.takes_sparse
+    )

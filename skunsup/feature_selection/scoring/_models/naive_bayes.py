@@ -18,6 +18,7 @@ from skunsup.feature_selection.scoring._family import (
 from skunsup.feature_selection.scoring._models import parameters
 from skunsup.feature_selection.scoring._models.responses import (
     is_argmax_unclear,
+    posteriors,
     start_argmax,
     update_argmax,
 )
@@ -67,9 +68,7 @@ class NaiveBayes(Family):
         return width * (0.4 * n_test + 10) * (2 if is_step else size)
 
     def predict(self, masks: np.ndarray, response: Response) -> Predictions:
-        subsets, columns = np.nonzero(masks)
-        terms = Blocks(columns.copy(), np.searchsorted(subsets, np.arange(len(masks) + 1)))
-        return self._predict_from_prior(terms, response)
+        return self._predict_from_prior(Blocks.from_masks(masks), response)
 
     def step(self, base: np.ndarray, adding: bool, n_subsets: int) -> StepPredictor | None:
         if len(base) == 0:
@@ -91,7 +90,7 @@ class NaiveBayes(Family):
             updated = self._respond(start, sign, same, np.full(len(same), smoothing), response)
             if is_same.all():
                 return updated
-            anew = self._predict_anew(base, blocks[~is_same], adding, response)
+            anew = self._predict_from_prior(blocks[~is_same].applied_to(base, adding), response)
             values = np.empty((len(blocks), *updated.values.shape[1:]))
             declined = np.empty(len(blocks), dtype=bool)
             values[is_same], declined[is_same] = updated
@@ -99,26 +98,6 @@ class NaiveBayes(Family):
             return Predictions(values, declined)
 
         return predict
-
-    def _predict_anew(
-        self, base: np.ndarray, blocks: Blocks, adding: bool, response: Response
-    ) -> Predictions:
-        # Lists of columns, since on wide data the masks of many additions would be large.
-        repeated = base[None].repeat(len(blocks), axis=0)
-        rows = np.arange(len(blocks)).repeat(blocks.widths)
-        if adding:
-            bounds = len(base) * np.arange(len(blocks) + 1) + blocks.bounds
-            is_old = np.ones(bounds[-1], dtype=bool)
-            is_old[len(base) * (rows + 1) + np.arange(len(rows))] = False
-            columns = np.empty(bounds[-1], dtype=base.dtype)
-            columns[is_old] = repeated.ravel()
-            columns[~is_old] = blocks.columns
-        else:
-            bounds = len(base) * np.arange(len(blocks) + 1) - blocks.bounds
-            is_kept = np.ones(repeated.shape, dtype=bool)
-            is_kept[rows, np.searchsorted(base, blocks.columns)] = False
-            columns = repeated[is_kept]
-        return self._predict_from_prior(Blocks(columns, bounds), response)
 
     def _predict_from_prior(self, terms: Blocks, response: Response) -> Predictions:
         """Each block of `terms` lists all the columns of one subset."""
@@ -139,13 +118,7 @@ class NaiveBayes(Family):
         out = np.empty((len(terms), 1 if wants_labels else n_classes, n_test))
         tables = self._test, self._means, self._variances
         declined = _joint(*tables, start, sign, terms.columns, terms.bounds, smoothing, out)
-        if wants_labels:
-            return Predictions(out, declined)
-        # In the estimator's own order of operations, since probabilities near 1 hang on it.
-        top = out.max(axis=1, keepdims=True)
-        evidence = top + np.log(np.exp(out - top).sum(axis=1, keepdims=True))
-        probabilities = np.exp(out - evidence)
-        return Predictions(probabilities, declined | ~np.isfinite(evidence).all(axis=(1, 2)))
+        return Predictions(out, declined) if wants_labels else posteriors(out, declined)
 
 
 @summing_kernel

@@ -25,6 +25,14 @@ def within(low: float, high: float) -> Rule:
     return lambda value: isinstance(value, Real) and low < float(value) < high
 
 
+def or_none(rule: Rule) -> Rule:
+    return lambda value: value is None or rule(value)
+
+
+def is_share(value: object) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) <= 1
+
+
 def is_non_negative(value: object) -> bool:
     return at_least(0)(value)
 
@@ -73,6 +81,12 @@ def row_weights(
         totals = np.bincount(rows.y, rows.weights if balances_weights else None)
         factors = totals.mean() / totals
     return factors[rows.y] * (1 if rows.weights is None else rows.weights)
+
+
+def class_indicators(rows: Rows) -> np.ndarray:
+    """By training row and class, whether the row is of it. Of two classes, only the second."""
+    n_classes = len(rows.classes)
+    return rows.y[:, None] == np.arange(0 if n_classes > 2 else 1, n_classes)
 
 
 def checked_priors(priors: ArrayLike | None, totals: np.ndarray) -> np.ndarray:

@@ -62,6 +62,15 @@ def from_decisions(
     return Predictions(odds / odds.sum(axis=1, keepdims=True), declined)
 
 
+def posteriors(joint: np.ndarray, declined: np.ndarray) -> Predictions:
+    """The probabilities of naive Bayes, from log-likelihoods by subset, class and row."""
+    # In the estimator's own order of operations, since probabilities near 1 hang on it.
+    top = joint.max(axis=1, keepdims=True)
+    evidence = top + np.log(np.exp(joint - top).sum(axis=1, keepdims=True))
+    probabilities = np.exp(joint - evidence)
+    return Predictions(probabilities, declined | ~np.isfinite(evidence).all(axis=(1, 2)))
+
+
 def from_outputs(
     outputs: Outputs, offsets: np.ndarray, response: Response, declined: np.ndarray
 ) -> Predictions:
