@@ -11,11 +11,15 @@ from skunsup._core.execution.jit import inner_kernel, summing_kernel
 from skunsup.feature_selection._task.blocks import Blocks
 from skunsup.feature_selection.scoring._linalg.cholesky import invert_factor, solve_by_factor
 from skunsup.feature_selection.scoring._linalg.outputs import LowRank, Updater
+from skunsup.feature_selection.scoring._linalg.products import (
+    fill_products,
+    row_product,
+    scaled_columns,
+    scaled_products,
+)
 
 # Rounding errors grow with the sum of the variance inflation factors, from 1e-16.
 MAX_INFLATION = 1e6
-# With more columns than this, or than rows, products of columns are computed as needed.
-_MAX_GRAM = 1_000
 # A penalty lets the equations have more columns than rows. Up to here that is not wasteful.
 _MAX_SIZE_PAST_ROWS = 200
 # Up to here plain loops factor as fast as LAPACK, whose wrappers hold the interpreter's lock.
@@ -39,23 +43,18 @@ class NormalEquations:
         cutoff: float = 0.0,
         max_inflation: float = MAX_INFLATION,
     ) -> None:
-        n_rows, n_columns = train.shape
-        has_gram = n_columns <= min(n_rows, _MAX_GRAM)
-        gram = train.T @ train if has_gram else np.empty((0, 0))
-        squares = gram.diagonal() if has_gram else np.einsum("ij,ij->j", train, train)
+        self._products = scaled_products(train, ridge)
+        self._gram, self._columns, scales, squares = self._products
         self.is_zero = squares == 0
-        scales = np.where(self.is_zero, 0.0, 1 / np.sqrt(squares + ridge))
-        self._gram = gram * scales * scales[:, None] if has_gram else gram
-        self._columns = np.empty((0, 0)) if has_gram else _scaled_columns(train, scales)
         self._rhs = np.multiply(rhs, scales[:, None], order="C")
-        self._test = _scaled_columns(test, scales)
+        self._test = scaled_columns(test, scales)
         # The sum of the first times the largest of the second, times the inflation, bounds the
         # squared condition number of the unscaled columns, in units of 1 / cutoff ** 2.
         self._squares = squares * cutoff**2
         self._inverse_squares = scales**2
         self._has_cutoff = cutoff > 0
         self._max_inflation = max_inflation
-        self._max_size = max(n_rows, _MAX_SIZE_PAST_ROWS if ridge else 0)
+        self._max_size = max(len(train), _MAX_SIZE_PAST_ROWS if ridge else 0)
 
     def solve(self, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give the outputs, of shape (n_subsets, n_targets, n_test), and which to distrust."""
@@ -80,7 +79,7 @@ class NormalEquations:
 
         def add(blocks: Blocks) -> tuple[LowRank, np.ndarray]:
             new = blocks.columns
-            borders = self._products(new, base) @ factor.T
+            borders = self._products.between(new, base) @ factor.T
             # The new columns' regression on the base, and what that leaves of each side.
             slopes = borders @ factor
             coefs = self._rhs[new] - borders @ whitened_rhs
@@ -131,11 +130,6 @@ class NormalEquations:
         inverse_squares = blocks.reduce(np.maximum, self._inverse_squares)
         return squares * np.maximum(self._inverse_squares[base].max(initial=0), inverse_squares)
 
-    def _products(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        if len(self._gram):
-            return self._gram[second].take(first, axis=1).T
-        return self._columns[first] @ self._columns[second].T
-
     def _inverse_factor(self, base: np.ndarray) -> np.ndarray | None:
         if len(base) > self._max_size:
             return None
@@ -143,8 +137,7 @@ class NormalEquations:
             factor = np.zeros((len(base), len(base)))
             inflation = _fill_inverse_factor(self._gram, self._columns, base, factor)
         else:
-            matrix = self._products(base, base)
-            np.fill_diagonal(matrix, 1)
+            matrix = self._products.of_subset(base).T
             lower, has_failed = lapack.dpotrf(matrix, lower=True, overwrite_a=True)
             if has_failed:
                 return None
@@ -156,29 +149,11 @@ class NormalEquations:
         return None if self._is_doubtful(np.array([inflation]), spread)[0] else factor
 
 
-def _scaled_columns(X: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    return np.multiply(X.T, scales[:, None], order="C")
-
-
-@inner_kernel
-def _product(rows: np.ndarray, first: int, second: int) -> float:
-    total = 0.0
-    for at in range(rows.shape[1]):
-        total += rows[first, at] * rows[second, at]
-    return total
-
-
 @inner_kernel
 def _equations_of(gram: np.ndarray, columns: np.ndarray, members: np.ndarray) -> np.ndarray:
     """The lower triangle for `members`, from the Gram matrix or, without one, from the columns."""
     matrix = np.empty((len(members), len(members)))
-    for i in range(len(members)):
-        matrix[i, i] = 1.0
-        for j in range(i):
-            if len(gram):
-                matrix[i, j] = gram[members[i], members[j]]
-            else:
-                matrix[i, j] = _product(columns, members[i], members[j])
+    fill_products(gram, columns, members, np.int64(0), matrix)
     return matrix
 
 
@@ -246,8 +221,10 @@ def _solve_pivots(borders: np.ndarray, slopes: np.ndarray, rhs: np.ndarray) -> n
     """`_solve_complements` for blocks of one column, whose complement is a number."""
     inflation = np.empty(len(rhs))
     for column in range(len(rhs)):
-        pivot = 1 - _product(borders, column, column)
-        inflation[column] = (1 + _product(slopes, column, column)) / pivot if pivot > 0 else np.inf
+        pivot = 1 - row_product(borders, column, column)
+        inflation[column] = (
+            (1 + row_product(slopes, column, column)) / pivot if pivot > 0 else np.inf
+        )
         for target in range(rhs.shape[1]):
             rhs[column, target] /= pivot
     return inflation
@@ -274,7 +251,7 @@ def _solve_complements(
         complement = _equations_of(gram, columns, new[first:stop])
         for i in range(stop - first):
             for j in range(i + 1):
-                complement[i, j] -= _product(borders, first + i, first + j)
+                complement[i, j] -= row_product(borders, first + i, first + j)
         factor = np.empty(complement.shape)
         trace = invert_factor(complement, factor)
         if trace < np.inf:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skunsup.feature_selection._task.blocks import Blocks
+from skunsup.feature_selection.scoring._linalg.compression import compressed
 from skunsup.feature_selection.scoring._linalg.outputs import LowRank, Updater
 
 # A singular value under this share of the largest is rounding, and not data.
@@ -48,13 +49,7 @@ class SingularSolver:
     def __init__(
         self, train: np.ndarray, y: np.ndarray, test: np.ndarray, ridge: float, cutoff: float
     ) -> None:
-        n_rows, n_columns = train.shape
-        if n_rows > n_columns:
-            # Any subset of the QR factor's columns poses the same problem as that of the rows.
-            triangle = np.asarray(np.linalg.qr(np.hstack([train, y]), mode="r"))[:n_columns]
-            train, y = np.hsplit(triangle, [n_columns])
-        self._train = train
-        self._y = y
+        self._train, self._y = compressed(train, y)
         self._test = np.ascontiguousarray(test.T)
         self._ridge = ridge
         self._cutoff = max(cutoff, _LEAST_CUTOFF)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
@@ -18,11 +18,11 @@ from skunsup.feature_selection.scoring._family import (
     Rule,
     StepPredictor,
 )
-from skunsup.feature_selection.scoring._linalg.centring import centre
 from skunsup.feature_selection.scoring._linalg.normal_equations import NormalEquations
 from skunsup.feature_selection.scoring._linalg.singular import SingularSolver
 from skunsup.feature_selection.scoring._linalg.solver import SubsetSolver
 from skunsup.feature_selection.scoring._models import parameters
+from skunsup.feature_selection.scoring._models.linear_design import linear_design
 from skunsup.feature_selection.scoring._models.responses import from_outputs
 
 _SHARED: dict[str, Rule] = {
@@ -37,17 +37,8 @@ _RIDGE: dict[str, Rule] = _SHARED | {
 }
 
 
-class _Design(NamedTuple):
-    """Centred rows and targets, the training ones times the roots of their weights."""
-
-    train: np.ndarray
-    y: np.ndarray
-    test: np.ndarray
-    intercepts: np.ndarray
-
-
 class LeastSquares(Family):
-    """A classifier regresses on a target of +1 and -1 for each class, or for the second of two."""
+    """A greedy step borders or downdates one Cholesky factor."""
 
     serves: ClassVar = {
         LinearRegression: _SHARED | {"n_jobs": parameters.is_any},
@@ -57,7 +48,7 @@ class LeastSquares(Family):
     takes_weights = True
 
     def __init__(self, model: Estimator, rows: Rows) -> None:
-        design = _design(model, rows)
+        design = linear_design(model, rows)
         is_ordinary = type(model) is LinearRegression
         ridge = 0.0 if is_ordinary else float(model.alpha)
         cutoff = versions.rank_cutoff(model, design.train.shape) if is_ordinary else 0.0
@@ -93,26 +84,8 @@ class LeastSquares(Family):
         return predict
 
 
-def _design(model: Estimator, rows: Rows) -> _Design:
-    train = rows.train
-    y = rows.y
-    weights = rows.weights
-    if len(rows.classes):
-        weights = parameters.row_weights(rows, model.class_weight, balances_weights=False)
-        positive = np.arange(len(rows.classes)) if len(rows.classes) > 2 else np.array([1])
-        y = np.where(y[:, None] == positive, 1.0, -1.0)
-    intercepts = np.zeros(y.shape[1])
-    if model.fit_intercept:
-        centre(train, weights, rows.test)
-        intercepts = centre(y, weights)
-    if weights is not None:
-        train *= np.sqrt(weights)[:, None]
-        y *= np.sqrt(weights)[:, None]
-    return _Design(train, y, rows.test, intercepts)
-
-
 def _singular_solver(
     model: Estimator, reload: Callable[[], Rows], ridge: float, cutoff: float
 ) -> SingularSolver:
-    design = _design(model, reload())
+    design = linear_design(model, reload())
     return SingularSolver(design.train, design.y, design.test, ridge, cutoff)

@@ -1,0 +1,15 @@
+"""A tall least-squares problem in no more rows than it has columns."""
+
+import numpy as np
+
+
+def compressed(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rotated so that the rows past the number of columns are zero, and without those rows.
+
+    All products of columns stay as they were, and so do any subset's coefficients and errors.
+    """
+    n_columns = X.shape[1]
+    if len(X) <= n_columns + y.shape[1]:
+        return X, y
+    triangle = np.asarray(np.linalg.qr(np.hstack([X, y]), mode="r"))
+    return triangle[:, :n_columns], triangle[:, n_columns:]

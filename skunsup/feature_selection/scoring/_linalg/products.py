@@ -1,0 +1,70 @@
+"""The products of a fold's columns, scaled so that ``X'X + ridge`` has a unit diagonal."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skunsup._core.execution.jit import inner_kernel
+
+# With more columns than this, or than rows, products of columns are computed as needed.
+_MAX_GRAM = 1_000
+
+
+class Products(NamedTuple):
+    """One of `gram` and `columns` is empty. Neither holds the ridge, which is on the diagonal."""
+
+    gram: np.ndarray
+    # A row for each column.
+    columns: np.ndarray
+    # Each column's factor, which is zero for a column of zeros.
+    scales: np.ndarray
+    # Its sum of squares before that.
+    squares: np.ndarray
+
+    def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        if len(self.gram):
+            return self.gram[second].take(first, axis=1).T
+        return self.columns[first] @ self.columns[second].T
+
+    def of_subset(self, members: np.ndarray) -> np.ndarray:
+        matrix = np.ascontiguousarray(self.between(members, members))
+        np.fill_diagonal(matrix, 1)
+        return matrix
+
+
+def scaled_products(train: np.ndarray, ridge: float) -> Products:
+    n_rows, n_columns = train.shape
+    nothing = np.empty((0, 0))
+    has_gram = n_columns <= min(n_rows, _MAX_GRAM)
+    gram = train.T @ train if has_gram else nothing
+    squares = gram.diagonal().copy() if has_gram else np.einsum("ij,ij->j", train, train)
+    scales = np.where(squares == 0, 0.0, 1 / np.sqrt(squares + ridge))
+    if has_gram:
+        return Products(gram * scales * scales[:, None], nothing, scales, squares)
+    return Products(nothing, scaled_columns(train, scales), scales, squares)
+
+
+def scaled_columns(X: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    return np.multiply(X.T, scales[:, None], order="C")
+
+
+@inner_kernel
+def row_product(rows: np.ndarray, first: int, second: int) -> float:
+    total = 0.0
+    for at in range(rows.shape[1]):
+        total += rows[first, at] * rows[second, at]
+    return total
+
+
+@inner_kernel
+def fill_products(
+    gram: np.ndarray, columns: np.ndarray, members: np.ndarray, n_known: int, out: np.ndarray
+) -> None:
+    """Fill the lower triangle for `members`, past its first `n_known` rows."""
+    for i in range(n_known, len(members)):
+        out[i, i] = 1.0
+        for j in range(i):
+            if len(gram):
+                out[i, j] = gram[members[i], members[j]]
+            else:
+                out[i, j] = row_product(columns, members[i], members[j])
