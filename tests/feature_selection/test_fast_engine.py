@@ -15,8 +15,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold, LeaveOneOut
-from sklearn.naive_bayes import BernoulliNB, GaussianNB
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, Normalizer, RobustScaler, StandardScaler
 
@@ -384,7 +384,7 @@ class OwnRidge(RidgeClassifier):
 @pytest.mark.parametrize(
     ("model", "scoring", "reason"),
     [
-        (BernoulliNB(), None, "not this BernoulliNB"),
+        (NearestCentroid(), None, "not this NearestCentroid"),
         (OwnRidge(), None, "not this OwnRidge"),
         (RidgeClassifier(positive=True), None, "positive=True"),
         (LogisticRegression(solver="liblinear"), None, "liblinear"),

@@ -1,6 +1,7 @@
 """The model families, one in each module."""
 
 from skunsup.feature_selection.scoring._family import Family
+from skunsup.feature_selection.scoring._models.discrete_bayes import DiscreteBayes
 from skunsup.feature_selection.scoring._models.lda import LinearDiscriminant
 from skunsup.feature_selection.scoring._models.least_squares import LeastSquares
 from skunsup.feature_selection.scoring._models.logistic import Logistic
@@ -16,6 +17,7 @@ FAMILIES: list[type[Family]] = [
     OwnDiscriminant,
     Neighbors,
     Logistic,
+    DiscreteBayes,
 ]
 # These equal a refit only in distribution, so they serve only when engine="fast" asks for them.
 RANDOM_FAMILIES: list[type[Family]] = [Trees]
