@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_wine
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.linear_model import Lasso, LogisticRegression, Ridge, RidgeClassifier
+from sklearn.linear_model import BayesianRidge, Lasso, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -270,16 +270,16 @@ def test_a_guide_orders_the_work_and_a_shortlist_limits_it():
 def test_a_long_search_by_refits_is_logged_once_and_early(
     engine, seconds_per_fit, n_notices, monkeypatch, caplog
 ):
-    logged_at, fit = [], Lasso.fit
+    logged_at, fit = [], BayesianRidge.fit
 
     def counted(self, X, y):
         logged_at.append(len(caplog.records))
         return fit(self, X, y)
 
-    monkeypatch.setattr(Lasso, "fit", counted)
+    monkeypatch.setattr(BayesianRidge, "fit", counted)
     monkeypatch.setattr(time, "perf_counter", lambda: seconds_per_fit * len(logged_at))
     with caplog.at_level(logging.WARNING, "skunsup"):
-        selector = ForwardSelector(Lasso(1e-4), n_features_to_select=3, engine=engine).fit(X, Y)
+        selector = ForwardSelector(BayesianRidge(), n_features_to_select=3, engine=engine).fit(X, Y)
     assert selector.n_refits_ == len(logged_at) == 5 * (5 + 4 + 3)
     assert len(caplog.records) == logged_at[5] == n_notices
     assert all(selector.engine_reason_ in record.message for record in caplog.records)

@@ -2,6 +2,7 @@
 
 from skunsup.feature_selection.scoring._family import Family
 from skunsup.feature_selection.scoring._models.discrete_bayes import DiscreteBayes
+from skunsup.feature_selection.scoring._models.elastic_net import SparseLinear
 from skunsup.feature_selection.scoring._models.lda import LinearDiscriminant
 from skunsup.feature_selection.scoring._models.least_squares import LeastSquares
 from skunsup.feature_selection.scoring._models.logistic import Logistic
@@ -18,6 +19,7 @@ FAMILIES: list[type[Family]] = [
     Neighbors,
     Logistic,
     DiscreteBayes,
+    SparseLinear,
 ]
 # These equal a refit only in distribution, so they serve only when engine="fast" asks for them.
 RANDOM_FAMILIES: list[type[Family]] = [Trees]
