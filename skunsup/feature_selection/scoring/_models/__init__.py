@@ -9,6 +9,7 @@ from skunsup.feature_selection.scoring._models.logistic import Logistic
 from skunsup.feature_selection.scoring._models.naive_bayes import NaiveBayes
 from skunsup.feature_selection.scoring._models.neighbors import Neighbors
 from skunsup.feature_selection.scoring._models.own_lda import OwnDiscriminant
+from skunsup.feature_selection.scoring._models.pls import PartialLeastSquares
 from skunsup.feature_selection.scoring._models.trees import Trees
 
 FAMILIES: list[type[Family]] = [
@@ -20,6 +21,7 @@ FAMILIES: list[type[Family]] = [
     Logistic,
     DiscreteBayes,
     SparseLinear,
+    PartialLeastSquares,
 ]
 # These equal a refit only in distribution, so they serve only when engine="fast" asks for them.
 RANDOM_FAMILIES: list[type[Family]] = [Trees]
