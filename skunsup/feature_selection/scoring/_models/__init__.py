@@ -10,6 +10,7 @@ from skunsup.feature_selection.scoring._models.naive_bayes import NaiveBayes
 from skunsup.feature_selection.scoring._models.neighbors import Neighbors
 from skunsup.feature_selection.scoring._models.own_lda import OwnDiscriminant
 from skunsup.feature_selection.scoring._models.pls import PartialLeastSquares
+from skunsup.feature_selection.scoring._models.ridge_cv import TunedRidge
 from skunsup.feature_selection.scoring._models.trees import Trees
 
 FAMILIES: list[type[Family]] = [
@@ -19,6 +20,7 @@ FAMILIES: list[type[Family]] = [
     OwnDiscriminant,
     Neighbors,
     Logistic,
+    TunedRidge,
     DiscreteBayes,
     SparseLinear,
     PartialLeastSquares,
