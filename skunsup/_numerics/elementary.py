@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skunsup._core.execution.jit import kernel
+from skunsup._core.execution.jit import fused_kernel, kernel
 
 # Arguments are raised to this. Below about -708, the power of two would not be a normal float.
 _LEAST_ARGUMENT = -700.0
@@ -16,10 +16,19 @@ _ROUNDER = 1.5 * 2**52
 _EXPONENT_BIAS = 1023
 _MANTISSA_BITS = 52
 
+# The same for a float32. Its least result, 1e-26, can be multiplied and still be a normal float.
+_LEAST_SINGLE_ARGUMENT = np.float32(-60)
+_SINGLE_ROUNDER = np.float32(1.5 * 2**23)
+_SINGLE_MANTISSA_BITS = 23
+# Those of r**2 to r**5 that make the largest relative error of exp(r) least.
+_SINGLE_COEFFICIENTS = tuple(
+    map(np.float32, [0.499992318, 0.166671145, 0.0418901134, 0.00831252505])
+)
+
 
 @kernel
-def negative_exp(x: float) -> float:
-    """Give ``exp(x)`` for x <= 0 in plain arithmetic, since the library call does not vectorize.
+def double_exp(x: float) -> float:
+    """Give ``exp(x)`` for x < 700 in plain arithmetic, since the library call does not vectorize.
 
     With ``x = k log(2) + r`` for a whole k and ``|r| <= log(2) / 2``, it is ``2**k * exp(r)``.
     """
@@ -38,3 +47,16 @@ def negative_exp(x: float) -> float:
     # 2**k is made by writing k into the exponent of a float.
     exponent = np.float64(shifted_k).view(np.int64) + _EXPONENT_BIAS
     return exp_r * np.int64(exponent << _MANTISSA_BITS).view(np.float64)
+
+
+@fused_kernel
+def single_exp(x: np.float32) -> np.float32:
+    """Give ``exp(x)`` for x < 88 in float32, by the same method and to 2e-7 of its value."""
+    x = x if x > _LEAST_SINGLE_ARGUMENT else _LEAST_SINGLE_ARGUMENT
+    shifted_k = x * np.float32(_LOG2_E) + _SINGLE_ROUNDER
+    k = shifted_k - _SINGLE_ROUNDER
+    r = (x - k * np.float32(_LOG_2_HIGH)) - k * np.float32(_LOG_2_LOW)
+    c2, c3, c4, c5 = _SINGLE_COEFFICIENTS
+    exp_r = np.float32(1) + r * (np.float32(1) + r * (c2 + r * (c3 + r * (c4 + r * c5))))
+    power = np.int32(np.float32(shifted_k).view(np.int32) << _SINGLE_MANTISSA_BITS)
+    return np.int32(np.float32(exp_r).view(np.int32) + power).view(np.float32)

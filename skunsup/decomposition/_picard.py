@@ -12,7 +12,7 @@ from scipy.linalg import expm
 
 from skunsup._core.execution.chunks import chunks
 from skunsup._core.execution.jit import kernel, summing_kernel
-from skunsup._numerics.elementary import negative_exp
+from skunsup._numerics.elementary import double_exp
 
 _BLOCK, _MEMORY, _LEAST_CURVATURE = 256, 12, 0.01
 
@@ -118,4 +118,4 @@ def _sums(blocks: np.ndarray, rotation: np.ndarray) -> tuple:
 @kernel
 def _decays(values: np.ndarray, out: np.ndarray) -> None:
     for at in range(len(values)):
-        out[at] = negative_exp(-2 * abs(values[at]))
+        out[at] = double_exp(-2 * abs(values[at]))

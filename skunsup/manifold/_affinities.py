@@ -8,7 +8,7 @@ from scipy import sparse
 
 from skunsup._core.execution.chunks import chunks
 from skunsup._core.execution.jit import kernel
-from skunsup._numerics.elementary import negative_exp
+from skunsup._numerics.elementary import double_exp
 from skunsup._numerics.nearest import Neighbours
 
 
@@ -41,7 +41,7 @@ def conditional(squares: np.ndarray, perplexity: float) -> np.ndarray:
         for _ in range(100):
             precision, total, mean, second = np.exp(log_precision), 0.0, 0.0, 0.0
             for at in range(k):
-                shares[row, at] = negative_exp(-precision * gaps[at])
+                shares[row, at] = double_exp(-precision * gaps[at])
             for at in range(k):
                 energy, share = precision * gaps[at], shares[row, at]
                 total = total + share

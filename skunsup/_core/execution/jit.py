@@ -21,6 +21,11 @@ def kernel(function: Callable) -> Kernel:
     return _compile(function, fastmath=False)
 
 
+def fused_kernel(function: Callable) -> Kernel:
+    """Compile in the order written, but with a product and a sum as one instruction."""
+    return _compile(function, fastmath={"contract"})
+
+
 def summing_kernel(function: Callable) -> Kernel:
     """Compile a loop whose sums may be reordered, so that it runs on vector units.
 
@@ -40,6 +45,11 @@ def uncounted_kernel(function: Callable) -> Kernel:
     Counting takes two atomic operations for each slice and each array that is passed on.
     """
     return _compile(function, fastmath=False, is_inner=True, _nrt=False)
+
+
+def lean_kernel(function: Callable) -> Kernel:
+    """Compile an uncounted kernel in which a product and a sum may be one instruction."""
+    return _compile(function, fastmath={"contract"}, is_inner=True, _nrt=False)
 
 
 def inlined_kernel(function: Callable) -> Kernel:

@@ -1,0 +1,1 @@
+"""Linear models under a convex loss, fitted on many subsets by Newton's method."""
