@@ -15,6 +15,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import brier_score_loss, get_scorer, make_scorer
 from sklearn.preprocessing import TargetEncoder
+from sklearn.svm import LinearSVC
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skunsup._core.aliases import Params
@@ -72,6 +73,15 @@ def logistic_balances_weights() -> bool:
     model.fit([[0], [0]], [0, 1], sample_weight=[1, 9])
     # The intercept is 0 or log(9).
     return bool(abs(model.intercept_[0]) < 1)
+
+
+@cache
+def liblinear_balances_weights() -> bool:
+    """As `logistic_balances_weights`, for LinearSVC."""
+    model = LinearSVC(class_weight="balanced", dual=False)
+    model.fit([[0], [0]], [0, 1], sample_weight=[1, 9])
+    # The intercept is 0 or 16/21.
+    return bool(abs(model.intercept_[0]) < 0.5)
 
 
 @cache

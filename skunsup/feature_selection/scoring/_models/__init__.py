@@ -5,6 +5,7 @@ from skunsup.feature_selection.scoring._models.discrete_bayes import DiscreteBay
 from skunsup.feature_selection.scoring._models.elastic_net import SparseLinear
 from skunsup.feature_selection.scoring._models.lda import LinearDiscriminant
 from skunsup.feature_selection.scoring._models.least_squares import LeastSquares
+from skunsup.feature_selection.scoring._models.linear_svc import SquaredHinge
 from skunsup.feature_selection.scoring._models.logistic import Logistic
 from skunsup.feature_selection.scoring._models.naive_bayes import NaiveBayes
 from skunsup.feature_selection.scoring._models.neighbors import Neighbors
@@ -20,6 +21,7 @@ FAMILIES: list[type[Family]] = [
     OwnDiscriminant,
     Neighbors,
     Logistic,
+    SquaredHinge,
     TunedRidge,
     DiscreteBayes,
     SparseLinear,
