@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 from sklearn import metrics
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regressor
@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from skunsup._core import versions
 from skunsup._core.aliases import Estimator, Params
 from skunsup.feature_selection._task.task import Task
+from skunsup.feature_selection._task.tweedie import GENERALIZED_LINEAR, tweedie_power
 from skunsup.feature_selection.scoring._family import Response
 from skunsup.feature_selection.scoring._metrics import of_labels, of_scores, of_values, smooth
 from skunsup.feature_selection.scoring._metrics.metric import BatchMetric
@@ -78,21 +79,25 @@ def method_of(response: Response) -> str:
     return "predict_proba" if response == "probabilities" else "decision_function"
 
 
-def default_metric(model: Estimator) -> str | None:
-    """The name of the metric that equals the model's own `score`, if that is a usual one."""
+def own_recipe(model: Estimator) -> versions.ScorerRecipe | None:
+    """The metric that equals the model's own `score`, if that is a usual one."""
     while type(model) is Pipeline:
         model = model[-1]
     method = getattr(type(model), "score", None)
     if method in (ClassifierMixin.score, KNeighborsClassifier.score):
-        return "accuracy"
-    return "r2" if method is RegressorMixin.score else None
+        return _recipe_by_name("accuracy")
+    if type(model) in GENERALIZED_LINEAR:
+        options: Params = {"power": tweedie_power(model)}
+        return versions.ScorerRecipe(metrics.d2_tweedie_score, ("predict",), True, options)
+    return _recipe_by_name("r2") if method is RegressorMixin.score else None
 
 
 def _recipe(task: Task, model: Estimator) -> versions.ScorerRecipe | None:
-    scoring = default_metric(model) if task.scoring is None else task.scoring
-    if isinstance(scoring, str):
-        return _recipe_by_name(scoring)
-    return None if scoring is None else versions.scorer_recipe(scoring, _BUILDERS)
+    if task.scoring is None:
+        return own_recipe(model)
+    if isinstance(task.scoring, str):
+        return _recipe_by_name(task.scoring)
+    return versions.scorer_recipe(task.scoring, _BUILDERS)
 
 
 @cache
@@ -152,6 +157,12 @@ def _brier(request: _Request) -> Callable | None:
     return partial(of_scores.brier, positive=request.labels.index(label)) if is_known else None
 
 
+def _tweedie(function: Callable, power: float, request: _Request) -> Callable | None:
+    power = cast(float, request.options.pop("power", power))
+    is_served = request.response == "values" and (power == 0 or power >= 1)
+    return partial(function, power=power) if is_served else None
+
+
 def _smooth(function: Callable, request: _Request) -> Callable:
     del request.options["classes"]
     return function
@@ -162,6 +173,10 @@ _BUILDERS: dict[Callable, _Builder] = {
     metrics.mean_squared_error: partial(_plain, "values", of_values.mean_squared_error),
     metrics.root_mean_squared_error: partial(_plain, "values", of_values.root_mean_squared_error),
     metrics.mean_absolute_error: partial(_plain, "values", of_values.mean_absolute_error),
+    metrics.mean_poisson_deviance: partial(_tweedie, of_values.mean_deviance, 1),
+    metrics.mean_gamma_deviance: partial(_tweedie, of_values.mean_deviance, 2),
+    metrics.mean_tweedie_deviance: partial(_tweedie, of_values.mean_deviance, 0),
+    metrics.d2_tweedie_score: partial(_tweedie, of_values.deviance_explained, 0),
     metrics.accuracy_score: partial(_plain, "labels", of_labels.accuracy),
     metrics.balanced_accuracy_score: partial(_plain, "labels", of_labels.balanced_accuracy),
     metrics.matthews_corrcoef: partial(_plain, "labels", of_labels.matthews),

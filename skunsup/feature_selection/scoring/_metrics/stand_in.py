@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import cache, partial
 
 import numpy as np
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, get_tags
 
 from skunsup._core.aliases import Estimator, Params
@@ -17,7 +16,7 @@ from skunsup.feature_selection.scoring._metrics.metric import (
 )
 from skunsup.feature_selection.scoring._metrics.recognition import (
     PREDICTING_METHODS,
-    default_metric,
+    own_recipe,
     response_of,
 )
 
@@ -52,11 +51,10 @@ class StandIn:
             self.classes_ = classes
 
     def score(self, X: object, y: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
-        name = default_metric(self._model)
-        if name is None:
+        recipe = own_recipe(self._model)
+        if recipe is None:
             raise NeedsModel("it calls the model's own score")
-        function = accuracy_score if name == "accuracy" else r2_score
-        return function(y, self.predict(X), sample_weight=sample_weight)
+        return recipe.function(y, self.predict(X), sample_weight=sample_weight, **recipe.options)
 
     def __getattr__(self, name: str) -> Callable:
         if name.startswith("_") or (name in PREDICTING_METHODS and not hasattr(self._model, name)):

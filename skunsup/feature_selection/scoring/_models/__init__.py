@@ -3,6 +3,7 @@
 from skunsup.feature_selection.scoring._family import Family
 from skunsup.feature_selection.scoring._models.discrete_bayes import DiscreteBayes
 from skunsup.feature_selection.scoring._models.elastic_net import SparseLinear
+from skunsup.feature_selection.scoring._models.glm import GeneralizedLinear
 from skunsup.feature_selection.scoring._models.lda import LinearDiscriminant
 from skunsup.feature_selection.scoring._models.least_squares import LeastSquares
 from skunsup.feature_selection.scoring._models.linear_svc import SquaredHinge
@@ -22,6 +23,7 @@ FAMILIES: list[type[Family]] = [
     Neighbors,
     Logistic,
     SquaredHinge,
+    GeneralizedLinear,
     TunedRidge,
     DiscreteBayes,
     SparseLinear,
