@@ -13,6 +13,7 @@ from skunsup.feature_selection.scoring._models.neighbors import Neighbors
 from skunsup.feature_selection.scoring._models.own_lda import OwnDiscriminant
 from skunsup.feature_selection.scoring._models.pls import PartialLeastSquares
 from skunsup.feature_selection.scoring._models.ridge_cv import TunedRidge
+from skunsup.feature_selection.scoring._models.svm import SupportVectors
 from skunsup.feature_selection.scoring._models.trees import Trees
 
 FAMILIES: list[type[Family]] = [
@@ -25,6 +26,7 @@ FAMILIES: list[type[Family]] = [
     SquaredHinge,
     GeneralizedLinear,
     TunedRidge,
+    SupportVectors,
     DiscreteBayes,
     SparseLinear,
     PartialLeastSquares,
