@@ -19,7 +19,7 @@ _MAX_GRAM_CONDITION = 1e4
 # A singular value under this share of the largest is rounding, and not data.
 _ROUNDING = 1e-13
 # A column is a combination of others if they leave less than this share of its length.
-_DEPENDENT = 1e-10
+DEPENDENT = 1e-10
 # An entry of a null vector is zero below this. It is less accurate than a residual.
 _NULL_ENTRY = 1e-8
 
@@ -56,6 +56,11 @@ class Change(NamedTuple):
     inflations: np.ndarray
     # For additions, whether a column depends on others in the fitted rows alone.
     is_ambiguous: np.ndarray
+    bounds: np.ndarray
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """For each block, the sum over its rows of one of the fields."""
+        return np.add.reduceat(values, self.bounds[:-1], dtype=float)
 
 
 class Span:
@@ -87,6 +92,15 @@ class Span:
         scores[:, self.n_fitted :] = axes @ own[:, self.n_fitted :]
         return Spectrum(columns, np.pad(values**2, (0, len(axes) - len(values))), axes, scores)
 
+    def is_ambiguous(self, basis: Basis) -> bool:
+        """Whether the columns are collinear in the fitted rows, but not in the carried ones."""
+        carried = self._table[basis.columns, self.n_fitted :]
+        if len(basis.directions) == len(carried) or basis.ridge:
+            return False
+        axes = basis.coefs / np.linalg.norm(basis.coefs, axis=1, keepdims=True)
+        outside = carried - axes.T @ (axes @ carried)
+        return bool((np.abs(outside) > _NULL_ENTRY * np.abs(carried).max(initial=0)).any())
+
     def change(self, basis: Basis, adding: bool, blocks: Blocks) -> Change:
         return self._gained(basis, blocks) if adding else _lost(basis, blocks)
 
@@ -101,7 +115,7 @@ class Span:
             overlaps = new[:, :n] @ basis.directions[:, :n].T
             new -= overlaps @ basis.directions
             coefs[:, :n_base] = -overlaps @ basis.coefs
-        least = _DEPENDENT**2 * self.squares[blocks.columns]
+        least = DEPENDENT**2 * self.squares[blocks.columns]
         is_found = _orthonormalize(new, n, coefs, basis.ridge, blocks.bounds, least)
         is_ambiguous = np.zeros(len(new), dtype=bool)
         if not is_found.all():
@@ -109,12 +123,14 @@ class Span:
             rounding = _NULL_ENTRY * np.abs(carried).max(axis=1, initial=0, keepdims=True)
             is_ambiguous[~is_found] = (np.abs(new[~is_found, n:]) > rounding).any(axis=1)
             new[~is_found] = 0.0
-        return Change(new, is_found, np.einsum("ij,ij->i", coefs, coefs) * is_found, is_ambiguous)
+        inflations = np.einsum("ij,ij->i", coefs, coefs) * is_found
+        return Change(new, is_found, inflations, is_ambiguous, blocks.bounds)
 
 
-def basis_of(spectrum: Spectrum, ridge: float) -> Basis:
+def basis_of(spectrum: Spectrum, ridge: float, cutoff: float = _ROUNDING) -> Basis:
+    """Without a penalty, singular values under `cutoff` of the largest count as zero."""
     columns, squares, axes, scores = spectrum
-    is_kept = (squares > _ROUNDING**2 * squares.max(initial=0)) | (ridge > 0)
+    is_kept = (squares > cutoff**2 * squares.max(initial=0)) | (ridge > 0)
     factors = 1 / np.sqrt(squares[is_kept, None] + ridge)
     return Basis(columns, ridge, factors * scores[is_kept], factors * axes[is_kept], axes[~is_kept])
 
@@ -134,7 +150,7 @@ def _lost(basis: Basis, blocks: Blocks) -> Change:
         vectors[is_replaced] = 0.0
     no_coefs = np.empty((len(places), 0))
     is_found = _orthonormalize(vectors, vectors.shape[1], no_coefs, 0.0, blocks.bounds, zeros)
-    return Change(vectors @ basis.directions, is_found, zeros, zeros > 0)
+    return Change(vectors @ basis.directions, is_found, zeros, zeros > 0, blocks.bounds)
 
 
 @summing_kernel

@@ -199,7 +199,7 @@ def _respond(
     """Fill `out` with each class's log-likelihood, or if it has width 1 with the winning class."""
     sums = _sums_of(tables, base[:0])
     joint = np.empty(tables.log_priors.shape)
-    top_two = np.empty((2, joint.shape[1]))
+    top_two = np.empty((2, out.shape[2]))
     for subset in range(len(out)):
         block = columns[bounds[subset] : bounds[subset + 1]]
         size = len(base) + len(block) if adding else len(base) - len(block)

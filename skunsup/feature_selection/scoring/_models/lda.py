@@ -33,10 +33,10 @@ from skunsup.feature_selection.scoring._models.responses import from_outputs
 
 # Moments hold squared singular values, and cannot tell on which side of a smaller `tol` one is.
 _LEAST_TOL = 1e-6
-_DEFAULT_TOL = 1e-4
+DEFAULT_TOL = 1e-4
 # The inflation is at least the inverse of the least eigenvalue, and must stay this far under the
 # inverse of the estimator's cutoff.
-_INFLATION_MARGIN = 10
+INFLATION_MARGIN = 10
 # A Cholesky pivot can overstate the least eigenvalue by about this factor.
 _PIVOT_MARGIN = 100
 # An eigenvalue under this share of the largest is zero but for rounding.
@@ -74,7 +74,7 @@ class LinearDiscriminant(Family):
     def __init__(self, model: Estimator, rows: Rows) -> None:
         if len(rows.train) <= len(rows.classes):
             raise Unsupported("there are no more rows than classes")
-        self._tol = getattr(model, "tol", _DEFAULT_TOL)
+        self._tol = getattr(model, "tol", DEFAULT_TOL)
         self._n_test = len(rows.test)
         priors = parameters.checked_priors(model.priors, np.bincount(rows.y))
         self._offsets = np.diff(np.log(priors)) if len(priors) == 2 else np.log(priors)
@@ -87,7 +87,7 @@ class LinearDiscriminant(Family):
             design.train,
             divisor * design.contrasts.T,
             design.test,
-            max_inflation=min(MAX_INFLATION, 1 / (_INFLATION_MARGIN * self._tol**2)),
+            max_inflation=min(MAX_INFLATION, 1 / (INFLATION_MARGIN * self._tol**2)),
         )
         make_singular = partial(
             _singular_solver, self._pseudo_inverse, rows.reload, priors, divisor, self._tol

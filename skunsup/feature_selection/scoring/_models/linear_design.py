@@ -16,6 +16,8 @@ class LinearDesign(NamedTuple):
     train: np.ndarray
     y: np.ndarray
     test: np.ndarray
+    # The centred targets without their weights.
+    plain_y: np.ndarray
     intercepts: np.ndarray
     # Sample weights times class weights.
     weights: np.ndarray
@@ -35,10 +37,11 @@ def linear_design(model: Estimator, rows: Rows) -> LinearDesign:
     if model.fit_intercept:
         centre(train, weights, rows.test)
         intercepts = centre(y, weights)
+    plain_y = y
     if weights is None:
         weights = np.ones(len(y))
     else:
         train *= np.sqrt(weights)[:, None]
-        y *= np.sqrt(weights)[:, None]
+        y = y * np.sqrt(weights)[:, None]
     intercept_leverages = weights * (model.fit_intercept / weights.sum())
-    return LinearDesign(train, y, rows.test, intercepts, weights, intercept_leverages)
+    return LinearDesign(train, y, rows.test, plain_y, intercepts, weights, intercept_leverages)

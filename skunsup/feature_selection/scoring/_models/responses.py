@@ -62,6 +62,17 @@ def from_decisions(
     return Predictions(odds / odds.sum(axis=1, keepdims=True), declined)
 
 
+def from_row_decisions(
+    decisions: np.ndarray, response: Response, declined: np.ndarray
+) -> Predictions:
+    """As `from_decisions`, but an unclear label becomes NaN, and its subset is not declined."""
+    if response != "labels":
+        return from_decisions(decisions, response, declined)
+    labels = np.empty((len(decisions), 1, decisions.shape[2]))
+    _labels(decisions, labels)
+    return Predictions(labels, declined)
+
+
 def posteriors(joint: np.ndarray, declined: np.ndarray) -> Predictions:
     """The probabilities of naive Bayes, from log-likelihoods by subset, class and row."""
     # In the estimator's own order of operations, since probabilities near 1 hang on it.
@@ -111,14 +122,18 @@ def update_argmax(top_two: np.ndarray, labels: np.ndarray, label: int, values: n
 def is_argmax_unclear(top_two: np.ndarray) -> bool:
     n_clear = 0
     for row in range(top_two.shape[1]):
-        lead = top_two[0, row] - top_two[1, row]
-        n_clear += lead > _LEAST_LEAD + _LEAST_RELATIVE_LEAD * abs(top_two[0, row])
+        n_clear += _is_clear(top_two[0, row], top_two[1, row])
     return n_clear < top_two.shape[1]
+
+
+@inner_kernel
+def _is_clear(largest: float, second: float) -> bool:
+    return largest - second > _LEAST_LEAD + _LEAST_RELATIVE_LEAD * abs(largest)
 
 
 @kernel
 def _labels(decisions: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Fill in `labels`, and tell for which models they are unclear."""
+    """Fill in `labels`, with NaN for a row whose label is unclear. Tell which models have one."""
     n_models, width, n_test = decisions.shape
     is_binary = width == 1
     is_unclear = np.empty(n_models, np.bool_)
@@ -127,7 +142,15 @@ def _labels(decisions: np.ndarray, labels: np.ndarray) -> np.ndarray:
         start_argmax(top_two, labels[model, 0], 0.0 if is_binary else -np.inf)
         for target in range(width):
             update_argmax(top_two, labels[model, 0], target + is_binary, decisions[model, target])
+            for row in range(n_test):
+                # The comparisons pass over NaN, which must not leave another class the winner.
+                top_two[1, row] = (
+                    np.inf if np.isnan(decisions[model, target, row]) else top_two[1, row]
+                )
         is_unclear[model] = is_argmax_unclear(top_two)
+        for row in range(n_test if is_unclear[model] else 0):
+            if not _is_clear(top_two[0, row], top_two[1, row]):
+                labels[model, 0, row] = np.nan
     return is_unclear
 
 
@@ -142,16 +165,30 @@ def _low_rank_labels(
 ) -> np.ndarray:
     """Fill in `labels`, and tell for which models they are unclear."""
     width, n_test = base.shape
-    is_binary = width == 1
     is_unclear = np.empty(len(labels), np.bool_)
     top_two = np.empty((2, n_test))
     values = np.empty(n_test)
     for model in range(len(labels)):
         first, stop = bounds[model], bounds[model + 1]
-        start_argmax(top_two, labels[model, 0], 0.0 if is_binary else -np.inf)
+        own = labels[model, 0]
+        if width == 1:
+            fill_output(base, coefs, directions, first, stop, width - 1, offsets[model, 0], own)
+            is_unclear[model] = _to_binary_labels(own)
+            continue
+        start_argmax(top_two, own, -np.inf)
         for target in range(width):
             offset = offsets[model, target]
             fill_output(base, coefs, directions, first, stop, target, offset, values)
-            update_argmax(top_two, labels[model, 0], target + is_binary, values)
+            update_argmax(top_two, own, target, values)
         is_unclear[model] = is_argmax_unclear(top_two)
     return is_unclear
+
+
+@inner_kernel
+def _to_binary_labels(decisions: np.ndarray) -> bool:
+    """In place. Tells whether any is unclear."""
+    n_clear = 0
+    for row in range(len(decisions)):
+        n_clear += abs(decisions[row]) > _LEAST_LEAD
+        decisions[row] = 1.0 if decisions[row] > 0 else 0.0
+    return n_clear < len(decisions)

@@ -90,7 +90,7 @@ def minimize(
     step = np.empty(coefs.shape)
     flat_step = step.reshape(step.size)
     residuals = np.empty((len(coefs), single.shape[1]), np.float32)
-    is_single = np.bool_(True)
+    is_single: np.bool_ = np.bool_(True)
     next_refresh = first_refresh
     last_decrement = np.inf
     _fill_gradient(design, single, is_single, classes, coefs, residuals, gradient)
