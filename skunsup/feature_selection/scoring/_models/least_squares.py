@@ -19,9 +19,10 @@ from skunsup.feature_selection.scoring._family import (
     StepPredictor,
 )
 from skunsup.feature_selection.scoring._linalg.normal_equations import NormalEquations
+from skunsup.feature_selection.scoring._linalg.outputs import Outputs
 from skunsup.feature_selection.scoring._linalg.singular import SingularSolver
 from skunsup.feature_selection.scoring._linalg.solver import SubsetSolver
-from skunsup.feature_selection.scoring._models import parameters
+from skunsup.feature_selection.scoring._models import parameters, tied_labels
 from skunsup.feature_selection.scoring._models.linear_design import linear_design
 from skunsup.feature_selection.scoring._models.responses import from_outputs
 
@@ -60,6 +61,15 @@ class LeastSquares(Family):
         make_singular = partial(_singular_solver, model, rows.reload, ridge, cutoff)
         self._solver = SubsetSolver(equations, make_singular if has_defined_answer else None)
         self._intercepts = design.intercepts
+        self._model = model
+        self._reload = rows.reload
+        self._settles_ties = (
+            type(model) is RidgeClassifier
+            and model.solver in ("auto", "cholesky")
+            and model.fit_intercept
+            and model.class_weight is None
+            and rows.weights is None
+        )
 
     @staticmethod
     def cost(n_train: int, n_test: int, width: int, size: float, is_step: bool) -> float:
@@ -70,7 +80,9 @@ class LeastSquares(Family):
 
     def predict(self, masks: np.ndarray, response: Response) -> Predictions:
         outputs, declined = self._solver.solve(masks)
-        return from_outputs(outputs, self._intercepts, response, declined)
+        return self._respond(
+            outputs, declined, response, lambda rows: Blocks.from_masks(masks[rows])
+        )
 
     def step(self, base: np.ndarray, adding: bool, n_subsets: int) -> StepPredictor | None:
         update = self._solver.step(base, adding)
@@ -79,9 +91,27 @@ class LeastSquares(Family):
 
         def predict(blocks: Blocks, response: Response) -> Predictions:
             outputs, declined = update(blocks)
-            return from_outputs(outputs, self._intercepts, response, declined)
+            return self._respond(
+                outputs, declined, response, lambda rows: blocks[rows].applied_to(base, adding)
+            )
 
         return predict
+
+    def _respond(
+        self,
+        outputs: Outputs,
+        declined: np.ndarray,
+        response: Response,
+        columns_of: Callable[[np.ndarray], Blocks],
+    ) -> Predictions:
+        """`columns_of` lists the columns of some of the subsets."""
+        values, is_left = from_outputs(outputs, self._intercepts, response, declined)
+        if not (self._settles_ties and is_left.any()):
+            return Predictions(values, is_left)
+        tied = np.flatnonzero(is_left & ~declined)
+        if len(tied):
+            values[tied, 0] = tied_labels.of_ridge(self._model, self._reload(), columns_of(tied))
+        return Predictions(values, declined)
 
 
 def _singular_solver(

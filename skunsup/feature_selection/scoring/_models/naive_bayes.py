@@ -15,7 +15,7 @@ from skunsup.feature_selection.scoring._family import (
     Rows,
     StepPredictor,
 )
-from skunsup.feature_selection.scoring._models import parameters
+from skunsup.feature_selection.scoring._models import parameters, tied_labels
 from skunsup.feature_selection.scoring._models.responses import (
     is_argmax_unclear,
     posteriors,
@@ -46,7 +46,10 @@ class NaiveBayes(Family):
 
     def __init__(self, model: Estimator, rows: Rows) -> None:
         weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
-        means, variances = _moments(rows.train, rows.y, weights, len(rows.classes))
+        means, variances = moments(rows.train, rows.y, weights, len(rows.classes))
+        self._model = model
+        self._reload = rows.reload
+        self._settles_ties = rows.weights is None and model.var_smoothing > 0
         self._test = np.ascontiguousarray(rows.test.T)
         self._means = means.T.copy()
         self._variances = variances.T.copy()
@@ -68,11 +71,11 @@ class NaiveBayes(Family):
         return width * (0.4 * n_test + 10) * (2 if is_step else size)
 
     def predict(self, masks: np.ndarray, response: Response) -> Predictions:
-        return self._predict_from_prior(Blocks.from_masks(masks), response)
+        return self._predict_whole(Blocks.from_masks(masks), response)
 
     def step(self, base: np.ndarray, adding: bool, n_subsets: int) -> StepPredictor | None:
         if len(base) == 0:
-            return self._predict_from_prior
+            return self._predict_whole
         smoothing = self._smoothing[base].max()
         start = self._log_prior.copy()
         _add_precisely(self._test, self._means, self._variances, base, smoothing, 1.0, start)
@@ -81,7 +84,7 @@ class NaiveBayes(Family):
         else:
             is_largest = self._smoothing >= (1 - _SAME_VARIANCE) * smoothing
 
-        def predict(blocks: Blocks, response: Response) -> Predictions:
+        def update(blocks: Blocks, response: Response) -> Predictions:
             # The smoothing changes with any larger column that comes, or the last that goes.
             n_largest = blocks.reduce(np.add, is_largest.astype(int))
             is_same = n_largest < (1 if adding else np.count_nonzero(is_largest[base]))
@@ -97,7 +100,31 @@ class NaiveBayes(Family):
             values[~is_same], declined[~is_same] = anew
             return Predictions(values, declined)
 
+        def predict(blocks: Blocks, response: Response) -> Predictions:
+            predictions = update(blocks, response)
+            if not predictions.declined.any():
+                return predictions
+            return self._settled(predictions, blocks.applied_to(base, adding), response)
+
         return predict
+
+    def _predict_whole(self, subsets: Blocks, response: Response) -> Predictions:
+        return self._settled(self._predict_from_prior(subsets, response), subsets, response)
+
+    def _settled(
+        self, predictions: Predictions, subsets: Blocks, response: Response
+    ) -> Predictions:
+        labels, declined = predictions
+        if response != "labels" or not (self._settles_ties and declined.any()):
+            return predictions
+        # With no variance at all the estimator divides by zero, and warns.
+        tied = np.flatnonzero(declined & (subsets.reduce(np.maximum, self._smoothing) > 0))
+        if len(tied):
+            labels[tied, 0] = tied_labels.of_gaussian_bayes(
+                self._model, self._reload(), subsets[tied]
+            )
+            declined[tied] = False
+        return predictions
 
     def _predict_from_prior(self, terms: Blocks, response: Response) -> Predictions:
         """Each block of `terms` lists all the columns of one subset."""
@@ -122,7 +149,7 @@ class NaiveBayes(Family):
 
 
 @summing_kernel
-def _moments(
+def moments(
     X: np.ndarray, y: np.ndarray, weights: np.ndarray, n_classes: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the variance of each class and column."""
