@@ -24,6 +24,10 @@ MAX_INFLATION = 1e6
 _MAX_SIZE_PAST_ROWS = 200
 # Up to here plain loops factor as fast as LAPACK, whose wrappers hold the interpreter's lock.
 _MAX_SIZE_FOR_LOOPS = 128
+# Up to here one pass over the test rows beats the three that a matrix product needs.
+_MAX_SIZE_TO_FUSE = 12
+# So many rows of such a base stay in the processor's first cache.
+_ROWS_PER_CHUNK = 256
 
 
 class NormalEquations:
@@ -83,8 +87,11 @@ class NormalEquations:
             # The new columns' regression on the base, and what that leaves of each side.
             slopes = borders @ factor
             coefs = self._rhs[new] - borders @ whitened_rhs
-            directions = self._test[new]
-            directions -= borders @ whitened_test
+            if len(base) <= _MAX_SIZE_TO_FUSE:
+                directions = _remainders(self._test, new, borders, whitened_test)
+            else:
+                directions = self._test[new]
+                directions -= borders @ whitened_test
             if blocks.are_single:
                 inflation = _solve_pivots(borders, slopes, coefs)
             else:
@@ -214,6 +221,29 @@ def _solve(
                 for row in range(len(out)):
                     out[row] += coef * values[row]
     return inflation
+
+
+@summing_kernel
+def _remainders(
+    test: np.ndarray, new: np.ndarray, borders: np.ndarray, whitened: np.ndarray
+) -> np.ndarray:
+    """``test[new] - borders @ whitened``, two rows of `whitened` at a time."""
+    out = np.empty((len(new), test.shape[1]))
+    n_base = len(whitened)
+    for start in range(0, test.shape[1], _ROWS_PER_CHUNK):
+        first = np.uint64(start)
+        stop = np.uint64(min(start + _ROWS_PER_CHUNK, test.shape[1]))
+        for at in range(len(new)):
+            column = np.uint64(new[at])
+            for row in range(first, stop):
+                out[at, row] = test[column, row]
+            for i in range(0, n_base, 2):
+                j = min(i + 1, n_base - 1)
+                of_i = borders[at, i]
+                of_j = borders[at, j] if j > i else 0.0
+                for row in range(first, stop):
+                    out[at, row] -= of_i * whitened[i, row] + of_j * whitened[j, row]
+    return out
 
 
 @summing_kernel

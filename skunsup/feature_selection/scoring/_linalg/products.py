@@ -4,10 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.jit import inner_kernel
 
 # With more columns than this, or than rows, products of columns are computed as needed.
 _MAX_GRAM = 1_000
+# A tile of the table stays in the processor's cache, and still gives each column a useful run.
+_CELLS_PER_TILE = 2**16
+_MIN_ROWS_PER_TILE = 256
 
 
 class Products(NamedTuple):
@@ -45,7 +49,11 @@ def scaled_products(train: np.ndarray, ridge: float) -> Products:
 
 
 def scaled_columns(X: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    return np.multiply(X.T, scales[:, None], order="C")
+    columns = np.empty(X.shape[::-1])
+    # NumPy's transposition would fetch all of a tall table from memory again for each column.
+    for rows in slices(len(X), max(_CELLS_PER_TILE // X.shape[1], _MIN_ROWS_PER_TILE)):
+        np.multiply(X[rows].T, scales[:, None], out=columns[:, rows])
+    return columns
 
 
 @inner_kernel
