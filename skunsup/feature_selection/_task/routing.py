@@ -24,6 +24,7 @@ from skunsup._core.aliases import CV, Estimator, Params, Scoring
 from skunsup._core.input import tables
 from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import is_integer
+from skunsup.feature_selection._task.criteria import Criterion, is_criterion
 
 
 class Routed(NamedTuple):
@@ -41,6 +42,8 @@ def is_routing_on() -> bool:
 def scorer_for(estimator: Estimator, scoring: Scoring) -> Callable[..., float]:
     if isinstance(scoring, list | tuple | set | dict):
         raise ValueError(f"scoring must be one metric, since it ranks subsets; got {scoring!r}.")
+    if is_criterion(scoring):
+        return Criterion(scoring, estimator)
     scorer = check_scoring(estimator, scoring)
     # A name leaves the user no object on which to request the weights.
     if isinstance(scoring, str) and is_routing_on() and takes_weights(scorer):

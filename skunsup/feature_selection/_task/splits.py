@@ -1,11 +1,17 @@
 """Folds that are drawn once, so that every subset meets the same ones."""
 
 import copy
-from typing import TypeAlias
+from collections.abc import Sequence
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.model_selection import BaseCrossValidator, GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.model_selection import (
+    BaseCrossValidator,
+    GroupKFold,
+    LeaveOneOut,
+    StratifiedGroupKFold,
+    check_cv,
+)
 from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.metadata_routing import get_routing_for_object
 
@@ -13,16 +19,18 @@ from skunsup._core import versions
 from skunsup._core.aliases import CV, Estimator, Params, Table
 from skunsup._core.params import is_integer
 from skunsup.feature_selection._task.composites import with_all_parts
-
-# Training rows and test rows.
-Split: TypeAlias = tuple[np.ndarray, np.ndarray]
+from skunsup.feature_selection._task.leave_one_out import (
+    LeaveOneOutSplits,
+    Split as Split,
+    gathered,
+)
 
 _DEFAULT_N_FOLDS = 5
 
 
 def draw_splits(
     cv: CV, X: Table, y: np.ndarray | None, is_stratified: bool, params: Params, seed: int
-) -> list[Split]:
+) -> Sequence[Split]:
     if isinstance(cv, int | np.integer) and cv < 2:
         raise ValueError(f"cv must be at least 2 folds, or a splitter; got {cv!r}.")
     if "groups" in params and (cv is None or is_integer(cv)):
@@ -37,8 +45,11 @@ def draw_splits(
             "selector's step name, as in select__groups=groups."
         )
     rows = np.arange(X.shape[0])
+    if type(splitter) is LeaveOneOut and len(rows) > 1:
+        return LeaveOneOutSplits(rows)
     try:
-        splits = [(rows[train], rows[test]) for train, test in splitter.split(X, y, **params)]
+        drawn = ((rows[train], rows[test]) for train, test in splitter.split(X, y, **params))
+        splits = gathered(drawn, len(rows))
     except IndexError as error:
         raise ValueError(
             f"cv names rows that X, with {len(rows)}, does not have. Where the selector gets only "
@@ -47,6 +58,11 @@ def draw_splits(
     if not splits or not all(len(train) and len(test) for train, test in splits):
         raise ValueError("cv must give at least one split, each with training and test rows.")
     return splits
+
+
+def all_rows_split(n_rows: int) -> Split:
+    """One that trains and tests on all the rows."""
+    return np.arange(n_rows), np.arange(n_rows)
 
 
 def with_seeded_encoders(estimator: Estimator, y: np.ndarray | None, seed: int) -> Estimator:

@@ -1,6 +1,7 @@
 """What is to be scored: an estimator, its data and its metric."""
 
 import copy
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
 
@@ -13,11 +14,17 @@ from skunsup._core.aliases import CV, Estimator, Params, Scoring, Table
 from skunsup._core.input import tables
 from skunsup._core.params import Seed, as_generator, draw_seed
 from skunsup._core.seeding import seeded
+from skunsup.feature_selection._task.criteria import is_criterion
 from skunsup.feature_selection._task.inputs import checked_X, checked_y, fits_as_it_is
 from skunsup.feature_selection._task.routing import route, rows_of_params, scorer_for
 from skunsup.feature_selection._task.settings.flow import Flow
 from skunsup.feature_selection._task.settings.settings import Settings
-from skunsup.feature_selection._task.splits import Split, draw_splits, with_seeded_encoders
+from skunsup.feature_selection._task.splits import (
+    Split,
+    all_rows_split,
+    draw_splits,
+    with_seeded_encoders,
+)
 from skunsup.feature_selection._task.stages import Stage
 
 
@@ -33,7 +40,8 @@ class Task:
     y : array-like of shape (n_samples,) or (n_samples, n_targets), optional
         The target.
     scoring : str or callable, optional
-        One metric, higher being better; by default the estimator's `score`.
+        One metric, higher being better; by default the estimator's `score`. Or "aic", "aicc" or
+        "bic".
     cv : int, splitter or iterable of splits, default=5
         Read only by a scorer that cross-validates.
     params : dict, optional
@@ -92,6 +100,8 @@ class Task:
             self.X = tables.as_table(X)
             self.exceeds_tags = True
         self.y = checked_y(y, self.X, estimator)
+        if is_criterion(scoring) and self.y is not None and self.y[0].size > 1:
+            raise ValueError(f"scoring={scoring!r} is for one target; y has {self.y[0].size}.")
         self.estimator = with_seeded_encoders(self.estimator_of_0_1, self.y, seed)
 
         routed = route(self.estimator, cv, scoring, params, self.X.shape[0])
@@ -121,8 +131,14 @@ class Task:
         return self.settings.cut(whole, Flow(self.X, self.y), np.flatnonzero(subset))
 
     @cached_property
-    def splits(self) -> list[Split]:
-        """The training and the test rows of each fold, drawn once, when first asked for."""
+    def splits(self) -> Sequence[Split]:
+        """The training and the test rows of each fold, drawn once, when first asked for.
+
+        A criterion has one, which trains and tests on all the rows.
+        """
+        if is_criterion(self.scoring):
+            self._cv = None
+            return [all_rows_split(self.X.shape[0])]
         is_stratified = is_classifier(self.estimator)
         splits = draw_splits(
             self._cv, self.X, self.y, is_stratified, self.split_params, self._split_seed
@@ -172,7 +188,7 @@ class Task:
             widened.y = self.y.astype(float, copy=False)
         return widened
 
-    def with_splits(self, splits: list[Split]) -> Self:
+    def with_splits(self, splits: Sequence[Split]) -> Self:
         """Give the same task on other folds.
 
         Parameters
@@ -207,7 +223,7 @@ class Task:
         other.estimator = other.estimator_of_0_1 = estimator
         return other
 
-    def on_rows(self, rows: np.ndarray, splits: list[Split]) -> Self:
+    def on_rows(self, rows: np.ndarray, splits: Sequence[Split]) -> Self:
         """Give a task that knows only some of the rows.
 
         Parameters

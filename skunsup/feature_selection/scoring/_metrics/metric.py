@@ -85,6 +85,7 @@ class BatchMetric(Metric):
 
     `function` takes the values of the response and the truth. It gives NaN where it is undefined.
     With `is_ranking`, it reads only the order of the rows, and has a rule for their ties.
+    `row_form` gives the metric of each row alone, by model and row, if one row can give it.
     """
 
     is_compiled = True
@@ -95,16 +96,24 @@ class BatchMetric(Metric):
         function: Callable[[np.ndarray, Truth], np.ndarray],
         greater_is_better: bool,
         is_ranking: bool = False,
+        row_form: Callable[[np.ndarray, Truth], np.ndarray] | None = None,
     ) -> None:
         self.is_ranking = is_ranking
         self.response: Response = response
+        self.has_row_form = row_form is not None
         self._function = function
+        self._row_form = row_form
         self._greater_is_better = greater_is_better
 
     def of_values(self, values: np.ndarray, truth: Truth) -> np.ndarray:
         """The caller silences NumPy's warnings of division by zero."""
         scores = self._function(values, truth)
         return scores if self._greater_is_better else -scores
+
+    def by_row(self, values: np.ndarray, truth: Truth) -> np.ndarray:
+        assert self._row_form is not None
+        scores = self._row_form(values, truth)
+        return scores if self._greater_is_better else np.negative(scores, out=scores)
 
     def scores(
         self, n_models: int, respond: Respond, truth: Truth
@@ -124,6 +133,21 @@ def probability_of(probabilities: np.ndarray, code: int) -> np.ndarray:
     if probabilities.shape[1] > 1:
         return probabilities[:, code]
     return probabilities[:, 0] if code == 1 else 1 - probabilities[:, 0]
+
+
+def probability_of_truth(probabilities: np.ndarray, truth: Truth) -> np.ndarray:
+    """That of each row's own class, of shape (n_models, n_test)."""
+    if probabilities.shape[1] == 1:
+        return np.where(truth.codes == 1, probabilities[:, 0], 1 - probabilities[:, 0])
+    return probabilities[:, truth.codes, np.arange(len(truth.codes))]
+
+
+def response_width(response: Response, y: np.ndarray, classes: np.ndarray | None) -> int:
+    """The number of outputs for each row, if the probabilities of two classes are both given."""
+    if classes is None:
+        return y[0].size
+    has_one = response == "labels" or (response == "decisions" and len(classes) == 2)
+    return 1 if has_one else len(classes)
 
 
 def as_estimator_gives(values: np.ndarray, response: Response, truth: Truth) -> np.ndarray:

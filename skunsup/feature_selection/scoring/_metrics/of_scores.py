@@ -4,7 +4,11 @@ import numpy as np
 
 from skunsup._core.execution.jit import kernel
 from skunsup.feature_selection.scoring._family import Response
-from skunsup.feature_selection.scoring._metrics.metric import Truth, probability_of
+from skunsup.feature_selection.scoring._metrics.metric import (
+    Truth,
+    probability_of,
+    probability_of_truth,
+)
 
 # Rows that differ only in a removed column tie, but an update leaves them a rounding apart. They
 # count as tied within this share of the decisions' range, or this difference in log-odds.
@@ -16,10 +20,7 @@ _NO_SPREAD = 1e-13
 def log_loss(probabilities: np.ndarray, truth: Truth) -> np.ndarray:
     if not truth.class_weights.all():
         return np.full(len(probabilities), np.nan)
-    if probabilities.shape[1] == 1:
-        of_truth = np.where(truth.codes == 1, probabilities[:, 0], 1 - probabilities[:, 0])
-    else:
-        of_truth = probabilities[:, truth.codes, np.arange(len(truth.codes))]
+    of_truth = probability_of_truth(probabilities, truth)
     eps = np.finfo(float).eps
     return -_mean(np.log(of_truth.clip(eps, 1 - eps)), truth)
 
@@ -28,9 +29,16 @@ def brier(probabilities: np.ndarray, truth: Truth, *, positive: int | None) -> n
     """The squared error of the `positive` class's probability; without one, summed over all."""
     if not truth.class_weights.all():
         return np.full(len(probabilities), np.nan)
+    return _mean(squared_probability_errors(probabilities, truth, positive=positive), truth)
+
+
+def squared_probability_errors(
+    probabilities: np.ndarray, truth: Truth, *, positive: int | None
+) -> np.ndarray:
+    """Brier's score of each row."""
     codes = range(len(truth.class_weights)) if positive is None else [positive]
     errors = [(probability_of(probabilities, c) - (truth.codes == c)) ** 2 for c in codes]
-    return _mean(np.sum(errors, axis=0), truth)
+    return np.sum(errors, axis=0)
 
 
 def roc_auc(values: np.ndarray, truth: Truth, *, response: Response) -> np.ndarray:

@@ -11,11 +11,13 @@ from sklearn.pipeline import Pipeline
 
 from skunsup._core import versions
 from skunsup._core.aliases import Estimator, Params
+from skunsup.feature_selection._task.criteria import is_criterion
 from skunsup.feature_selection._task.task import Task
 from skunsup.feature_selection._task.tweedie import GENERALIZED_LINEAR, tweedie_power
 from skunsup.feature_selection.scoring._family import Response
 from skunsup.feature_selection.scoring._metrics import of_labels, of_scores, of_values, smooth
 from skunsup.feature_selection.scoring._metrics.metric import BatchMetric
+from skunsup.feature_selection.scoring._metrics.of_rows import row_form
 
 # The estimator's methods that a response stands for.
 PREDICTING_METHODS = "predict", "predict_proba", "decision_function"
@@ -50,7 +52,9 @@ def batch_metric(task: Task, model: Estimator) -> BatchMetric | None:
     if function is None or request.options:
         return None
     is_ranking = recipe.function in (metrics.roc_auc_score, metrics.average_precision_score)
-    return BatchMetric(request.response, function, recipe.greater_is_better, is_ranking)
+    return BatchMetric(
+        request.response, function, recipe.greater_is_better, is_ranking, row_form(function)
+    )
 
 
 def is_squared_error(task: Task) -> bool:
@@ -95,6 +99,8 @@ def own_recipe(model: Estimator) -> versions.ScorerRecipe | None:
 def _recipe(task: Task, model: Estimator) -> versions.ScorerRecipe | None:
     if task.scoring is None:
         return own_recipe(model)
+    if is_criterion(task.scoring):
+        return None
     if isinstance(task.scoring, str):
         return _recipe_by_name(task.scoring)
     return versions.scorer_recipe(task.scoring, _BUILDERS)
