@@ -348,7 +348,8 @@ def test_folds_that_lack_a_class():
     X, y = data(0, 3, n_rows=24)
     y[5] = -1
     for model in [RidgeClassifier(), GaussianNB(), KNeighborsClassifier(3)]:
-        assert_scores_as_refitted(model, X, y, "forward", "f1_macro", cv=LeaveOneOut())
+        assert_scores_as_refitted(model, X, y, "forward", "accuracy", cv=LeaveOneOut())
+        assert_scores_as_refitted(model, X, y, "forward", "f1_macro")
 
 
 def test_sparse_gives_the_dense_result():
@@ -410,3 +411,15 @@ def test_a_standard_scorer_object_is_recognised():
     assert (
         WrapperSelector(GaussianNB(), scoring=get_scorer("f1")).fit(*data(0, 2)).engine_ == "fast"
     )
+
+
+@pytest.mark.usefixtures("no_refits")
+@pytest.mark.filterwarnings("ignore:Part of the selection is arbitrary")
+@pytest.mark.parametrize("search", ["forward", "genetic"])
+@pytest.mark.parametrize("n_classes", [2, 9])
+@pytest.mark.parametrize("model", [RidgeClassifier(), GaussianNB()], ids=repr)
+def test_classes_that_tie_on_paper_get_the_estimators_labels(model, n_classes, search):
+    rng = np.random.default_rng(0)
+    X = rng.choice([-1.0, 0.3], size=(18 * n_classes, 12), p=[0.7, 0.3])
+    y = np.arange(len(X)) % n_classes
+    assert_scores_as_refitted(model, X, y, search, cv=KFold(2))

@@ -1,6 +1,8 @@
 """Nested cross-validation of a selector."""
 
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,20 +22,26 @@ from skunsup.feature_selection._evaluation.stability import (
     fitted_on,
     stability_index,
 )
+from skunsup.feature_selection._task.criteria import is_criterion
 from skunsup.feature_selection._task.errors import error_text
-from skunsup.feature_selection.scoring import Task, fit_and_score
+from skunsup.feature_selection.scoring import Task, fit_and_score, is_pooled, pooled_score
 
 # The summary names this many of the columns that are chosen most often.
 _N_LISTED = 10
 
 
+class _Scores(NamedTuple):
+    test: float
+    baseline: float
+    # The error of fitting all columns, or an empty string.
+    baseline_failure: str
+
+
 class _FoldOutcome(NamedTuple):
     support: np.ndarray
     search_score: float
-    test_score: float
-    baseline_score: float
-    # The error of fitting all columns, or an empty string.
-    baseline_failure: str
+    # None if the folds are scored together.
+    scores: _Scores | None
 
 
 class SelectionReport(Bunch):
@@ -42,7 +50,8 @@ class SelectionReport(Bunch):
     Attributes
     ----------
     test_scores : ndarray of shape (n_splits,)
-        The held-out score of the columns chosen without the held-out rows.
+        The held-out score of the columns chosen without the held-out rows. Under leave-one-out
+        with a metric that one row cannot give, this and `baseline_scores` have one pooled score.
     search_scores : ndarray of shape (n_splits,)
         The selector's own ``best_score_``; NaN if it has none.
     baseline_scores : ndarray of shape (n_splits,)
@@ -152,19 +161,27 @@ def evaluate_selection(
     X = tables.as_table(X)
     params = params or {}
     scoring = getattr(wrapper, "scoring", None)
+    # A criterion speaks only of the rows of a fit, so held-out rows get the model's own score.
+    scoring = None if is_criterion(scoring) else scoring
     task = Task(wrapper.estimator, X, y, scoring=scoring, cv=cv, params=params, random_state=0)
-    jobs = ((seeded(selector, 0), X, params, task, fold) for fold in range(len(task.splits)))
+    scores_folds = not is_pooled(task)
+    jobs = (
+        (seeded(selector, 0), X, params, task, fold, scores_folds)
+        for fold in range(len(task.splits))
+    )
     outcomes = list(stream(_evaluate_fold, jobs, n_jobs))
     supports = np.array([outcome.support for outcome in outcomes])
+    scores = [outcome.scores for outcome in outcomes if outcome.scores is not None]
+    scores = scores or [_scores(partial(pooled_score, task), supports)]
     # Any message sorts after the empty string of a fold that did not fail.
-    failure = max(outcome.baseline_failure for outcome in outcomes)
+    failure = max(each.baseline_failure for each in scores)
     if failure:
         message = f"The estimator cannot be fitted on all columns, so that score is NaN. {failure}"
         warnings.warn(message, FitFailedWarning, stacklevel=2)
     return SelectionReport(
-        test_scores=np.array([outcome.test_score for outcome in outcomes]),
+        test_scores=np.array([each.test for each in scores]),
         search_scores=np.array([outcome.search_score for outcome in outcomes]),
-        baseline_scores=np.array([outcome.baseline_score for outcome in outcomes]),
+        baseline_scores=np.array([each.baseline for each in scores]),
         supports=supports,
         selection_frequency=supports.mean(axis=0),
         stability=stability_index(supports),
@@ -173,17 +190,19 @@ def evaluate_selection(
 
 
 def _evaluate_fold(
-    selector: Estimator, X: Table, params: Params, task: Task, fold: int
+    selector: Estimator, X: Table, params: Params, task: Task, fold: int, is_scored: bool
 ) -> _FoldOutcome:
     train, _ = task.splits[fold]
     selector = fitted_on(selector, X, task.y, params, train)
     support = selector.get_support()
-    test_score = fit_and_score(task, fold, support) if support.any() else np.nan
-    baseline_score = np.nan
-    failure = ""
+    scores = _scores(partial(fit_and_score, task, fold), support) if is_scored else None
+    return _FoldOutcome(support, getattr(selector, "best_score_", np.nan), scores)
+
+
+def _scores(score: Callable[[np.ndarray], float], supports: np.ndarray) -> _Scores:
+    """`supports` is one fold's mask, or a mask for each fold."""
+    test = score(supports) if supports.any(axis=-1).all() else np.nan
     try:
-        baseline_score = fit_and_score(task, fold, np.ones_like(support))
+        return _Scores(test, score(np.ones_like(supports)), "")
     except Exception as error:
-        failure = error_text(error)
-    search_score = getattr(selector, "best_score_", np.nan)
-    return _FoldOutcome(support, search_score, test_score, baseline_score, failure)
+        return _Scores(test, np.nan, error_text(error))

@@ -5,13 +5,15 @@ the other folds instead, and so keep whatever those respect: classes, groups, ti
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from skunsup.feature_selection._nested.overlaps import Overlaps, as_indicators
 from skunsup.feature_selection._nested.parts import parts_of_rows, runs_of_rows
+from skunsup.feature_selection._task.criteria import is_criterion
 from skunsup.feature_selection._task.splits import Split
-from skunsup.feature_selection.scoring import Task
+from skunsup.feature_selection.scoring import Task, is_pooled
 
 # Five folds leave four inside each training set. More cost time, and hardly change a search.
 _N_INNER_FOLDS = 4
@@ -24,12 +26,13 @@ _MAX_TRAINING_SETS = 10
 class NestedFolds:
     """The folds that score, and the training sets that are searched for them.
 
-    Usually each of the user's splits is one of both. There are two exceptions.
+    Usually each of the user's splits is one of both. There are three exceptions.
 
     - A score needs a choice that other test rows have made. So where a split shares test rows with
       every other one, or is the only one, all test sets are cut into parts, and each is a fold.
     - Very many disjoint folds are taken in blocks, and a block's training set is the rows on which
       all its folds train.
+    - A metric that leave-one-out must pool needs several test rows, so there each block is a fold.
 
     Attributes
     ----------
@@ -41,6 +44,14 @@ class NestedFolds:
     """
 
     def __init__(self, task: Task) -> None:
+        if is_criterion(task.scoring):
+            raise ValueError(
+                f"A size is chosen here on held-out folds, and scoring={task.scoring!r} has none. "
+                "A criterion chooses the size itself, with n_features_to_select='auto' in a "
+                "ForwardSelector or any other wrapper."
+            )
+        if is_pooled(task):
+            task = task.with_splits(_in_blocks(task))
         self.task = task
         self._n_rows = task.X.shape[0]
         every_row = np.arange(self._n_rows)
@@ -130,7 +141,7 @@ class NestedFolds:
         everything = np.arange(len(rows))
         return splits or [(everything, everything)]
 
-    def _cut_test_sets(self, given: list[Split]) -> None:
+    def _cut_test_sets(self, given: Sequence[Split]) -> None:
         n_parts = max(math.ceil(_N_TEST_SETS / len(given)), 2)
         tested = np.flatnonzero(self._tested.sum(axis=0))
         part_of_row = np.empty(self._n_rows, dtype=int)
@@ -148,3 +159,9 @@ class NestedFolds:
         self.overlaps = Overlaps(as_indicators(tests, self._n_rows), part_of_fold)
         if not self.overlaps.each_has_one_apart:
             raise ValueError("cv holds out too few rows to choose on some and to score on others.")
+
+
+def _in_blocks(task: Task) -> list[Split]:
+    rows = np.arange(task.X.shape[0])
+    parts = parts_of_rows(task, rows, _MAX_TRAINING_SETS)
+    return [(rows[parts != part], rows[parts == part]) for part in np.unique(parts)]

@@ -16,7 +16,12 @@ from skunsup.feature_selection.scoring._engines.engine import (
 from skunsup.feature_selection.scoring._engines.fitter import fit_and_score as fit_and_score
 from skunsup.feature_selection.scoring._engines.inspection import Importances as Importances
 from skunsup.feature_selection.scoring._engines.inspector import Inspector as Inspector
+from skunsup.feature_selection.scoring._engines.least_squares_problem import (
+    LeastSquaresProblem as LeastSquaresProblem,
+)
 from skunsup.feature_selection.scoring._family import Family, Predictions, Rows, Unsupported
+from skunsup.feature_selection.scoring._leave_one_out.pooling import is_pooled as is_pooled
+from skunsup.feature_selection.scoring._leave_one_out.reference import pooled_score as pooled_score
 from skunsup.feature_selection.scoring._models.responses import from_decisions
 from skunsup.feature_selection.scoring._scorer import (
     CrossValidatingScorer,

@@ -17,6 +17,8 @@ from skunsup.feature_selection.scoring._engines.engine import (
     check_engine_choice,
 )
 from skunsup.feature_selection.scoring._engines.fitter import fit_and_score
+from skunsup.feature_selection.scoring._leave_one_out.pooling import is_pooled
+from skunsup.feature_selection.scoring._leave_one_out.reference import pooled_score
 
 # Each of the six kinds of batch has at most this many subsets, which keeps the refits to a few
 # hundred.
@@ -138,6 +140,8 @@ def _step(base: np.ndarray, adding: bool, width: int, rng: np.random.Generator) 
 
 def _refitted(task: Task, subset: np.ndarray) -> float:
     try:
+        if is_pooled(task):
+            return pooled_score(task, [subset] * len(task.splits))
         return float(np.mean([fit_and_score(task, k, subset) for k in range(len(task.splits))]))
     except Exception:
         return np.nan

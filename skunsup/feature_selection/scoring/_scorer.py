@@ -13,6 +13,8 @@ from skunsup.feature_selection._task.task import Task
 
 # Limits, progress and checkpoints are attended to between pieces of this many subsets.
 _SUBSETS_PER_PIECE = 20
+# So many scores stay in the processor's cache between two passes.
+_CELLS_PER_CHUNK = 2**15
 
 
 class Scores(NamedTuple):
@@ -57,8 +59,7 @@ class Scores(NamedTuple):
         n_folds = by_fold.shape[1]
         with np.errstate(invalid="ignore", over="ignore"):
             means = by_fold.sum(axis=1) / n_folds
-            deviations = by_fold - means[:, None]
-            variances = (deviations * deviations).sum(axis=1) / max(n_folds - 1, 1)
+            variances = _squared_deviations(by_fold, means) / max(n_folds - 1, 1)
         errors = np.where(np.isfinite(variances), np.sqrt(variances / n_folds), 0.0)
         return cls(means, errors, by_fold)
 
@@ -310,3 +311,12 @@ class CrossValidatingScorer(Scorer):
         with closing(self.score_folds(subsets, range(self.n_folds))) as pieces:
             for piece in pieces:
                 yield Scores.from_folds(np.array(piece, dtype=float))
+
+
+def _squared_deviations(by_fold: np.ndarray, means: np.ndarray) -> np.ndarray:
+    totals = np.empty(len(by_fold))
+    for rows in slices(len(by_fold), max(_CELLS_PER_CHUNK // max(by_fold.shape[1], 1), 1)):
+        deviations = by_fold[rows] - means[rows, None]
+        deviations *= deviations
+        totals[rows] = deviations.sum(axis=1)
+    return totals

@@ -2,6 +2,7 @@
 
 import hashlib
 import sys
+from itertools import chain
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 
@@ -12,6 +13,7 @@ from scipy import sparse
 
 from skunsup._core.exports import public_module
 from skunsup._core.input import tables
+from skunsup.feature_selection._task.leave_one_out import LeaveOneOutSplits
 
 
 def fingerprint(*values: object) -> bytes:
@@ -49,6 +51,10 @@ class _Digest:
         elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
             self.add((str(value.dtype), value.shape))
             self.hash.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
+        elif isinstance(value, LeaveOneOutSplits):
+            # As the list that it stands for, without making that.
+            for part in chain([1 + len(value), "list"], value):
+                self.add(part)
         else:
             self._open.append(id(value))
             parts = _parts(value)

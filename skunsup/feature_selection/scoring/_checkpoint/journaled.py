@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from skunsup.feature_selection._task.task import Task
 from skunsup.feature_selection.scoring._checkpoint.fingerprint import fingerprints
 from skunsup.feature_selection.scoring._checkpoint.journal import KEY_BYTES, Journal
 from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, HeldOut, Scorer
+
+# What sets one engine's scores apart from another's.
+Kind: TypeAlias = str | type | tuple
 
 # Masks are made this many at a time, since all of a wide step's would not fit in memory.
 _MASKS_PER_PIECE = 1024
@@ -35,9 +38,7 @@ class JournaledScorer(CrossValidatingScorer):
     `engine` is "fast", "refit", a label for scores that equal neither, or the user's class.
     """
 
-    def __init__(
-        self, scorer: Scorer, path: str | os.PathLike, task: Task, engine: str | type
-    ) -> None:
+    def __init__(self, scorer: Scorer, path: str | os.PathLike, task: Task, engine: Kind) -> None:
         if not isinstance(scorer, CrossValidatingScorer):
             raise ValueError(
                 f"A checkpoint holds the scores of folds, and {type(scorer).__name__} is not a "
@@ -101,7 +102,7 @@ class JournaledScorer(CrossValidatingScorer):
         self._journal.append([0], _keys_of_cells(prefix, len(numbers)), numbers[:, None])
 
 
-def _task_ids(task: Task, splits: list, engine: str | type) -> list[bytes]:
+def _task_ids(task: Task, splits: Sequence, engine: Kind) -> list[bytes]:
     """The fingerprint under which scores are written, and then others that are also read.
 
     Release 0.1.0 refitted many tasks that are fast now, and both engines use those scores. Later

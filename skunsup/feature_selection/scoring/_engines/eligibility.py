@@ -4,6 +4,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from skunsup._core.aliases import Estimator
+from skunsup.feature_selection._task.criteria import Criterion
 from skunsup.feature_selection._task.errors import error_text
 from skunsup.feature_selection._task.folds import Folds
 from skunsup.feature_selection._task.stages import Stages
@@ -11,6 +12,7 @@ from skunsup.feature_selection._task.task import Task
 from skunsup.feature_selection.scoring._engines.fitter import Fitter, whole_folds
 from skunsup.feature_selection.scoring._engines.refit import RefitScorer
 from skunsup.feature_selection.scoring._family import Family, Unsupported
+from skunsup.feature_selection.scoring._metrics.criterion import CriterionMetric
 from skunsup.feature_selection.scoring._metrics.metric import Metric
 from skunsup.feature_selection.scoring._metrics.recognition import batch_metric, has_plain_target
 from skunsup.feature_selection.scoring._metrics.stand_in import NeedsModel, ScorerMetric, StandIn
@@ -55,7 +57,7 @@ def why_not_random_family(stages: Stages, is_asked_for: bool) -> str | None:
     )
 
 
-def metric_for(folds: Folds, fallback: RefitScorer) -> Metric:
+def metric_for(folds: Folds, fallback: RefitScorer, is_pooled: bool) -> Metric:
     """Raises Unsupported unless the task can be scored from predictions."""
     task = folds.task
     model, params = folds.stages.model
@@ -69,10 +71,14 @@ def metric_for(folds: Folds, fallback: RefitScorer) -> Metric:
         weights = np.asarray(given)
         if given is not None and not (weights.shape == task.X.shape[:1] and weights.min() >= 0):
             raise Unsupported("sample_weight is not one non-negative number for each row")
+    if isinstance(task.scorer, Criterion):
+        return CriterionMetric(task.scorer, is_classifier(model))
     metric = batch_metric(task, model)
     if metric is not None:
         return metric
-    _try_scorer(task, model, fallback)
+    # A pooled scorer has shown that predictions will do, and cannot be tried on a fold.
+    if not is_pooled:
+        _try_scorer(task, model, fallback)
     return ScorerMetric(task.scorer, model)
 
 

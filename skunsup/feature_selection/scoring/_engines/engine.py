@@ -11,26 +11,36 @@ import numpy as np
 from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 
+from skunsup.feature_selection._task.criteria import is_criterion, without_rank_cutoff
 from skunsup.feature_selection._task.encoding import NotColumnwise
 from skunsup.feature_selection._task.folds import Folds
+from skunsup.feature_selection._task.leave_one_out import LeaveOneOutSplits
 from skunsup.feature_selection._task.stages import Stages, split_stages
 from skunsup.feature_selection._task.task import Task
 from skunsup.feature_selection.scoring._checkpoint.fingerprint import fingerprint
-from skunsup.feature_selection.scoring._checkpoint.journaled import JournaledScorer
+from skunsup.feature_selection.scoring._checkpoint.journaled import JournaledScorer, Kind
 from skunsup.feature_selection.scoring._engines.eligibility import (
     family_for,
     metric_for,
     why_not_random_family,
 )
 from skunsup.feature_selection.scoring._engines.fast import FastScorer
-from skunsup.feature_selection.scoring._engines.fitter import fit_and_score
+from skunsup.feature_selection.scoring._engines.fitter import Fitter, fit_and_score, whole_folds
+from skunsup.feature_selection.scoring._engines.foldless import FoldlessScorer
 from skunsup.feature_selection.scoring._engines.inspector import Inspector
+from skunsup.feature_selection.scoring._engines.least_squares_problem import (
+    LeastSquaresProblem,
+    least_squares_problem,
+)
 from skunsup.feature_selection.scoring._engines.refit import RefitScorer
 from skunsup.feature_selection.scoring._engines.row_error import (
     error_from_fit,
     error_from_predictions,
 )
 from skunsup.feature_selection.scoring._family import Family, Unsupported
+from skunsup.feature_selection.scoring._leave_one_out.choice import LeaveOneOutChoice
+from skunsup.feature_selection.scoring._leave_one_out.pooling import is_pooled
+from skunsup.feature_selection.scoring._leave_one_out.scorers import PooledScorer
 from skunsup.feature_selection.scoring._metrics.recognition import batch_metric, is_squared_error
 from skunsup.feature_selection.scoring._metrics.smooth import smooth_scoring
 from skunsup.feature_selection.scoring._models import FAMILIES, RANDOM_FAMILIES
@@ -39,6 +49,7 @@ from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, Sco
 EngineChoice: TypeAlias = str | type[Scorer] | type[Family]
 # Checkpoints hold such scores apart. A change in the random draws needs a new number.
 _IN_DISTRIBUTION = "in distribution 1"
+_POOLED = "pooled"
 
 
 def check_engine_choice(engine: object) -> None:
@@ -69,6 +80,8 @@ class Engine:
         allows_random: bool = False,
         is_in_worker: bool = False,
     ) -> None:
+        if is_criterion(task.scoring):
+            task = task.with_estimator(without_rank_cutoff(task.estimator))
         self.task = task
         self._wanted = wanted
         self._n_jobs = n_jobs
@@ -80,6 +93,10 @@ class Engine:
         # Those made to try the scorer, or for a standard error.
         self._n_other_fits = 0
         self._source: Scorer
+        # The folds of a fast engine with one of our own families.
+        self._own_folds: Folds | None = None
+        self._leave_one_out: LeaveOneOutChoice | None = None
+        self._is_pooled = False
         # What a checkpoint knows the scores by, if `name` does not tell them from others.
         self._kind: type | str | None = wanted if isinstance(wanted, type) else None
         if isinstance(wanted, type) and issubclass(wanted, Scorer):
@@ -87,6 +104,7 @@ class Engine:
             self._reason = f"The engine is {wanted.__name__}, as was asked"
             self._source = wanted(task)
         else:
+            self._is_pooled = is_pooled(task)
             stages = split_stages(task.estimator, task.fit_params)
             allows_random = allows_random or wanted == "fast"
             if wanted == "refit":
@@ -98,12 +116,19 @@ class Engine:
             else:
                 families = FAMILIES + RANDOM_FAMILIES if allows_random else FAMILIES
                 self._use_family_if_served(stages, families)
-        self.scorer = self._source
+        if isinstance(self._source, FastScorer | RefitScorer) and isinstance(
+            task.splits, LeaveOneOutSplits
+        ):
+            self._leave_one_out = LeaveOneOutChoice(self._source, self._own_folds, self._is_pooled)
+        # What gives the scores; that behind the checkpoint; and what a search is given.
+        self._direct = (self._leave_one_out and self._leave_one_out.scorer) or self._source
+        self._recorded = self.scorer = self._direct
 
     def __enter__(self) -> Self:
         with ExitStack() as resources:
             resources.enter_context(self._source)
-            self.scorer = self._journaled(self._source, self.task, resources)
+            self._recorded = self._journaled(self._direct, self.task, resources)
+            self.scorer = self._recorded if self._has_folds else FoldlessScorer(self._recorded)
             self._resources = resources.pop_all()
         return self
 
@@ -113,10 +138,11 @@ class Engine:
     @property
     def reason(self) -> str:
         """Why this engine runs, what it has left to refits so far, and what to change."""
-        if not isinstance(self._source, FastScorer) or not self._source.causes:
-            return f"{self._reason}."
-        counted = [f"{n:,} where {cause}" for cause, n in self._source.causes.most_common()]
-        return f"{self._reason}, but it left fits to the estimator: {'; '.join(counted)}."
+        text = self._reason
+        if isinstance(self._source, FastScorer) and self._source.causes:
+            counted = [f"{n:,} where {cause}" for cause, n in self._source.causes.most_common()]
+            text += f", but it left fits to the estimator: {'; '.join(counted)}"
+        return f"{text}.{self._leave_one_out.description if self._leave_one_out else ''}"
 
     @property
     def n_refits(self) -> int:
@@ -125,7 +151,18 @@ class Engine:
 
     @property
     def has_one_split(self) -> bool:
-        return isinstance(self._source, CrossValidatingScorer) and self._source.n_folds == 1
+        """Whether standard errors must come from the rows. A criterion needs none."""
+        has_one = isinstance(self._direct, CrossValidatingScorer) and self._direct.n_folds == 1
+        return has_one and not is_criterion(self.task.scoring)
+
+    @property
+    def scores_folds_together(self) -> bool:
+        """Whether some folds cost as much as all, so that a race would save nothing."""
+        return self._direct is not self._source or not self._has_folds
+
+    @property
+    def _has_folds(self) -> bool:
+        return self.name == "custom" or not (self._is_pooled or is_criterion(self.task.scoring))
 
     @property
     def refits_unasked(self) -> bool:
@@ -166,23 +203,33 @@ class Engine:
 
     def look_up(self, description: tuple, size: int) -> np.ndarray | None:
         """The `size` numbers that `note` has put in the checkpoint, if there are any."""
-        if not isinstance(self.scorer, JournaledScorer):
+        if not isinstance(self._recorded, JournaledScorer):
             return None
-        return self.scorer.look_up(fingerprint(description), size)
+        return self._recorded.look_up(fingerprint(description), size)
 
     def note(self, description: tuple, numbers: np.ndarray) -> None:
         """Keep numbers in the checkpoint, under all that they depend on besides the task."""
-        if isinstance(self.scorer, JournaledScorer):
-            self.scorer.note(fingerprint(description), numbers)
+        if isinstance(self._recorded, JournaledScorer):
+            self._recorded.note(fingerprint(description), numbers)
 
     def inspector(self) -> Inspector:
-        return Inspector(self._source, self._refit, self.scorer)
+        return Inspector(self._direct, self._refit, self._recorded)
+
+    def least_squares_problem(self) -> LeastSquaresProblem | None:
+        """None unless the scores are a criterion of LinearRegression on the fast engine."""
+        return None if self._own_folds is None else least_squares_problem(self._own_folds)
 
     def smooth_scorer(self) -> Scorer | None:
         """One for breaking ties, on the same folds; None if no loss would tell any more."""
         scoring = smooth_scoring(self.task)
         if scoring is None or self._refit is None or is_squared_error(self.task):
             return None
+        if is_criterion(self.task.scoring):
+            return None
+        if self._leave_one_out is not None and self._leave_one_out.scorer is not None:
+            task = self._source.task.with_scoring(scoring)
+            pooled = self._leave_one_out.pooled(task)
+            return self._journaled(pooled, self.task.with_scoring(scoring), self._resources)
         self._smooth = refit = self._refit.with_scoring(scoring)
         metric = batch_metric(refit.task, refit.task.estimator)
         # A family of the user's own may give only the response that it has been asked for.
@@ -193,6 +240,8 @@ class Engine:
 
     def row_error(self, subset: np.ndarray) -> float:
         """The standard error of a subset's score on the only split, from its test rows."""
+        if isinstance(self._direct, PooledScorer):
+            return self._direct.standard_error(subset)
         metric = batch_metric(self.task, self.task.estimator)
         if metric is not None and self._refit is not None:
             return error_from_predictions(self._source, metric, subset)
@@ -206,16 +255,26 @@ class Engine:
             failure = self._refit.first_failure
             try:
                 for fold in range(self._refit.n_folds):
-                    fit_and_score(self.task, fold, failure.subset if failure else subset)
+                    self._fit_plainly(fold, failure.subset if failure else subset)
             except Exception as error:
                 error.add_note(message)
                 raise
         raise ValueError(f"{message} The first cause: {self.first_failure}")
 
+    def _fit_plainly(self, fold: int, subset: np.ndarray) -> None:
+        if not self._is_pooled:
+            fit_and_score(self.task, fold, subset)
+            return
+        folds = whole_folds(self.task)
+        model, _, test = Fitter(folds, folds.fresh(fold)).fit(subset)
+        model.predict(test)
+
     def _journaled(self, scorer: Scorer, task: Task, resources: ExitStack) -> Scorer:
         if self._checkpoint is None:
             return scorer
-        kind = self._kind or self.name
+        kind: Kind = self._kind or self.name
+        if isinstance(scorer, PooledScorer):
+            kind = (_POOLED, kind)
         return resources.enter_context(JournaledScorer(scorer, self._checkpoint, task, kind))
 
     def _use_family_if_served(self, stages: Stages, families: list[type[Family]]) -> None:
@@ -235,10 +294,11 @@ class Engine:
         is_exact = family not in RANDOM_FAMILIES
         folds = Folds(self.task.in_float64() if is_exact else self.task, stages)
         self._refit = RefitScorer(folds, self._n_jobs, self._is_in_worker)
-        metric = metric_for(folds, self._refit)
+        metric = metric_for(folds, self._refit, self._is_pooled)
         self._source = fast = FastScorer(folds, family, metric, self._refit)
         fast.try_first_fold()
         self.name = "fast"
+        self._own_folds = None if isinstance(self._wanted, type) else folds
         self._reason = f"The fast engine serves {type(stages.model.estimator).__name__}"
         if stages.steps:
             self._reason += " behind column-wise steps"

@@ -2,10 +2,10 @@
 
 import copy
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -24,8 +24,8 @@ from skunsup.feature_selection.scoring._engines.inspection import (
     mean_importances,
 )
 from skunsup.feature_selection.scoring._engines.refit import RefitScorer
-from skunsup.feature_selection.scoring._family import Family, Unsupported
-from skunsup.feature_selection.scoring._metrics.metric import Metric
+from skunsup.feature_selection.scoring._family import Family, Response, Unsupported
+from skunsup.feature_selection.scoring._metrics.metric import Metric, response_width
 from skunsup.feature_selection.scoring._metrics.recognition import response_of
 from skunsup.feature_selection.scoring._on_demand import OnDemandFamily
 from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, HeldOut
@@ -37,10 +37,14 @@ _THREAD_COST = 3e5
 _SETUP_COST = 4
 # Each piece of a step prepares its base anew, which so many subsets repay.
 _MIN_STEPS_PER_PIECE = 32
+# But limits and Ctrl-C wait for a piece, which may grow by this factor at most.
+_MAX_STRETCH = 4
 # A scorer in Python may be slow, and limits and checkpoints wait for the end of a piece.
 _MAX_SUBSETS_FOR_SCORER = 20
 # So many folds are encoded ahead of the threads that take them. All of leave-one-out's won't fit.
 _FOLDS_AHEAD = 16
+
+_Result = TypeVar("_Result")
 
 _IS_DECLINED = "only a refit is right or quick for the subset"
 _IS_UNDEFINED = "the scorer gives no value from the predictions alone"
@@ -55,6 +59,8 @@ class FastScorer(CrossValidatingScorer):
         For each cause, how many scores of a subset on a fold were left to a refit.
     is_on_demand : bool
         Whether the family is an `OnDemandFamily`.
+    mapper : callable
+        A ``map`` over the scorer's threads, while it is entered.
     """
 
     def __init__(
@@ -74,7 +80,7 @@ class FastScorer(CrossValidatingScorer):
         # Such folds are cheap to make again, so keeping them beside the statistics is waste.
         self._owns_folds = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
         self._resources = ExitStack()
-        self._map: Mapper = map
+        self.mapper: Mapper = map
         self._family_map: Mapper = map
         self._may_have_coefs = True
         self.is_on_demand = issubclass(family, OnDemandFamily)
@@ -95,7 +101,7 @@ class FastScorer(CrossValidatingScorer):
             self._mean_block_width = max(is_served.sum() / self.task.X.shape[1], 1.0)
 
     def __enter__(self) -> Self:
-        self._map = self._resources.enter_context(thread_map())
+        self.mapper = self._resources.enter_context(thread_map())
         if self.is_on_demand:
             # The folds' threads then mostly wait for these, and keep them busy between calls.
             self._family_map = self._resources.enter_context(thread_map())
@@ -103,7 +109,7 @@ class FastScorer(CrossValidatingScorer):
 
     def __exit__(self, *error: object) -> None:
         self._resources.close()
-        self._map = self._family_map = map
+        self.mapper = self._family_map = map
 
     def with_metric(self, metric: Metric, fallback: RefitScorer) -> "FastScorer":
         """A scorer for the task of `fallback`, which borrows this one's statistics and threads."""
@@ -119,15 +125,47 @@ class FastScorer(CrossValidatingScorer):
         if len(subsets) == 0:
             return
         cost = self._n_members * self._cost(subsets)
-        shares_base = isinstance(subsets, Step) and not self.is_on_demand
-        least = _MIN_STEPS_PER_PIECE if shares_base else 1
-        size = max(int(_PIECE_COST / cost / len(folds)), least)
+        size = self.piece_size(subsets, len(folds))
         if not self._metric.is_compiled:
             size = min(size, _MAX_SUBSETS_FOR_SCORER)
         for rows in slices(len(subsets), size):
             piece = subsets if size >= len(subsets) else subsets[rows]
-            by_fold = self._score_piece(piece, folds, cost * len(piece))
+            # A scorer in Python holds the interpreter's lock, and need not be safe on threads.
+            threaded_cost = cost * len(piece) if self._metric.is_compiled else -np.inf
+            by_fold = self._on_folds(partial(self._score_fold, piece), folds, threaded_cost)
             yield self._completed(piece, folds, by_fold)
+
+    def piece_size(self, subsets: Candidates, n_folds: int, n_test: int | None = None) -> int:
+        """How many of these subsets to take at a time, on so many folds of so many test rows."""
+        cost = self._n_members * self._cost(subsets, n_test) * n_folds
+        size = max(int(_PIECE_COST / cost), 1)
+        if isinstance(subsets, Step) and not self.is_on_demand:
+            return max(size, min(_MIN_STEPS_PER_PIECE, _MAX_STRETCH * size))
+        return size
+
+    def predict_folds(
+        self, subsets: Candidates, response: Response, folds: Sequence[int]
+    ) -> np.ndarray:
+        """By subset, output and fold, for folds of one test row. NaN where a fit has failed."""
+        assert self.task.y is not None
+        width = response_width(response, self.task.y, self.task.classes)
+
+        def predict(job: tuple[int, Fold | None]) -> np.ndarray:
+            with np.errstate(all="ignore"):
+                model = self._model(*job)
+                if isinstance(model, FoldModel):
+                    return model.responses(subsets, response)
+            return np.full((len(subsets), width, 1), np.nan)
+
+        cost = self._n_members * self._cost(subsets) * len(subsets)
+        values = np.concatenate(self._on_folds(predict, folds, cost), axis=2)
+        is_left = np.isnan(values).any(axis=1)
+        for at in np.flatnonzero(is_left.any(axis=0)).tolist():
+            rows = np.flatnonzero(is_left[:, at])
+            self.causes[_IS_DECLINED] += len(rows)
+            refitted = self._fallback.predict_folds(subsets[rows], response, [folds[at]])
+            values[rows, :, at] = refitted[:, :, 0]
+        return values
 
     def held_out_predictions(self, subset: np.ndarray, method: str = "predict") -> HeldOut:
         check_method(method, self.task.estimator)
@@ -175,11 +213,13 @@ class FastScorer(CrossValidatingScorer):
         last = Blocks.of_one(np.array([n_features - 1]))
         return self._n_members * self._cost(Step(base, last, adding=True))
 
-    def _cost(self, subsets: Candidates) -> float:
+    def _cost(self, subsets: Candidates, n_test: int | None = None) -> float:
         """That of one of `subsets` on one fold."""
         task = self.task
         assert task.y is not None
-        n_train, n_test = map(len, self.splits[0])
+        train, test = self.splits[0]
+        n_train = len(train)
+        n_test = n_test or len(test)
         width = task.y[0].size if task.classes is None else len(task.classes)
         if not isinstance(subsets, Step):
             size = np.count_nonzero(subsets) / len(subsets) * self._mean_block_width
@@ -188,16 +228,14 @@ class FastScorer(CrossValidatingScorer):
         n_changed = len(subsets.blocks.columns) / len(subsets) * self._mean_block_width
         return n_changed * self._family.cost(n_train, n_test, width, size, True)
 
-    def _score_piece(
-        self, piece: Candidates, folds: Sequence[int], cost: float
-    ) -> list[FoldScores]:
+    def _on_folds(
+        self, work: Callable[[tuple[int, Fold | None]], _Result], folds: Sequence[int], cost: float
+    ) -> list[_Result]:
+        """On threads if `cost`, which is that of one fold, repays them."""
         if folds[-1] not in self._models:
             cost += _SETUP_COST * len(self.splits[0][0]) * self.task.X.shape[1]
-        # A scorer in Python holds the interpreter's lock, and need not be safe on threads.
-        is_threaded = len(folds) > 1 and cost > _THREAD_COST and self._metric.is_compiled
-        mapper = self._map if is_threaded else map
-        work = partial(self._score_fold, piece)
-        by_fold: list[FoldScores] = []
+        mapper = self.mapper if len(folds) > 1 and cost > _THREAD_COST else map
+        by_fold: list[_Result] = []
         for ahead in slices(len(folds), _FOLDS_AHEAD):
             # Steps are fitted in this thread, since scikit-learn's warning filters are global.
             jobs = ((k, self._encoded_ahead(k)) for k in folds[ahead])

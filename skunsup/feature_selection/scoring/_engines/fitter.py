@@ -60,7 +60,7 @@ class Fitter:
         return Fitted(model, train, test)
 
     def fit_and_score(self, subset: np.ndarray) -> tuple[float, Fitted]:
-        with self._without_repeated_checks():
+        with self.without_repeated_checks():
             fitted = self.fit(subset)
             model, _, test = fitted
             score = self._by_batch_metric(model, test)
@@ -84,7 +84,7 @@ class Fitter:
             return self._metric.of_values(predicted, self._truth)[0]
 
     @contextmanager
-    def _without_repeated_checks(self) -> Iterator[None]:
+    def without_repeated_checks(self) -> Iterator[None]:
         """Once a fit has passed scikit-learn's checks, some need no repeating."""
         with config_context(**(self._shortcuts if self._has_succeeded else {})):
             yield

@@ -1,12 +1,13 @@
 """One fold's family, addressed by the columns of X."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.utils import get_tags
 
+from skunsup._core.aliases import Estimator
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.threads import Mapper
 from skunsup.feature_selection._task.blocks import Blocks, Candidates, Step, totals
@@ -26,7 +27,14 @@ from skunsup.feature_selection.scoring._family import (
     Rows,
     StepPredictor,
 )
-from skunsup.feature_selection.scoring._metrics.metric import Metric, Respond, as_estimator_gives
+from skunsup.feature_selection.scoring._linalg.ranks import Ranks
+from skunsup.feature_selection.scoring._metrics.criterion import CriterionMetric
+from skunsup.feature_selection.scoring._metrics.metric import (
+    Metric,
+    Respond,
+    as_estimator_gives,
+    response_width,
+)
 from skunsup.feature_selection.scoring._on_demand import FoldColumns, OnDemandFamily
 
 # Fewer subsets of a step at a time would not use the matrix products well.
@@ -61,7 +69,8 @@ class _Call(NamedTuple):
 class FoldModel:
     """Raises Unsupported if the family cannot serve the fold.
 
-    With `may_overwrite`, the fold is not shared and its arrays go to the family as they are.
+    With `may_overwrite`, the fold is not shared and its arrays go to the family as they are. `make`
+    is called in place of the family's constructor.
     """
 
     def __init__(
@@ -72,6 +81,7 @@ class FoldModel:
         fold: Fold,
         may_overwrite: bool,
         mapper: Mapper = map,
+        make: Callable[[Estimator, Rows], Family] | None = None,
     ) -> None:
         task = folds.task
         model = folds.stages.model.estimator
@@ -91,7 +101,9 @@ class FoldModel:
             self.family = kind(model, rows)
         else:
             rows = _rows(kind, folds, index, is_served, may_overwrite, fold)
-            self.family = kind(model, rows)
+            self.family = (make or kind)(model, rows)
+            self._reload = rows.reload
+        self._ranks: Ranks | None = None
         self._too_few = f"{type(model).__name__} needs at least {self.family.min_columns} columns."
         self._truth = truth_of(fold, task)
         self._width = len(rows.classes) or len(self._truth.y)
@@ -127,13 +139,33 @@ class FoldModel:
 
     def predictions(self, subset: np.ndarray, response: Response) -> np.ndarray | None:
         """What the estimator's method would give for the test rows; None if it must be fitted."""
-        masks = subset[None]
-        obstacles = [is_affected for _, is_affected in self._obstacles(masks, response)]
-        if self._are_refused(masks)[0] or np.any(obstacles):
-            return None
-        predict = partial(self.family.predict, self._model_masks(masks))
-        values, declined = self._checked(predict, 1, response)
-        return None if declined[0] else as_estimator_gives(values[0], response, self._truth)
+        (values,) = self.responses(subset[None], response)
+        return None if np.isnan(values).any() else as_estimator_gives(values, response, self._truth)
+
+    def responses(
+        self, subsets: Candidates, response: Response, mapper: Mapper = map
+    ) -> np.ndarray:
+        """By subset, output and test row, with NaN where the estimator must be fitted."""
+        width = response_width(response, self._truth.given, self._truth.classes)
+        out = np.empty((len(subsets), width, len(self._truth.weights)))
+        is_served = ~self._are_refused(subsets)
+        for _, is_affected in self._obstacles(subsets, response):
+            is_served &= ~is_affected
+        out[~is_served] = np.nan
+        served = np.flatnonzero(is_served)
+
+        def fill(call: _Call) -> None:
+            with np.errstate(all="ignore"):
+                values, declined = self._checked(call.predict, call.n_subsets, response)
+            rows = served[call.rows]
+            out[rows, width - values.shape[1] :] = values
+            if values.shape[1] < width:
+                out[rows, 0] = 1 - values[:, 0]
+            out[rows[declined]] = np.nan
+
+        if len(served):
+            list(mapper(fill, list(self._calls(subsets[served], response))))
+        return out
 
     def importances(self, subset: np.ndarray) -> np.ndarray:
         """Those of an `OnDemandFamily`, for each column of X. Zero for any that it does not get."""
@@ -168,14 +200,34 @@ class FoldModel:
     def _score_served(self, subsets: Candidates, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
         values = np.empty(len(subsets))
         declined = np.empty(len(subsets), dtype=bool)
-        if isinstance(subsets, Step):
-            calls = self._step_calls(subsets, metric.response)
-        else:
-            calls = self._mask_calls(subsets)
-        for rows, n_subsets, predict in calls:
+        ranks = self._ranks_of(subsets, metric) if isinstance(metric, CriterionMetric) else None
+        for rows, n_subsets, predict in self._calls(subsets, metric.response):
             respond = partial(self._checked, predict, n_subsets)
+            if isinstance(metric, CriterionMetric) and ranks is not None:
+                metric = metric.with_ranks(ranks[rows])
             values[rows], declined[rows] = metric.scores(n_subsets, respond, self._truth)
         return values, declined
+
+    def _ranks_of(self, subsets: Candidates, metric: CriterionMetric) -> np.ndarray:
+        if self._ranks is None:
+            self._ranks = Ranks(
+                metric.criterion.unit_columns(self._reload().train, self._truth.weights)
+            )
+        if isinstance(subsets, Step):
+            base, blocks = self._in_model_columns(subsets)
+            if blocks.widths.all():
+                return self._ranks.of_step(base, subsets.adding, blocks)
+        return self._ranks.of_masks(self._model_masks(np.asarray(subsets)))
+
+    def _calls(self, subsets: Candidates, response: Response | None) -> Iterator[_Call]:
+        if isinstance(subsets, Step):
+            return self._step_calls(subsets, response)
+        return self._mask_calls(subsets)
+
+    def _in_model_columns(self, step: Step) -> tuple[np.ndarray, Blocks]:
+        blocks = step.blocks if self._is_identity else self._blocks.joined(step.blocks)
+        base = (step.base if self._is_identity else step.base[self._sources]).nonzero()[0]
+        return base, blocks
 
     def _mask_calls(self, subsets: Candidates) -> Iterator[_Call]:
         for rows in slices(len(subsets), self._masks_per_call):
@@ -183,8 +235,7 @@ class FoldModel:
             yield _Call(rows, len(masks), partial(self.family.predict, masks))
 
     def _step_calls(self, step: Step, response: Response | None) -> Iterator[_Call]:
-        blocks = step.blocks if self._is_identity else self._blocks.joined(step.blocks)
-        base = (step.base if self._is_identity else step.base[self._sources]).nonzero()[0]
+        base, blocks = self._in_model_columns(step)
         predictor = self.family.step(base, step.adding, len(step)) if len(blocks.columns) else None
         if predictor is None:
             yield from self._mask_calls(step)

@@ -31,10 +31,12 @@ from skunsup.feature_selection.scoring._engines.refit_jobs import (
     JobOptions,
     Outcome,
     Work,
+    predict_job,
     probe_job,
     score_job,
     task_job,
 )
+from skunsup.feature_selection.scoring._family import Response
 from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, HeldOut
 
 # A job is long enough to repay its dispatch, and short enough for limits and checkpoints.
@@ -120,6 +122,20 @@ class RefitScorer(CrossValidatingScorer):
                     if probe is not None:
                         self.findings.add(probe, np.asarray(piece), fold, outcome.findings)
                 yield np.column_stack([outcome.scores for outcome in by_fold])
+
+    def predict_folds(
+        self, subsets: Candidates, response: Response, folds: Sequence[int]
+    ) -> np.ndarray:
+        """By subset, output and fold, for folds of one test row. NaN where a fit has failed."""
+        run = self._run if len(folds) > 1 else self._run_here
+        by_fold = []
+        with closing(run(predict_job, ((subsets, fold, response) for fold in folds))) as outcomes:
+            for outcome in outcomes:
+                self.n_refits += outcome.n_fits
+                self.seconds += outcome.seconds / self._n_workers
+                self.first_failure = self.first_failure or outcome.failure
+                by_fold.append(outcome.scores)
+        return np.stack(by_fold, axis=2)
 
     def held_out_predictions(self, subset: np.ndarray, method: str = "predict") -> HeldOut:
         check_method(method, self.task.estimator)

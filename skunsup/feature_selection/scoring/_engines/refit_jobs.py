@@ -15,8 +15,15 @@ from skunsup.feature_selection._task.encoding import NotColumnwise
 from skunsup.feature_selection._task.errors import error_text, is_parameter_error
 from skunsup.feature_selection._task.folds import Folds
 from skunsup.feature_selection.scoring._engines.fitter import Fitter, whole_folds
-from skunsup.feature_selection.scoring._engines.inspection import Finding, ImportanceProbe, Probe
-from skunsup.feature_selection.scoring._metrics.recognition import batch_metric
+from skunsup.feature_selection.scoring._engines.inspection import (
+    Finding,
+    ImportanceProbe,
+    PredictionProbe,
+    Probe,
+)
+from skunsup.feature_selection.scoring._family import Response
+from skunsup.feature_selection.scoring._metrics.metric import response_width
+from skunsup.feature_selection.scoring._metrics.recognition import batch_metric, method_of
 
 
 class Failure(NamedTuple):
@@ -27,6 +34,7 @@ class Failure(NamedTuple):
 class Outcome(NamedTuple):
     """Of one job, which is a few subsets on one fold."""
 
+    # By subset. From `predict_job` they are predictions, by subset and output.
     scores: np.ndarray
     n_fits: int
     seconds: float
@@ -101,8 +109,47 @@ class JobOptions(NamedTuple):
 def score_job(
     work: Work, options: JobOptions, subsets: Candidates, fold: int, probe: Probe | None
 ) -> Outcome:
+    def measure(fitter: Fitter, subset: np.ndarray) -> tuple[float, Finding]:
+        score, fitted = fitter.fit_and_score(subset)
+        finding = None
+        # The score stands. Whoever needs this finding meets the error in `probe_job`.
+        with suppress(Exception):
+            finding = probe(fitter, fitted, subset) if probe else None
+        return score, finding
+
+    return _fit_each(work, options, subsets, fold, measure, shape=())
+
+
+def predict_job(
+    work: Work, options: JobOptions, subsets: Candidates, fold: int, response: Response
+) -> Outcome:
+    """For a fold with one test row. Labels become positions among the classes."""
+    task = _at_hand(work).staged.task
+    assert task.y is not None
+    probe = PredictionProbe(method_of(response))
+
+    def measure(fitter: Fitter, subset: np.ndarray) -> tuple[np.ndarray, Finding]:
+        with fitter.without_repeated_checks():
+            predicted = probe(fitter, fitter.fit(subset), subset).ravel()
+        if response == "labels":
+            return np.searchsorted(np.asarray(task.classes), predicted), None
+        return predicted, None
+
+    width = response_width(response, task.y, task.classes)
+    return _fit_each(work, options, subsets, fold, measure, shape=(width,))
+
+
+def _fit_each(
+    work: Work,
+    options: JobOptions,
+    subsets: Candidates,
+    fold: int,
+    measure: Callable[[Fitter, np.ndarray], tuple[float | np.ndarray, Finding]],
+    shape: tuple[int, ...],
+) -> Outcome:
+    """`measure` fits a subset, and gives a value of that `shape` with a finding."""
     fitters = _fitters_for(work, options, fold)
-    scores = np.full(len(subsets), np.nan)
+    scores = np.full((len(subsets), *shape), np.nan)
     findings: list[Finding] = [None] * len(subsets)
     n_fits = 0
     failure = None
@@ -113,16 +160,11 @@ def score_job(
             if message is None:
                 n_fits += 1
                 try:
-                    fitter = fitters.for_subset(subset)
-                    scores[row], fitted = fitter.fit_and_score(subset)
+                    scores[row], findings[row] = measure(fitters.for_subset(subset), subset)
                 except Exception as error:
                     if is_parameter_error(error):
                         raise
                     message = error_text(error)
-                else:
-                    # The score stands. Whoever needs this finding meets the error in `probe_job`.
-                    with suppress(Exception):
-                        findings[row] = probe(fitter, fitted, subset) if probe else None
             if failure is None and message is not None:
                 failure = Failure(subset, message)
     return Outcome(scores, n_fits, time.perf_counter() - started, failure, findings)

@@ -32,7 +32,7 @@ def error_from_predictions(scorer: Scorer, metric: BatchMetric, subset: np.ndarr
         with np.errstate(all="ignore"):
             return metric.of_values(values.take(kept, axis=2), truth)[0]
 
-    return _jackknife(score, len(rows))
+    return jackknife(score, len(rows))
 
 
 def error_from_fit(task: Task, subset: np.ndarray) -> float:
@@ -50,10 +50,10 @@ def error_from_fit(task: Task, subset: np.ndarray) -> float:
         except ValueError:
             return np.nan  # The group has held all the rows of a class.
 
-    return _jackknife(score, n_rows)
+    return jackknife(score, n_rows)
 
 
-def _jackknife(score: Callable[[np.ndarray], float], n_rows: int) -> float:
+def jackknife(score: Callable[[np.ndarray], float], n_rows: int) -> float:
     """`score` takes positions among the rows. Zero if fewer than two groups give a number."""
     n_groups = min(_N_GROUPS, n_rows)
     if n_groups < 2:

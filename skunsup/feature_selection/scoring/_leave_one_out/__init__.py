@@ -1,0 +1,1 @@
+"""Leave-one-out: closed forms for its predictions, and metrics on all of them together."""
