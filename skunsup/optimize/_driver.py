@@ -153,6 +153,8 @@ class Driver:
             # A search still outside the space keeps one evaluation in hand for a legal point.
             reserve = may_be_illegal and self.best_point is None
             values, n_new = self._values_of(batch, limit - reserve, may_be_illegal, shortlist)
+            if not run._optimizer._repeats_points and batch is not run.initial_points:
+                self._forget_latest(n_new)
             if isinstance(batch, Flips):
                 n_steps += 1
                 self._note_if_cut(batch, n_steps)
@@ -173,6 +175,10 @@ class Driver:
             self.answer, value = run._answer
             if value > -math.inf:
                 self.best_point, self.best_value = self.answer, value
+
+    def _forget_latest(self, n_points: int) -> None:
+        for _ in range(min(n_points, len(self._cache))):
+            self._cache.popitem()
 
     def _note_if_cut(self, step: Flips, number: int) -> None:
         if self.message:

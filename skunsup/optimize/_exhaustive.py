@@ -9,7 +9,8 @@ from skunsup.optimize._space import Space
 class ExhaustiveSearch(Optimizer):
     """Evaluate every point of a finite space.
 
-    A space larger than `max_evaluations`, by default a million, is refused at once.
+    A space larger than `max_evaluations`, by default 2**20 or about a million, is
+    refused at once.
 
     Examples
     --------
@@ -19,6 +20,7 @@ class ExhaustiveSearch(Optimizer):
     """
 
     _is_systematic = True
+    _repeats_points = False
 
     def check(self, run: Run) -> None:
         """Raise unless the space can be listed within the budget."""
@@ -40,4 +42,4 @@ class ExhaustiveSearch(Optimizer):
             yield batch
 
     def _default_budget(self, space: Space, effort: float = 1.0) -> int:
-        return 1_000_000
+        return 2**20

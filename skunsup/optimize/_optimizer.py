@@ -40,6 +40,8 @@ class Optimizer(BaseEstimator, ABC):
     _leaves_space = False
     # Whether it visits subsets size by size, so that its best of each size is a serious answer.
     _is_systematic = False
+    # Whether it may propose a point again, other than one of its initial points.
+    _repeats_points = True
 
     def start(
         self,
