@@ -25,19 +25,25 @@ def cautions(
             "A search inside a fold could score no subset, so the sizes were not compared. "
             f"The first cause: {nested.failure}"
         )
-    n_failed = len(history.failed_rows())
+    n_failed = search.recorder.n_failed
     if n_failed:
         yield FitFailedWarning(
-            f"{n_failed} of {len(history.values)} subsets have no score and rank last. "
+            f"{n_failed} of {search.recorder.n_subsets} subsets have no score and rank last. "
             f"{_about_unfit_steps(search)}The first cause: {engine.first_failure}"
         )
     if search.cut_step is not None or search.was_cut_short:
         yield ConvergenceWarning(_about_budget(search))
     if search.n_untried:
         yield ConvergenceWarning(
-            f"The exhaustive search was cut by max_time: it scored {len(history.values):,} subsets "
-            f"and left {search.n_untried:,}, taking the columns in the order of "
-            f"{search.guide.description}."
+            f"The exhaustive search was cut by max_time: it scored {search.recorder.n_subsets:,} "
+            f"subsets and left {search.n_untried:,}, taking the columns in the order of "
+            f"{search.guide.description}. The answer is not proven to be the best."
+        )
+    if search.n_unproven_nodes is not None:
+        yield ConvergenceWarning(
+            f"Branch and bound was stopped by its limit after {search.n_unproven_nodes:,} nodes, "
+            "so the answer is not proven to be the best. Raise max_evaluations or max_time, or "
+            "narrow n_features_to_select."
         )
     n_arbitrary = search.n_arbitrary_choices(history.item_masks([row])[0])
     if n_arbitrary:

@@ -14,6 +14,11 @@ from skunsup.optimize import Batch, Flips, subset_sizes
 
 # Masks are unpacked this many at a time, since all of a wide search's would not fit in memory.
 _ROWS_PER_PIECE = 1024
+# An exhaustive search of more subsets than this keeps only so many of the best of each size.
+_MAX_LISTED_ROWS = 2**16
+_KEPT_PER_SIZE = 100
+# Such a history is thinned whenever it has grown by so many scores.
+_CELLS_BETWEEN_THINNINGS = 2**18
 
 
 class History(NamedTuple):
@@ -104,12 +109,23 @@ class Recorder:
     """Collects the history while a search runs, and follows its best score.
 
     If `row_error` is given, it gives the best subset's standard error in place of the scorer.
+    `n_listed` is the number of subsets that an exhaustive search will list.
+
+    Attributes
+    ----------
+    n_subsets, n_failed : int
+        How many have been scored, and how many of those have no score, kept or not.
     """
 
-    def __init__(self, items: Items, row_error: Callable[[np.ndarray], float] | None) -> None:
+    def __init__(
+        self, items: Items, row_error: Callable[[np.ndarray], float] | None, n_listed: int = 0
+    ) -> None:
         self.best_value = -np.inf
         self.best_size = 0
         self.n_subsets = 0
+        self.n_failed = 0
+        self._is_thinned = n_listed > _MAX_LISTED_ROWS
+        self._n_new_cells = 0
         self._items = items
         self._pieces: list[dict[str, np.ndarray]] = []
         self._n_bases = 0
@@ -152,6 +168,10 @@ class Recorder:
         )
         self._n_bases += len(bases)
         self.n_subsets += n
+        self.n_failed += int((np.isnan(scores.values) & ~self._pieces[-1]["dropped"]).sum())
+        self._n_new_cells += n + self._pieces[-1]["by_fold"].size
+        if self._n_new_cells > _CELLS_BETWEEN_THINNINGS:
+            self.thin()
 
         best = np.fmax(scores.values, -np.inf).argmax()
         if scores.values[best] > self.best_value:
@@ -160,9 +180,23 @@ class Recorder:
             self._best_without_error = subsets[best].copy()
             self.best_size = sizes[best]
 
+    def thin(self) -> None:
+        """In a long exhaustive search, whose rows are whole masks, keep the best of each size."""
+        self._n_new_cells = 0
+        if not self._is_thinned:
+            return
+        columns = self._joined()
+        order = np.lexsort((-rounded(columns["values"]), columns["sizes"]))
+        sizes = columns["sizes"][order]
+        places = np.arange(len(order)) - np.searchsorted(sizes, sizes)
+        kept = np.sort(order[places < _KEPT_PER_SIZE])
+        piece = {name: column[kept] for name, column in columns.items()}
+        self._pieces = [piece | {"base": np.arange(len(kept))}]
+        self._n_bases = len(kept)
+
     def prefer(self, subset: np.ndarray) -> None:
         """Let a mask over items, which has been scored, win against those of equal score."""
-        stop = self.n_subsets
+        stop = sum(len(piece["values"]) for piece in self._pieces)
         for piece in reversed(self._pieces):
             start = stop - len(piece["values"])
             rows = _rows_of(subset, piece)
@@ -172,15 +206,18 @@ class Recorder:
             stop = start
 
     def history(self) -> History:
-        columns = {
-            name: np.concatenate([piece[name] for piece in self._pieces])
-            for name in self._pieces[0]
-        }
+        columns = self._joined()
         if self._row_error is not None:
             is_best = rounded(columns["values"]) == rounded(np.array(self.best_value))
             columns["standard_errors"][is_best] = self.best_standard_error
         preferred = np.array(self._preferred, dtype=int)
         return History(**columns, item_of_column=self._items.of_column, preferred=preferred)
+
+    def _joined(self) -> dict[str, np.ndarray]:
+        return {
+            name: np.concatenate([piece[name] for piece in self._pieces])
+            for name in self._pieces[0]
+        }
 
 
 def _rows_of(subset: np.ndarray, piece: dict[str, np.ndarray]) -> np.ndarray:

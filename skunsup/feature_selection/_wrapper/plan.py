@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
+from skunsup.feature_selection._wrapper.branch_and_bound import beats_listing
 from skunsup.feature_selection._wrapper.shortlist import AUTO_SIZE, ShortlistSize
+from skunsup.feature_selection.scoring import LeastSquaresProblem
 from skunsup.optimize import (
     MIMIC,
     BackwardSearch,
@@ -35,7 +37,8 @@ _USUAL_STEPS = 10
 class Plan:
     """Raises if the optimizer's parameters are wrong, or do not go with a shortlist.
 
-    `start` is a mask over items, from which a greedy search goes on.
+    `start` is a mask over items, from which a greedy search goes on. `problem` lets an exhaustive
+    search use branch and bound.
 
     Attributes
     ----------
@@ -43,6 +46,10 @@ class Plan:
         The most subsets to score.
     tol : float or None
         A greedy optimizer's.
+    bounded_problem : LeastSquaresProblem or None
+        `problem`, if it is searched by branch and bound.
+    max_nodes : float or None
+        The limit of that search; None for its default.
     """
 
     def __init__(
@@ -54,6 +61,7 @@ class Plan:
         max_evaluations: int | None = None,
         max_time: float | None = None,
         start: np.ndarray | None = None,
+        problem: LeastSquaresProblem | None = None,
     ) -> None:
         self.shortlist = shortlist
         self.is_greedy = isinstance(optimizer, ForwardSearch | BackwardSearch)
@@ -68,6 +76,16 @@ class Plan:
         self._rng = rng
         effort = _EFFORT if shortlist is None else _EFFORT / _GUIDED_SAVING
         budget = max_evaluations or usual_budget(optimizer, space, effort)
+        self.bounded_problem = None
+        self.max_nodes = max_evaluations or (None if max_time is None else math.inf)
+        if (
+            self.is_exhaustive
+            and problem
+            and (beats_listing(problem) or space.size > (budget or 0))
+        ):
+            self.bounded_problem = problem
+            # The optimizer's own run is not followed, and must not refuse the space.
+            budget = max(space.size, 1)
         starts = None if start is None else start[None]
         self.run = optimizer.start(space, rng, max_evaluations=budget, initial_points=starts)
         self.limit = evaluation_limit(self.run, max_evaluations, max_time)

@@ -7,6 +7,7 @@ from contextlib import closing
 import numpy as np
 
 from skunsup.feature_selection._items import Items
+from skunsup.feature_selection._wrapper.branch_and_bound import BranchAndBound
 from skunsup.feature_selection._wrapper.guide import Guide
 from skunsup.feature_selection._wrapper.history import History, Recorder
 from skunsup.feature_selection._wrapper.plan import Plan
@@ -16,7 +17,7 @@ from skunsup.feature_selection._wrapper.size_rule import SizeRule
 from skunsup.feature_selection._wrapper.surrogate import Surrogate
 from skunsup.feature_selection._wrapper.tie_breaker import TieBreaker, contested_places, is_blind
 from skunsup.feature_selection._wrapper.ties import TieLeveller, rounded
-from skunsup.feature_selection.scoring import Scorer
+from skunsup.feature_selection.scoring import LeastSquaresProblem, Scorer
 from skunsup.optimize import (
     BackwardSearch,
     Batch,
@@ -45,6 +46,8 @@ class SubsetSearch:
         The greedy step that the budget did not cover.
     n_untried : int
         The subsets that an exhaustive search had no time for.
+    n_unproven_nodes : int or None
+        The nodes after which a limit has stopped branch and bound.
     n_unfit_steps : int
         The forward steps in which no subset could be fitted, so that the guide chose.
     """
@@ -64,9 +67,11 @@ class SubsetSearch:
         verbose: int = 0,
         on_progress: Callable[[int], None] = lambda n_subsets: None,
     ) -> None:
-        self.recorder = Recorder(items, row_error if size_rule.favours_small else None)
+        n_listed = size_rule.space.size if plan.is_exhaustive else 0
+        self.recorder = Recorder(items, row_error if size_rule.favours_small else None, n_listed)
         self.cut_step: CutStep | None = None
         self.n_untried = 0
+        self.n_unproven_nodes: int | None = None
         self.n_unfit_steps = 0
         self.guide = guide
         self._items = items
@@ -109,8 +114,12 @@ class SubsetSearch:
                 self._drive_greedily(plan.run)
                 self.cut_step = driver.cut_step
                 return
+            if plan.bounded_problem is not None:
+                self._branch_and_bound(plan.bounded_problem)
+                return
             if plan.is_exhaustive:
                 driver.drive(plan.run, plan.limit)
+                self.recorder.thin()
                 self.n_untried = int(space.size - driver.n_evaluations)
             else:
                 self._drive_stochastically()
@@ -133,6 +142,14 @@ class SubsetSearch:
             standard_error=lambda: self.recorder.best_standard_error,
             shortlist=self._score_step,
         )
+
+    def _branch_and_bound(self, problem: LeastSquaresProblem) -> None:
+        bounded = BranchAndBound(problem, self._items, self._size_rule.space, self._plan.max_nodes)
+        masks = bounded.search(self._driver.is_out_of_time, self._driver.show)
+        # Once the time is over, the driver takes only the first piece of a batch.
+        for mask in masks:
+            self._driver.evaluate(mask[None])
+        self.n_unproven_nodes = None if bounded.is_proven else bounded.n_nodes
 
     def _drive_stochastically(self) -> None:
         run = self._plan.run

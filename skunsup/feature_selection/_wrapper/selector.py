@@ -35,9 +35,15 @@ from skunsup.feature_selection._wrapper.plan import Plan
 from skunsup.feature_selection._wrapper.ranking import ranks
 from skunsup.feature_selection._wrapper.shortlist import ShortlistSize
 from skunsup.feature_selection._wrapper.size_rule import OneStandardErrorRule, SizeRule
-from skunsup.feature_selection.scoring import Engine, EngineChoice, check_engine_choice
+from skunsup.feature_selection.scoring import (
+    Engine,
+    EngineChoice,
+    LeastSquaresProblem,
+    check_engine_choice,
+)
 from skunsup.optimize import (
     BackwardSearch,
+    ExhaustiveSearch,
     ForwardSearch,
     Optimizer,
     as_optimizer,
@@ -57,7 +63,8 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
         the splitter's, are drawn from `random_state`.
     optimizer : str or Optimizer, default="forward"
         An instance, or one of "forward", "backward", "exhaustive", "hill_climbing",
-        "annealing", "tabu", "genetic" and "mimic".
+        "annealing", "tabu", "genetic" and "mimic". For LinearRegression under a criterion,
+        "exhaustive" uses branch and bound.
     n_features_to_select : int, float, (min, max), "auto" or "nested", default="auto"
         A number; a fraction, rounded down to at least one; or a range, in which the best score
         wins. "auto" is the smallest subset within one standard error of the best found. "nested"
@@ -65,10 +72,13 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
         searches never saw. Under both, all columns are a candidate. A group counts as one, and
         fixed features count.
     scoring : str or callable, optional
-        One metric, higher being better; by default the estimator's `score`.
+        One metric, higher being better; by default the estimator's `score`. Or "aic", "aicc" or
+        "bic" for a linear, logistic or generalized linear model: the score is then minus that
+        criterion of a fit to all the rows, and `cv` is not read.
     cv : int, splitter or iterable of splits, default=5
         Drawn once per fit. A number means stratified folds for a classifier, and folds that
-        keep groups together if `fit` gets `groups`.
+        keep groups together if `fit` gets `groups`. Under leave-one-out, a metric that one row
+        cannot give, such as R² or ROC AUC, is computed on the pooled predictions.
     feature_groups : list of lists, optional
         Columns, by name or position, that go in or out together. Others stand alone.
     fixed_features : list, optional
@@ -76,7 +86,7 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
     max_evaluations : int, optional
         Most subsets to score. With neither this nor `max_time`, a stochastic search gets 100
         for each column, within 1,000 to 10,000, and at least 5 for each. Under "nested" it holds
-        for each of the searches.
+        for each of the searches. For branch and bound it counts nodes.
     max_time : float, optional
         Seconds after which the search ends with the best so far.
     refit : bool, default=False
@@ -97,7 +107,8 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
         For a greedy search, how many columns a step changes, or what share of those that it
         could. With a shortlist that is no longer, the guide alone picks them.
     racing : bool, default=False
-        Score fold by fold, and drop subsets that can no longer plausibly win their batch.
+        Score fold by fold, and drop subsets that can no longer plausibly win their batch. It
+        has no effect where all folds are computed at once, or where there are none.
     checkpoint : str or path, optional
         A file that journals the scores, so that the same call resumes a broken run. With a
         checkpoint, ``random_state=None`` means 0.
@@ -234,13 +245,17 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
         names = tables.column_names(X)
         items = Items(task.X.shape[1], names, self.feature_groups, self.fixed_features)
         size_rule = self._size_rule(items, n_samples=task.X.shape[0])
-        # This checks the optimizer's settings, also where "nested" will replace the plan.
-        plan = self._plan(size_rule, rng)
+        optimizer = self._optimizer()
         folds = NestedFolds(task) if self._is_nested() else None
         if folds is not None:
             task = folds.task
 
         with Engine(task, self.engine, self.n_jobs, self.checkpoint) as engine:
+            problem = (
+                engine.least_squares_problem() if isinstance(optimizer, ExhaustiveSearch) else None
+            )
+            # This checks the optimizer's settings, also where "nested" will replace the plan.
+            plan = self._plan(size_rule, rng, problem)
             nested = None
             if folds is not None:
                 fold_search = self._fold_search(items, engine, rng)
@@ -264,14 +279,14 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
                     history = search.recorder.history()
                     row = search.chosen_row(history, any_size=True)
                     if row is not None:
-                        self._keep_answer(X, history, row, engine)
+                        self._keep_answer(X, history, row, engine, search.recorder.n_subsets)
                 raise
             history = search.recorder.history()
 
         row = search.chosen_row(history)
         if row is None:
             engine.raise_error_of(history.supports(history.failed_rows()[:1])[0])
-        self._keep_answer(X, history, row, engine)
+        self._keep_answer(X, history, row, engine, search.recorder.n_subsets)
         if nested is not None:
             self._keep_held_out_scores(nested)
             if nested.verdict:
@@ -336,11 +351,12 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
         The columns are "features" (a tuple of positions), "feature_names" (if X had names),
         "n_features", "mean_test_score", "std_test_score", "split0_test_score" and so on, and
         "dropped" (by racing). A scorer without folds gives no splits, and its standard error as
-        "std_test_score".
+        "std_test_score". An exhaustive search of over 65,536 subsets keeps the best 100 of each
+        size.
         """
         check_is_fitted(self)
-        rows = np.arange(self.n_evaluations_)
-        return History.from_arrays(self._record).table(rows, self._names())
+        history = History.from_arrays(self._record)
+        return history.table(np.arange(len(history.values)), self._names())
 
     def _optimizer(self) -> Optimizer:
         optimizer = as_optimizer(self.optimizer)
@@ -361,9 +377,16 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
     def _is_nested(self) -> bool:
         return isinstance(self.n_features_to_select, str) and self.n_features_to_select == "nested"
 
-    def _plan(self, size_rule: SizeRule, rng: np.random.Generator) -> Plan:
+    def _plan(
+        self,
+        size_rule: SizeRule,
+        rng: np.random.Generator,
+        problem: LeastSquaresProblem | None = None,
+    ) -> Plan:
         limits = self.max_evaluations, self.max_time
-        return Plan(self._optimizer(), size_rule.space, rng, self.shortlist, *limits)
+        return Plan(
+            self._optimizer(), size_rule.space, rng, self.shortlist, *limits, problem=problem
+        )
 
     def _fold_search(self, items: Items, engine: Engine, rng: np.random.Generator) -> FoldSearch:
         return FoldSearch(
@@ -385,14 +408,16 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
         check_integer("shortlist", self.shortlist, 1, or_else=[None, "auto"])
         check_choice("racing", self.racing, [False, True])
 
-    def _keep_answer(self, X: Table, history: History, row: int, engine: Engine) -> None:
+    def _keep_answer(
+        self, X: Table, history: History, row: int, engine: Engine, n_scored: int
+    ) -> None:
         self._keep_input_and_engine(X, engine)
         self.__dict__.pop("cv_results_", None)
         # Plain arrays, so that a pickle names no private class.
         self._record = history._asdict()
         self._choose(history, row)
         self.best_by_size_ = history.best_by_size(self._names())
-        self.n_evaluations_ = len(history.values)
+        self.n_evaluations_ = n_scored
 
     def _keep_held_out_scores(self, nested: NestedSize) -> None:
         self.held_out_score_ = nested.held_out_score

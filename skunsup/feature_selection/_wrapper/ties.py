@@ -39,7 +39,9 @@ class TieLeveller:
         ):
             self._best_value = scores.values[best]
             self._best_evidence = evidence[best].copy()
-        is_tied = (np.abs(evidence - self._best_evidence) <= tolerance).all(axis=1)
-        evidence[is_tied] = self._best_evidence
-        scores.values[is_tied] = self._best_value
+        # Most rows differ in their mean already, and leave-one-out has very many folds.
+        near = np.flatnonzero(np.abs(scores.values - self._best_value) <= 2 * tolerance)
+        tied = near[(np.abs(evidence[near] - self._best_evidence) <= tolerance).all(axis=1)]
+        evidence[tied] = self._best_evidence
+        scores.values[tied] = self._best_value
         return scores
