@@ -33,7 +33,8 @@ MODELS = {
 # Columns used, steps forward and steps backward: cut down so that the peer takes under a minute.
 CLASSIFICATION = {"generated": (100, 10, 3), "spambase": (57, 10, 3), "isolet": (150, 4, 1)}
 REGRESSION = {"generated_regression": (100, 10, 3), "tecator": (100, 10, 5)}
-REFITTED = "LogisticRegression", "isolet", "backward"
+# selection_models.py has these.
+ELSEWHERE = "LogisticRegression", "isolet"
 
 
 def peer_at_its_best(model, X, y, size, direction):
@@ -69,19 +70,18 @@ def greedy(options):
             y = y[:, 0] if y.ndim > 1 else y
             for direction, size in [("forward", plan[1]), ("backward", plan[0] - plan[2])]:
                 label = f"{name} {data_name} {len(X)}x{X.shape[1]} {direction} to {size}"
-                is_refitted = (name, data_name, direction) == REFITTED
-                if options.only in label and is_refitted:
-                    row(label, "not timed: past 700 coefficients, every subset is refitted")
-                elif options.only in label:
+                if options.only in label and (name, data_name) != ELSEWHERE:
                     compare(label, model, X, y, size, direction)
 
 
-def compare(label, model, X, y, size, direction):
+def compare(label, model, X, y, size, direction, peer_model=None):
     selector = WrapperSelector(model, direction, n_features_to_select=size, engine="fast")
     selector.fit(X, y)
     megabytes = peak_megabytes(lambda: selector.fit(X, y))
     seconds, ours = timed(lambda: selector.fit(X, y))
-    peer_seconds, theirs, n_jobs = peer_at_its_best(model, X, y, size, direction)
+    peer_seconds, theirs, n_jobs = peer_at_its_best(
+        model if peer_model is None else peer_model, X, y, size, direction
+    )
     times = f"{seconds * 1e3:.1f} ms", f"{peer_seconds:.1f} s at n_jobs={n_jobs}"
     ratio = f"{peer_seconds / seconds:.0f}x"
     row(label, ratio, *times, f"{megabytes:.0f} MB", quality(model, X, y, ours, theirs))

@@ -35,6 +35,7 @@ from skunsup.feature_selection import (
     evaluate_selection,
 )
 from skunsup.feature_selection._task import likelihood
+from skunsup.feature_selection._wrapper import dropping_tree
 from skunsup.feature_selection.scoring import check_engine
 
 CRITERIA = {"aic": aic, "aicc": aicc, "bic": bic}
@@ -161,13 +162,21 @@ def test_both_engines_agree_and_any_step_is_counted():
     assert selector.best_score_ == pytest.approx(-expected)
 
 
-@pytest.mark.parametrize("optimizer", ["backward", "exhaustive"])
-def test_units_and_origin_change_nothing(optimizer):
+@pytest.mark.parametrize(
+    ("optimizer", "engine"), [("backward", "auto"), ("backward", "refit"), ("exhaustive", "auto")]
+)
+def test_units_and_origin_change_nothing(optimizer, engine):
     X, y = table()
-    selector = WrapperSelector(LinearRegression(), optimizer, scoring="bic")
+    selector = WrapperSelector(LinearRegression(), optimizer, scoring="bic", engine=engine)
     plain = selector.fit(X, y).cv_results_["mean_test_score"]
-    moved = selector.fit(X * [1e-4, 1, 1e4, 1] + [0, 1e4, 0, 0], y).cv_results_["mean_test_score"]
-    assert_allclose(moved, plain)
+    selector.fit(X * [1e-7, 1, 1e16, 1] + [0, 1e4, 1.7e18, 0], y)
+    assert_allclose(selector.cv_results_["mean_test_score"], plain)
+
+
+def test_weights_that_sum_to_one_are_refused():
+    X, y = table()
+    with pytest.raises(ValueError, match="these sum to 1"):
+        ForwardSelector(Ridge(), scoring="bic").fit(X, y, sample_weight=np.full(len(y), 1 / len(y)))
 
 
 @pytest.mark.parametrize("routing", [False, True])
@@ -195,6 +204,7 @@ def test_a_coefficient_for_every_row_never_wins():
     X, y = table(n_rows=30, n_columns=40)
     selector = ForwardSelector(LinearRegression(), scoring="aicc").fit(X, y)
     assert selector.best_by_size_[40]["mean_test_score"] == -np.inf
+    assert selector.n_refits_ == 0
     assert selector.support_.sum() < 28
 
 
@@ -214,6 +224,13 @@ def test_a_coefficient_for_every_row_never_wins():
 def test_what_has_no_likelihood_or_needs_folds_is_refused(selector, message):
     with pytest.raises(ValueError, match=message):
         selector.fit(*table("amounts"))
+
+
+def test_labels_may_be_a_column_of_text():
+    X, y = table("two")
+    selector = ForwardSelector(LogisticRegression(), scoring="aic")
+    expected = selector.fit(X, y).best_score_
+    assert selector.fit(X, pd.Series(np.where(y, "yes", "no"))).best_score_ == expected
 
 
 def test_two_targets_are_refused():
@@ -295,6 +312,27 @@ def test_a_limit_says_that_the_answer_is_not_proven(limit):
         selector.fit(*table(n_columns=25))
     assert len(selector.best_by_size_) == 25
     assert selector.support_[[0, 2]].all()
+
+
+def test_ctrl_c_keeps_the_best_subsets_so_far(monkeypatch):
+    def interrupted(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(dropping_tree, "walk", interrupted)
+    selector = WrapperSelector(
+        LinearRegression(), "exhaustive", n_features_to_select=2, scoring="bic"
+    )
+    with pytest.raises(KeyboardInterrupt):
+        selector.fit(*table(n_columns=25))
+    assert selector.get_support(indices=True).tolist() == [0, 2]
+
+
+def test_a_column_that_the_steps_drop_is_not_a_subset():
+    rng = np.random.default_rng(0)
+    X = rng.integers(3, size=(60, 3)) * [1, 0, 1]
+    model = make_pipeline(OneHotEncoder(drop="first", sparse_output=False), LinearRegression())
+    selector = WrapperSelector(model, "exhaustive", n_features_to_select=1, scoring="bic")
+    assert not selector.fit(X, rng.normal(size=60)).support_[1]
 
 
 def test_twenty_columns_are_listed_without_a_row_for_each_subset():

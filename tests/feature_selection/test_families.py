@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.exceptions import FitFailedWarning
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.linear_model import (
     ElasticNet,
     GammaRegressor,
@@ -181,6 +181,13 @@ def test_removing_a_column_that_rules_the_kernel(kernel):
     row = [7 in features for features in results["features"]].index(False)
     expected = cross_val_score(model, np.delete(X, 7, axis=1), y, cv=FOLDS).mean()
     assert results["mean_test_score"][row] == pytest.approx(expected, abs=SVM_TOLERANCE)
+
+
+def test_a_machine_that_needs_more_than_max_iter_is_refitted():
+    X, y = table(0, 2, n_columns=3)
+    selector = ForwardSelector(SVC(kernel="linear", max_iter=50), n_features_to_select=3, cv=2)
+    with pytest.warns(ConvergenceWarning):
+        assert selector.fit(X * [1, 1, 1e4], y).n_refits_ == 2
 
 
 def test_past_the_limit_no_matrix_of_rows_by_rows_is_held(monkeypatch):

@@ -28,6 +28,7 @@ from sklearn.preprocessing import (
 
 from skunsup.decomposition import LinearDiscriminantAnalysis as OwnLDA
 from skunsup.feature_selection import AutoSelector, ForwardSelector, evaluate_selection
+from skunsup.feature_selection._task import folds
 from skunsup.feature_selection.scoring import Blocks, Engine, Step, Task, check_engine
 from skunsup.feature_selection.scoring._checkpoint.fingerprint import fingerprint
 
@@ -126,6 +127,7 @@ def test_weights_reach_the_fits_and_the_pooled_metric(model):
     X, y = table()
     weights = np.random.default_rng(0).integers(4, size=len(y)) * 0.7
     assert_as_refitted(model, X, y, MSE, {"sample_weight": weights})
+    assert_as_refitted(model, X, y, MSE, {"sample_weight": weights + 1})
     selector = ForwardSelector(model, n_features_to_select=6, scoring=MSE, cv=LOO)
     predicted = cross_val_predict(model, X, y, cv=LOO, params={"sample_weight": weights})
     expected = -metrics.mean_squared_error(y, predicted, sample_weight=weights)
@@ -172,7 +174,11 @@ def test_a_mixed_table_with_a_category_of_one_row(model, drop):
     ("model", "n_classes", "cause"),
     [
         (Lasso(0.1, tol=1e-13), 0, "Lasso has no closed form"),
-        (make_pipeline(SimpleImputer(), Ridge()), 0, "what a SimpleImputer learns"),
+        (
+            make_pipeline(SimpleImputer(missing_values=-1), Ridge()),
+            0,
+            "what a SimpleImputer learns",
+        ),
         (make_pipeline(RobustScaler(), Ridge()), 0, "the scale of a RobustScaler"),
         (RidgeClassifier(class_weight="balanced"), 2, "class_weight='balanced' changes"),
     ],
@@ -268,3 +274,30 @@ def test_an_outer_leave_one_out_is_pooled_too():
 def test_the_models_own_error_is_raised_when_no_subset_fits():
     with pytest.raises(ValueError, match="n_neighbors"):
         ForwardSelector(KNeighborsRegressor(8), cv=LOO).fit(*table(n_rows=8, n_columns=3))
+
+
+def test_a_scaler_with_weights_of_its_own_has_no_closed_form():
+    X, y = table(n_rows=14)
+    model = make_pipeline(StandardScaler(), KNeighborsRegressor())
+    params = {"standardscaler__sample_weight": np.arange(14.0) + 1}
+    assert_as_refitted(model, X, y, MSE, params, reason="a scaler is fitted with weights")
+
+
+def test_the_folds_of_a_model_without_a_closed_form_are_kept_within_a_budget(monkeypatch):
+    monkeypatch.setattr(folds, "_MIN_CACHE_BYTES", 0)
+    X, y = table(2, n_rows=300, n_columns=20)
+    selector = ForwardSelector(LogisticRegression(), n_features_to_select=20, cv=LOO)
+    selector.fit(X[:30], y[:30])
+    tracemalloc.start()
+    selector.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100 * X.nbytes
+
+
+def test_only_the_subsets_with_gaps_need_an_imputer_for_each_row():
+    X, y = table(n_rows=12)
+    model = make_pipeline(SimpleImputer(), StandardScaler(), Ridge())
+    assert_as_refitted(model, X, y, MSE)
+    X[[2, 5], 4] = np.nan
+    assert_as_refitted(model, X, y, MSE, reason=f"{CLOSED}, but for")

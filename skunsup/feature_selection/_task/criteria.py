@@ -4,7 +4,7 @@ from typing import TypeGuard
 
 import numpy as np
 from sklearn import linear_model
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
@@ -17,9 +17,9 @@ from skunsup.feature_selection._task.tweedie import GENERALIZED_LINEAR, tweedie_
 CRITERIA = "aic", "aicc", "bic"
 _NORMAL = linear_model.LinearRegression, linear_model.Ridge, linear_model.ElasticNet
 # Columns of unit length have lost a dimension if a singular value is under this.
-_RANK_CUTOFF = 1e-10
-# Collinear columns still leave singular values far under this share of the largest.
-_EXACT_TOL = 1e-12
+RANK_CUTOFF = 1e-10
+# Fewer rows than this leave no degree of freedom beside an intercept and one column.
+_LEAST_TOTAL_WEIGHT = 3
 
 
 def is_criterion(scoring: object) -> TypeGuard[str]:
@@ -32,17 +32,19 @@ def final_model(estimator: Estimator) -> Estimator:
     return estimator
 
 
-def without_rank_cutoff(estimator: Estimator) -> Estimator:
-    """The estimator, or a clone that reaches the maximum of the likelihood in any units.
+def is_ordinary_least_squares(model: Estimator) -> bool:
+    return type(model) is linear_model.LinearRegression and not model.positive
 
-    LinearRegression drops singular values under its `tol`, which columns in different units have.
-    """
-    model = final_model(estimator)
-    if type(model) is not linear_model.LinearRegression or not hasattr(model, "tol"):
-        return estimator
-    exact = clone(estimator)
-    final_model(exact).set_params(tol=min(model.tol, _EXACT_TOL))
-    return exact
+
+def check_target(name: str, y: np.ndarray, weights: object) -> None:
+    if y.size > len(y):
+        raise ValueError(f"scoring={name!r} is for one target; y has {y.shape[1]}.")
+    total = len(y) if weights is None else np.asarray(weights).sum()
+    if total < min(_LEAST_TOTAL_WEIGHT, len(y)):
+        raise ValueError(
+            f"scoring={name!r} counts each row as often as its sample_weight says, and these sum "
+            f"to {total:.3g}. Scale weights that are only proportions to a mean of one."
+        )
 
 
 class Criterion:
@@ -50,6 +52,9 @@ class Criterion:
 
     The parameters are the rank of the model's columns with the intercept, once for each class but
     the first. As in statsmodels, a variance does not count.
+
+    LinearRegression drops the small singular values that columns in different units have. So its
+    fit is made here, from columns of unit length.
     """
 
     def __init__(self, name: str, estimator: Estimator) -> None:
@@ -78,8 +83,13 @@ class Criterion:
             X = estimator[:-1].transform(X) if len(estimator) > 1 else X
             estimator = estimator[-1]
         columns = self.unit_columns(as_floats(dense(X))[0], weights)
-        ranks = np.array([np.linalg.matrix_rank(columns, tol=_RANK_CUTOFF)])
+        left, values, _ = np.linalg.svd(columns, full_matrices=False)
+        basis = left[:, values > RANK_CUTOFF]
+        ranks = np.array([basis.shape[1]])
         with np.errstate(all="ignore"):
+            if is_ordinary_least_squares(estimator):
+                means = self._projected(y.ravel().astype(float), basis, weights)
+                return float(self.of_values(y.ravel(), means[None], weights, ranks)[0])
             if not is_classifier(estimator):
                 means = estimator.predict(X).reshape(1, -1).astype(float)
                 return float(self.of_values(y.ravel(), means, weights, ranks)[0])
@@ -116,6 +126,10 @@ class Criterion:
             likelihood.of_classes(probabilities, weights), ranks, n_parameters, weights
         )
 
+    def is_saturated(self, ranks: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """With a coefficient for every row any target is fitted exactly, which shows nothing."""
+        return ranks + self.has_intercept >= np.count_nonzero(weights)
+
     def penalties(self, n_parameters: np.ndarray, n_rows: float) -> np.ndarray:
         """What the criterion adds to minus twice the log-likelihood."""
         if self.name == "aic":
@@ -132,10 +146,14 @@ class Criterion:
         request.score.add_request(param="sample_weight", alias=True)
         return request
 
+    def _projected(self, y: np.ndarray, basis: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The weighted least-squares fit; anything for a row of no weight."""
+        mean = weights @ y / weights.sum() if self.has_intercept else 0.0
+        roots = np.sqrt(weights)
+        return mean + basis @ (roots * (y - mean) @ basis) / np.where(roots > 0, roots, 1.0)
+
     def _scores(
         self, fits: np.ndarray, ranks: np.ndarray, n_parameters: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
-        # With a coefficient for every row any target is fitted exactly, which shows nothing.
-        is_saturated = ranks + self.has_intercept >= np.count_nonzero(weights)
         penalties = self.penalties(n_parameters, weights.sum())
-        return np.where(is_saturated, -np.inf, 2 * fits - penalties)
+        return np.where(self.is_saturated(ranks, weights), -np.inf, 2 * fits - penalties)

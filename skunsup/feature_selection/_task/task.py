@@ -14,7 +14,7 @@ from skunsup._core.aliases import CV, Estimator, Params, Scoring, Table
 from skunsup._core.input import tables
 from skunsup._core.params import Seed, as_generator, draw_seed
 from skunsup._core.seeding import seeded
-from skunsup.feature_selection._task.criteria import is_criterion
+from skunsup.feature_selection._task.criteria import check_target, is_criterion
 from skunsup.feature_selection._task.inputs import checked_X, checked_y, fits_as_it_is
 from skunsup.feature_selection._task.routing import route, rows_of_params, scorer_for
 from skunsup.feature_selection._task.settings.flow import Flow
@@ -100,14 +100,14 @@ class Task:
             self.X = tables.as_table(X)
             self.exceeds_tags = True
         self.y = checked_y(y, self.X, estimator)
-        if is_criterion(scoring) and self.y is not None and self.y[0].size > 1:
-            raise ValueError(f"scoring={scoring!r} is for one target; y has {self.y[0].size}.")
         self.estimator = with_seeded_encoders(self.estimator_of_0_1, self.y, seed)
 
         routed = route(self.estimator, cv, scoring, params, self.X.shape[0])
         self.fit_params = routed.fit
         self.score_params = routed.score
         self.split_params = routed.split
+        if is_criterion(scoring) and self.y is not None:
+            check_target(scoring, self.y, routed.score.get("sample_weight"))
         self._cv = cv
         self._split_seed = draw_seed(rng)
         self.settings = Settings(Stage(self.estimator, self.fit_params), Flow(self.X, self.y))

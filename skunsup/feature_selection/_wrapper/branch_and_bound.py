@@ -32,6 +32,8 @@ class BranchAndBound:
 
     Attributes
     ----------
+    best_masks : ndarray of shape (n_legal_sizes, n_items)
+        The best so far, also when a search is interrupted.
     n_nodes : int
     is_proven : bool
         Whether the whole tree has been visited or cut.
@@ -48,6 +50,7 @@ class BranchAndBound:
         )
         self.n_nodes = 0
         self.is_proven = False
+        self.best_masks = np.empty((0, space.n), dtype=bool)
         self._problem = problem
         self._item_of_column = items.of_column[problem.sources]
         self._blocks = Blocks.from_labels(self._item_of_column, items.n_free)
@@ -55,14 +58,14 @@ class BranchAndBound:
         self._max_nodes = max_nodes or _DEFAULT_WORK // n_columns**3 + 1
         self._nodes_per_piece = math.ceil(_WORK_PER_PIECE / n_columns**3)
 
-    def search(self, is_out_of_time: Callable[[], bool], show: Callable[[str], None]) -> np.ndarray:
-        """The best mask that is found for each legal size."""
+    def search(self, is_out_of_time: Callable[[], bool], show: Callable[[str], None]) -> None:
         space = self._space
         sizes = np.arange(space.n + 1)
         is_legal = (space.min_size <= sizes) & (sizes <= space.max_size)
         order = self._forward_order()
         # The forward path stands wherever nothing is better, as where no subset has a score.
         best = tree.Best(np.where(is_legal, np.inf, -np.inf), np.argsort(order) < sizes[:, None])
+        self.best_masks = best.masks[space.min_size : space.max_size + 1]
         problem, path = self._planted(order, best)
         depth = 0
         while depth >= 0 and self.n_nodes < self._max_nodes and not is_out_of_time():
@@ -71,15 +74,15 @@ class BranchAndBound:
             self.n_nodes += n_made
             show(f"{self.n_nodes:,} nodes")
         self.is_proven = depth < 0
-        return best.masks[is_legal]
 
     def _planted(self, order: np.ndarray, best: tree.Best) -> tuple[tree.Problem, tree.Path]:
         table, y, _, prices, floor = self._problem
         n_items = len(order)
         fixed = np.flatnonzero(self._item_of_column < 0)
         columns = np.concatenate([fixed, self._blocks[order].columns])
+        has_empty_items = not (self._blocks.widths.all() or len(fixed))
         problem = tree.Problem(
-            self._blocks.widths, np.zeros(n_items, dtype=np.int64), prices, floor
+            self._blocks.widths, np.zeros(n_items, dtype=np.int64), prices, floor, has_empty_items
         )
         path = tree.empty_path(len(table), len(columns), n_items)
         path.matrices[0] = np.column_stack([table[:, columns], y])

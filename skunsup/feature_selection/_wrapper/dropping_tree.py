@@ -39,6 +39,8 @@ class Problem(NamedTuple):
     sure_ranks: np.ndarray
     prices: np.ndarray
     floor: float
+    # Whether a subset can be left with no column at all, on which the model cannot be fitted.
+    has_empty_items: bool
 
 
 class Best(NamedTuple):
@@ -199,7 +201,8 @@ def _note_leading(problem: Problem, path: Path, best: Best, depth: int) -> None:
             row -= 1
             error += path.matrices[depth, row, n_columns] ** 2
         value = max(error, problem.floor) * problem.prices[path.fixed_ranks[depth] + row]
-        if value < best.values[path.n_fixed[depth] + n_leading]:
+        may_be_empty = problem.has_empty_items and path.fixed_ranks[depth] + row == 0
+        if value < best.values[path.n_fixed[depth] + n_leading] and not may_be_empty:
             _keep(path, best, depth, np.arange(n_leading), value)
         end -= problem.widths[path.free[depth, n_leading - 1]]
 
@@ -298,7 +301,7 @@ def _is_settled(problem: Problem, path: Path, best: Best, depth: int) -> bool:
         summed += path.shares[depth, n_kept]
         error = max(path.errors_without[depth, n_kept], summed, problem.floor)
         if error * prices[n_kept] < best.values[n_fixed + n_kept]:
-            most_kept = n_kept
+            most_kept = np.int64(n_kept)
             break
     if most_kept == 0 or most_kept > MAX_TRIED:
         return most_kept == 0

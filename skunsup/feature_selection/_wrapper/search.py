@@ -145,10 +145,12 @@ class SubsetSearch:
 
     def _branch_and_bound(self, problem: LeastSquaresProblem) -> None:
         bounded = BranchAndBound(problem, self._items, self._size_rule.space, self._plan.max_nodes)
-        masks = bounded.search(self._driver.is_out_of_time, self._driver.show)
-        # Once the time is over, the driver takes only the first piece of a batch.
-        for mask in masks:
-            self._driver.evaluate(mask[None])
+        try:
+            bounded.search(self._driver.is_out_of_time, self._driver.show)
+        finally:
+            # Also after Ctrl-C. Once the time is over, the driver takes only one piece of a batch.
+            for mask in bounded.best_masks:
+                self._driver.evaluate(mask[None])
         self.n_unproven_nodes = None if bounded.is_proven else bounded.n_nodes
 
     def _drive_stochastically(self) -> None:

@@ -252,7 +252,7 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
 
         with Engine(task, self.engine, self.n_jobs, self.checkpoint) as engine:
             problem = (
-                engine.least_squares_problem() if isinstance(optimizer, ExhaustiveSearch) else None
+                engine.least_squares_problem() if type(optimizer) is ExhaustiveSearch else None
             )
             # This checks the optimizer's settings, also where "nested" will replace the plan.
             plan = self._plan(size_rule, rng, problem)

@@ -3,9 +3,8 @@
 import numpy as np
 
 from skunsup._core.execution.jit import inner_kernel, lean_kernel
+from skunsup.feature_selection._task.criteria import RANK_CUTOFF
 
-# A column of unit length depends on those before it if they leave less than this.
-_DEPENDENT = 1e-10
 # The square of a smaller entry would underflow.
 _NEGLIGIBLE = 1e-150
 # Subsets of up to so many columns are tried directly, which takes as long as one node.
@@ -35,7 +34,7 @@ def to_echelon(matrix: np.ndarray, reaches: np.ndarray, n_columns: int) -> float
                 upper[at] = cosine * above + sine * lower[at]
                 lower[at] = cosine * lower[at] - sine * above
         if rank < reaches[column]:
-            if abs(matrix[rank, column]) > _DEPENDENT:
+            if abs(matrix[rank, column]) > RANK_CUTOFF:
                 rank += 1
             else:
                 matrix[rank, column] = 0.0

@@ -11,7 +11,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 
-from skunsup.feature_selection._task.criteria import is_criterion, without_rank_cutoff
+from skunsup.feature_selection._task.criteria import is_criterion, is_ordinary_least_squares
 from skunsup.feature_selection._task.encoding import NotColumnwise
 from skunsup.feature_selection._task.folds import Folds
 from skunsup.feature_selection._task.leave_one_out import LeaveOneOutSplits
@@ -44,6 +44,8 @@ from skunsup.feature_selection.scoring._leave_one_out.scorers import PooledScore
 from skunsup.feature_selection.scoring._metrics.recognition import batch_metric, is_squared_error
 from skunsup.feature_selection.scoring._metrics.smooth import smooth_scoring
 from skunsup.feature_selection.scoring._models import FAMILIES, RANDOM_FAMILIES
+from skunsup.feature_selection.scoring._models.least_squares import LeastSquares
+from skunsup.feature_selection.scoring._models.unit_least_squares import UnitLeastSquares
 from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, Scorer
 
 EngineChoice: TypeAlias = str | type[Scorer] | type[Family]
@@ -80,8 +82,6 @@ class Engine:
         allows_random: bool = False,
         is_in_worker: bool = False,
     ) -> None:
-        if is_criterion(task.scoring):
-            task = task.with_estimator(without_rank_cutoff(task.estimator))
         self.task = task
         self._wanted = wanted
         self._n_jobs = n_jobs
@@ -120,9 +120,13 @@ class Engine:
             task.splits, LeaveOneOutSplits
         ):
             self._leave_one_out = LeaveOneOutChoice(self._source, self._own_folds, self._is_pooled)
-        # What gives the scores; that behind the checkpoint; and what a search is given.
-        self._direct = (self._leave_one_out and self._leave_one_out.scorer) or self._source
-        self._recorded = self.scorer = self._direct
+        left_out = None if self._leave_one_out is None else self._leave_one_out.scorer
+        # The scorers wrap each other in this order. `_source` fits or derives each fold, `_direct`
+        # may combine leave-one-out's folds, `_recorded` may keep a checkpoint, and `scorer` hides a
+        # lone fold that is not one of the user's.
+        self._direct = self._source if left_out is None else left_out
+        self._recorded = self._direct
+        self.scorer = self._direct
 
     def __enter__(self) -> Self:
         with ExitStack() as resources:
@@ -291,6 +295,9 @@ class Engine:
 
     def _use_family(self, stages: Stages, families: list[type[Family]]) -> None:
         family = family_for(stages, families)
+        is_ordinary = family is LeastSquares and is_ordinary_least_squares(stages.model.estimator)
+        if is_ordinary and is_criterion(self.task.scoring):
+            family = UnitLeastSquares
         is_exact = family not in RANDOM_FAMILIES
         folds = Folds(self.task.in_float64() if is_exact else self.task, stages)
         self._refit = RefitScorer(folds, self._n_jobs, self._is_in_worker)

@@ -268,7 +268,7 @@ class FastScorer(CrossValidatingScorer):
         for column, own in enumerate(by_fold):
             scores[:, column] = own.values
             declined[:, column] = own.declined
-        is_missing = declined | ~np.isfinite(scores)
+        is_missing = declined | self._are_undefined(scores)
         if is_missing.any():
             for column in np.flatnonzero(is_missing.any(axis=0)).tolist():
                 rows = self._rows_to_refit(by_fold[column])
@@ -277,9 +277,12 @@ class FastScorer(CrossValidatingScorer):
                     scores[rows, column] = np.concatenate(refitted)[:, 0]
         return scores
 
+    def _are_undefined(self, scores: np.ndarray) -> np.ndarray:
+        return np.isnan(scores) if self._metric.means_infinity else ~np.isfinite(scores)
+
     def _rows_to_refit(self, scores: FoldScores) -> np.ndarray:
         """Also takes note of their causes, and of a step's refusal."""
-        is_left = scores.declined | ~np.isfinite(scores.values)
+        is_left = scores.declined | self._are_undefined(scores.values)
         if scores.refused is not None:
             is_left &= ~scores.refused
         self._fallback.first_failure = self._fallback.first_failure or scores.first_refusal
@@ -312,15 +315,19 @@ class FastScorer(CrossValidatingScorer):
             return str(obstacle)
         if self._n_bytes < self._folds.cache_bytes * self._mean_block_width:
             self._models[index] = model
-            self._n_bytes += _array_bytes(model.family)
+            self._n_bytes += _array_bytes(model.family, set())
         return model
 
 
-def _array_bytes(holder: object) -> int:
+def _array_bytes(holder: object, seen: set[int]) -> int:
     """The size of the arrays that a family holds, directly or in objects of this package."""
+    if id(holder) in seen:
+        return 0
+    seen.add(id(holder))
     if isinstance(holder, np.ndarray):
         return holder.nbytes
-    if isinstance(holder, tuple):
-        return sum(map(_array_bytes, holder))
+    if isinstance(holder, tuple | list):
+        return sum(_array_bytes(part, seen) for part in holder)
     is_own = isinstance(holder, Family) or type(holder).__module__.startswith("skunsup.")
-    return sum(map(_array_bytes, getattr(holder, "__dict__", {}).values())) if is_own else 0
+    parts = getattr(holder, "__dict__", {}).values() if is_own else ()
+    return sum(_array_bytes(part, seen) for part in parts)

@@ -20,14 +20,14 @@ def is_pooled(task: Task) -> bool:
         return False
     if task.score_params.keys() - {"sample_weight"}:
         return False
-    # The weight of a lone row would cancel.
-    is_weighted = "sample_weight" in task.score_params
+    # The weight of a lone row cancels, as in cross_val_score, unless it is zero.
+    has_zero_weight = not np.all(np.asarray(task.score_params.get("sample_weight", 1.0)))
     metric = batch_metric(task, task.estimator)
     if metric is not None:
-        return is_weighted or not metric.has_row_form
+        return has_zero_weight or not metric.has_row_form
     assert task.y is not None
     needs_only_predictions = np.isfinite(_trial_score(task, task.y, task.y))
-    return bool(needs_only_predictions and (is_weighted or _fails_on_one_row(task)))
+    return bool(needs_only_predictions and (has_zero_weight or _fails_on_one_row(task)))
 
 
 def pooled_metric(task: Task) -> Metric:

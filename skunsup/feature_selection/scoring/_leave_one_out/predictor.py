@@ -20,7 +20,7 @@ from skunsup.feature_selection.scoring._family import Family, Response, Rows, Un
 from skunsup.feature_selection.scoring._leave_one_out.forms import CLOSED_FORMS
 from skunsup.feature_selection.scoring._leave_one_out.steps import (
     left_out_scales,
-    rows_alone_in_category,
+    odd_rows,
     scalings_of,
 )
 
@@ -41,8 +41,9 @@ class AllRowsModel:
         scalings = scalings_of(folds, fold)
         if forms[0].is_scale_free(model):
             scalings = []
-        # For some columns of X, the rows for which the steps of all the rows do not stand in.
-        self._odd_rows = rows_alone_in_category(folds, fold)
+        if scalings and any(step.params for step in stages.steps):
+            raise Unsupported("a scaler is fitted with weights")
+        self._odd_rows = odd_rows(folds, fold)
         self._n_features = task.X.shape[1]
         self._lone_rows = _alone_in_class(task)
 

@@ -117,10 +117,10 @@ class PooledScorer(LeftOutScorer):
                 values, has_failed = respond(response)
                 return Predictions(values.take(kept, axis=2), has_failed)
 
+            truth = truth_of_rows(self.task, kept)
             with np.errstate(all="ignore"):
-                return self._metric.scores(1, respond_for_kept, truth_of_rows(self.task, kept))[0][
-                    0
-                ]
+                (value,), _ = self._metric.scores(1, respond_for_kept, truth)
+            return value
 
         return jackknife(score, len(self._truth.weights))
 

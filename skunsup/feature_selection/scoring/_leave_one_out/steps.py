@@ -7,6 +7,7 @@ dummies unless a row is alone in its category, and for a scaler once each row's 
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn import preprocessing
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
@@ -14,6 +15,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
 from skunsup._core.aliases import Estimator
+from skunsup._core.input.columns import columns_of, is_missing
 from skunsup._core.input.numeric import dense
 from skunsup.feature_selection._task.columnwise import is_skipped
 from skunsup.feature_selection._task.composites import with_all_parts
@@ -89,11 +91,28 @@ def left_out_scales(table: np.ndarray, scalings: list[Scaling]) -> np.ndarray:
     return scales
 
 
-def rows_alone_in_category(folds: Folds, fold: Fold) -> dict[int, np.ndarray]:
-    """For each column of X that has some, the rows without which its dummies would be others."""
+def odd_rows(folds: Folds, fold: Fold) -> dict[int, np.ndarray]:
+    """For some columns of X, the rows for which the steps of all the rows do not stand in."""
     parts = [part for step in folds.stages.steps for part in with_all_parts(step.estimator)]
-    if not any(type(part) is preprocessing.OneHotEncoder for part in parts):
-        return {}
+    rows = {}
+    if any(type(part) is preprocessing.OneHotEncoder for part in parts):
+        rows = _rows_alone_in_category(fold)
+    if any(type(part) is SimpleImputer and not _fills_constant(part) for part in parts):
+        X = folds.task.X
+        if sparse.issparse(X) or any(getattr(part, "func", None) for part in parts):
+            raise Unsupported("what a SimpleImputer learns changes with each row")
+        for position, column in enumerate(columns_of(X)):
+            if is_missing(column.values).any():
+                rows[position] = np.arange(X.shape[0])
+    return rows
+
+
+def _fills_constant(imputer: SimpleImputer) -> bool:
+    return imputer.strategy == "constant" and not imputer.add_indicator
+
+
+def _rows_alone_in_category(fold: Fold) -> dict[int, np.ndarray]:
+    """For each column of X that has some, the rows without which its dummies would be others."""
     alone = {}
     for source in np.unique(fold.encoding.sources).tolist():
         block, _ = fold.columns_of(np.flatnonzero(fold.encoding.sources == source))
@@ -128,7 +147,10 @@ def _learns_nothing(step: Estimator) -> bool:
         is_listed = not isinstance(step.categories, str)
         return is_listed and step.min_frequency is None and step.max_categories is None
     if type(step) is SimpleImputer:
-        return step.strategy == "constant" and not step.add_indicator
+        # What it learns matters only to the columns with gaps, which are set apart.
+        return bool(
+            is_missing(columns_of([step.missing_values])[0].values)[0] or _fills_constant(step)
+        )
     stateless = (
         Pipeline,
         ColumnTransformer,

@@ -44,7 +44,9 @@ def scaled_products(train: np.ndarray, ridge: float) -> Products:
     squares = gram.diagonal().copy() if has_gram else np.einsum("ij,ij->j", train, train)
     scales = np.where(squares == 0, 0.0, 1 / np.sqrt(squares + ridge))
     if has_gram:
-        return Products(gram * scales * scales[:, None], nothing, scales, squares)
+        gram *= scales
+        gram *= scales[:, None]
+        return Products(gram, nothing, scales, squares)
     return Products(nothing, scaled_columns(train, scales), scales, squares)
 
 

@@ -22,6 +22,8 @@ _ROUNDING = 1e-13
 DEPENDENT = 1e-10
 # An entry of a null vector is zero below this. It is less accurate than a residual.
 _NULL_ENTRY = 1e-8
+# Removals from more columns than rows need a square matrix of axes. This one takes 128 MB.
+MAX_SIZE_TO_REMOVE_FROM = 4_000
 
 
 class Spectrum(NamedTuple):

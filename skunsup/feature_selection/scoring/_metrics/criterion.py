@@ -15,6 +15,7 @@ class CriterionMetric(Metric):
     """The test rows are the training rows. `ranks` are those of the batch that it is to score."""
 
     is_compiled = True
+    means_infinity = True
 
     def __init__(
         self, criterion: Criterion, is_classifier: bool, ranks: np.ndarray | None = None
@@ -39,4 +40,4 @@ class CriterionMetric(Metric):
             scores = self.criterion.of_classes(
                 of_truth, len(truth.classes), truth.weights, self._ranks
             )
-        return scores, declined
+        return scores, declined & ~self.criterion.is_saturated(self._ranks, truth.weights)

@@ -69,6 +69,8 @@ class Metric(ABC):
     response: Response | None = None
     # Whether it takes little time in Python for each model, and is safe on threads.
     is_compiled = False
+    # Whether an infinite score is its answer, and not a case for the real scorer.
+    means_infinity = False
 
     @abstractmethod
     def scores(

@@ -24,13 +24,17 @@ from skunsup.feature_selection.scoring._linalg.leverage import (
     fit_of,
 )
 from skunsup.feature_selection.scoring._linalg.outputs import as_array, on_rows
-from skunsup.feature_selection.scoring._linalg.span import Basis, Span, Spectrum, basis_of
+from skunsup.feature_selection.scoring._linalg.span import (
+    MAX_SIZE_TO_REMOVE_FROM,
+    Basis,
+    Span,
+    Spectrum,
+    basis_of,
+)
 from skunsup.feature_selection.scoring._models import parameters
 from skunsup.feature_selection.scoring._models.linear_design import linear_design
 from skunsup.feature_selection.scoring._models.responses import from_decisions
 
-# Removals from more columns than rows need a square matrix of axes. This one takes 128 MB.
-_MAX_SIZE_TO_REMOVE_FROM = 4_000
 # The bases of all the penalties are kept between the calls of a step, up to so many cells.
 _MAX_KEPT_CELLS = 2**23
 
@@ -86,7 +90,7 @@ class TunedRidge(Family):
         return self._respond(np.array(by_subset), response)
 
     def step(self, base: np.ndarray, adding: bool, n_subsets: int) -> StepPredictor | None:
-        if not adding and len(base) > _MAX_SIZE_TO_REMOVE_FROM:
+        if not adding and len(base) > MAX_SIZE_TO_REMOVE_FROM:
             return None
         spectrum = self._spectrum(base, for_removals=not adding)
         n_train = len(self._y)

@@ -136,7 +136,7 @@ class SupportVectors(Family):
         weights = np.ones(len(rows.y)) if weights is None else weights
         if not np.bincount(rows.y, weights).all():
             raise Unsupported("a class has no weight")
-        return machines.for_classes(rows.y, model.C * weights, float(model.tol))
+        return machines.for_classes(rows.y, model.C * weights, _effort(model, 1.0))
 
     def _for_values(self, model: Estimator, rows: Rows) -> machines.Machines:
         """In units of the target's spread, so that a gap means what it does for classes."""
@@ -147,7 +147,7 @@ class SupportVectors(Family):
         weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
         y = rows.y[:, 0] / unit
         return machines.for_regression(
-            y, model.C * weights / unit, model.epsilon / unit, model.tol / unit
+            y, model.C * weights / unit, model.epsilon / unit, _effort(model, unit)
         )
 
     def _gammas(self, subsets: Blocks) -> np.ndarray:
@@ -194,3 +194,8 @@ class SupportVectors(Family):
         return (
             Predictions(out, declined) if only_labels else from_decisions(out, response, declined)
         )
+
+
+def _effort(model: Estimator, unit: float) -> machines.Effort:
+    max_steps = float(model.max_iter) if model.max_iter > 0 else np.inf
+    return machines.Effort(float(model.tol) / unit, max_steps)

@@ -17,6 +17,14 @@ FINE_GAP = 1e-6
 _ERROR_PER_GAP = 8
 
 
+class Effort(NamedTuple):
+    """What the estimator itself would spend on a machine."""
+
+    # A fit that runs out of steps will do if it has reached this gap.
+    tol: float
+    max_steps: float
+
+
 class Machines(NamedTuple):
     """The rows of one machine after the other. A *slot* is a place among those."""
 
@@ -32,16 +40,15 @@ class Machines(NamedTuple):
     # For each training row, its slots and their machines.
     slots_of_row: np.ndarray
     machines_of_row: np.ndarray
-    # A fit that runs out of effort will do if it has reached this gap, at which a refit would end.
-    tolerated_gap: float
+    effort: Effort
 
 
-def for_regression(y: np.ndarray, costs: np.ndarray, epsilon: float, tol: float) -> Machines:
+def for_regression(y: np.ndarray, costs: np.ndarray, epsilon: float, effort: Effort) -> Machines:
     no_pairs = np.empty((0, 2), dtype=np.int64)
-    return _machines([np.arange(len(y))], y, -costs, costs, epsilon, no_pairs, tol)
+    return _machines([np.arange(len(y))], y, -costs, costs, epsilon, no_pairs, effort)
 
 
-def for_classes(codes: np.ndarray, costs: np.ndarray, tol: float) -> Machines:
+def for_classes(codes: np.ndarray, costs: np.ndarray, effort: Effort) -> Machines:
     pairs = np.array(list(combinations(range(codes.max() + 1), 2)))
     of_class = [np.flatnonzero(codes == code) for code in range(codes.max() + 1)]
     members = [np.concatenate([of_class[first], of_class[second]]) for first, second in pairs]
@@ -50,7 +57,7 @@ def for_classes(codes: np.ndarray, costs: np.ndarray, tol: float) -> Machines:
     far_bounds = signs * costs[rows]
     lower = np.minimum(far_bounds, 0.0)
     upper = np.maximum(far_bounds, 0.0)
-    return _machines(members, signs, lower, upper, 0.0, pairs, tol)
+    return _machines(members, signs, lower, upper, 0.0, pairs, effort)
 
 
 def _machines(
@@ -60,7 +67,7 @@ def _machines(
     upper: np.ndarray,
     epsilon: float,
     pairs: np.ndarray,
-    tol: float,
+    effort: Effort,
 ) -> Machines:
     sizes = list(map(len, members))
     rows = np.concatenate(members).astype(np.uint32)
@@ -68,7 +75,7 @@ def _machines(
     machines_of_row = np.arange(len(members)).repeat(sizes)[slots_of_row]
     by_slot = rows, targets, lower, upper
     bounds = np.cumsum([0, *sizes])
-    return Machines(bounds, *by_slot, epsilon, pairs, slots_of_row, machines_of_row, tol)
+    return Machines(bounds, *by_slot, epsilon, pairs, slots_of_row, machines_of_row, effort)
 
 
 @summing_kernel
@@ -124,7 +131,7 @@ def _fit(
                 continue
             dual = _dual(machines, machine, coefs, outputs)
             gap, intercept = descend(kernel, dual, gaps[machine] < np.inf, goals[machine])
-            is_tolerated = not only_labels and gap <= machines.tolerated_gap
+            is_tolerated = not only_labels and gap <= machines.effort.tol
             if not (gap <= goals[machine] or is_tolerated):
                 return False
             gaps[machine] = max(gap, 0.0)
@@ -144,7 +151,7 @@ def _fit(
 @inner_kernel
 def _dual(machines: Machines, machine: int, coefs: np.ndarray, outputs: np.ndarray) -> Dual:
     own = slice(machines.bounds[machine], machines.bounds[machine + 1])
-    limits = machines.lower[own], machines.upper[own], machines.epsilon
+    limits = machines.lower[own], machines.upper[own], machines.epsilon, machines.effort.max_steps
     return Dual(machines.rows[own], machines.targets[own], *limits, coefs[own], outputs[own])
 
 

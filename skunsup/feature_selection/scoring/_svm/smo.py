@@ -32,10 +32,11 @@ _MAX_ROWS_PER_SIDE = 1024
 _MAX_WHOLE = 400
 # A round ends at this share of the gap that it started with, or after so many steps for each row.
 _ROUND_REDUCTION = 0.05
-_MAX_STEPS_PER_ROW = 50
-# A machine gets so many rounds, and one more for so many of its rows.
-_MAX_ROUNDS = 300
-_ROWS_PER_EXTRA_ROUND = 10
+_ROUND_STEPS_PER_ROW = 50
+# A fit gets so many steps, and so many more for each row. A refit of one that needs more takes
+# several times as long as these have.
+_MAX_STEPS = 200_000
+_MAX_FURTHER_STEPS_PER_ROW = 1_000
 # In place of the curvature between two equal rows, as in libsvm.
 _LEAST_CURVATURE = 1e-12
 # A coefficient this close to a bound, as a share of the largest, has missed it only by rounding.
@@ -55,6 +56,7 @@ class Dual(NamedTuple):
     lower: np.ndarray
     upper: np.ndarray
     epsilon: float
+    max_steps: float
     coefs: np.ndarray
     # The kernel times `coefs`.
     outputs: np.ndarray
@@ -82,20 +84,21 @@ def descend(kernel: Kernel, dual: Dual, has_outputs: bool, tolerance: float) -> 
         _add_changes(kernel, cache, is_whole, dual.rows, dual.coefs, everything, dual.outputs)
     rising = np.empty(n_rows)
     falling = np.empty(n_rows)
-    n_rounds = 0
+    steps_left = min(dual.max_steps, _MAX_STEPS + _MAX_FURTHER_STEPS_PER_ROW * n_rows)
     while True:
         highest, lowest, n_free = _fill_pulls(dual, rising, falling)
         gap = highest - lowest
         intercept = (highest + lowest) / 2
-        n_rounds += 1
-        if not gap > tolerance or n_rounds > _MAX_ROUNDS + n_rows // _ROWS_PER_EXTRA_ROUND:
+        if not gap > tolerance or steps_left <= 0:
             return gap, intercept
         if not is_whole:
             places = _working_set(rising, falling, min(n_free + _EXTRA_ROWS, _MAX_ROWS_PER_SIDE))
             cache = _empty_cache(kernel, dual.rows[places])
         # Half the tolerance leaves room for the rounding of a round, and for the other rows.
         goal = max(_ROUND_REDUCTION * gap, tolerance / 2)
-        changes = _solve_working_set(kernel, cache, dual, places, intercept, goal)
+        changes, n_steps = _solve_working_set(kernel, cache, dual, places, intercept, goal)
+        # A round costs about as much as a step for each of its rows, even if it takes none.
+        steps_left -= max(n_steps, len(places))
         _add_changes(kernel, cache, is_whole, cache.members.rows, changes, everything, dual.outputs)
 
 
@@ -210,8 +213,11 @@ def _take_largest(values: np.ndarray, n_wanted: int, is_taken: np.ndarray) -> No
 @inner_kernel
 def _solve_working_set(
     kernel: Kernel, cache: _Cache, dual: Dual, places: np.ndarray, intercept: float, goal: float
-) -> np.ndarray:
-    """Change the coefficients of `places` until their gap is under `goal`, and give the changes."""
+) -> tuple[np.ndarray, int]:
+    """Change the coefficients of `places` until their gap is under `goal`.
+
+    Returns the changes, and the number of steps.
+    """
     size = len(places)
     before = dual.coefs[places]
     # Measured from the intercept, the residuals that matter are small and keep their digits.
@@ -221,10 +227,10 @@ def _solve_working_set(
         at = places[place]
         residuals[place] = dual.targets[at] - dual.outputs[at] - intercept
         _move(dual, at, 0.0, offsets, place)
-    _take_steps(kernel, cache, dual, places, residuals, offsets, goal)
+    n_steps = _take_steps(kernel, cache, dual, places, residuals, offsets, goal)
     for place in range(size):
         before[place] = dual.coefs[places[place]] - before[place]
-    return before
+    return before, n_steps
 
 
 @lean_kernel
@@ -236,19 +242,20 @@ def _take_steps(
     residuals: np.ndarray,
     offsets: np.ndarray,
     goal: float,
-) -> None:
+) -> int:
     """Each step raises the row with the most pull, and lowers the one that gains most with it.
 
     That is the second-order choice of Fan, Chen and Lin (2005).
     """
-    for _ in range(_MAX_STEPS_PER_ROW * len(places)):
+    max_steps = _ROUND_STEPS_PER_ROW * len(places)
+    for n_steps in range(max_steps):
         first = _most_pulled(residuals, offsets[0])
         pull = residuals[first] + offsets[0, first]
         _require_row(kernel, cache, first)
         of_first = cache.matrix[first]
         second, gap = _best_partner(residuals, offsets[1], pull, of_first, cache.diagonal, first)
         if not gap > goal:
-            return
+            return n_steps
         _require_row(kernel, cache, second)
         of_second = cache.matrix[second]
         curvature = np.float64(of_first[first]) + of_second[second] - 2.0 * of_first[second]
@@ -263,6 +270,7 @@ def _take_steps(
             residuals[at] -= short_length * (of_first[at] - of_second[at])
         _move(dual, places[first], length, offsets, first)
         _move(dual, places[second], -length, offsets, second)
+    return max_steps
 
 
 @lean_kernel

@@ -15,14 +15,12 @@ from skunsup.feature_selection.scoring._family import (
 )
 from skunsup.feature_selection.scoring._leave_one_out.forms.form import SpanForm
 from skunsup.feature_selection.scoring._linalg.leverage import LEAST_SLACK, changed_fits, fit_of
-from skunsup.feature_selection.scoring._linalg.span import Span, basis_of
+from skunsup.feature_selection.scoring._linalg.span import MAX_SIZE_TO_REMOVE_FROM, Span, basis_of
 from skunsup.feature_selection.scoring._models.linear_design import linear_design
 from skunsup.feature_selection.scoring._models.responses import from_row_decisions
 
 # Singular values that span more than the inverse of this are not trusted, whatever a model keeps.
 _LEAST_CUTOFF = 1e-9
-# Removals from more columns than rows need a square matrix of axes. This one takes 128 MB.
-_MAX_SIZE_TO_REMOVE_FROM = 4_000
 
 
 class LeftOutLeastSquares(SpanForm):
@@ -52,7 +50,7 @@ class LeftOutLeastSquares(SpanForm):
         self._y = np.ascontiguousarray(design.plain_y.T)
 
     def step(self, base: np.ndarray, adding: bool, n_subsets: int) -> StepPredictor | None:
-        if not adding and len(base) > _MAX_SIZE_TO_REMOVE_FROM:
+        if not adding and len(base) > MAX_SIZE_TO_REMOVE_FROM:
             return None
         design = self._design
         spectrum = self._span.spectrum(base, self._ridge, for_removals=not adding)
