@@ -1,6 +1,7 @@
 """LinearRegression, Ridge and RidgeClassifier, from each fold's centred moments."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import ClassVar
 
@@ -66,6 +67,7 @@ class LeastSquares(Family):
         self._settles_ties = (
             type(model) is RidgeClassifier
             and model.solver in ("auto", "cholesky")
+            and ridge > 0
             and model.fit_intercept
             and model.class_weight is None
             and rows.weights is None
@@ -110,8 +112,13 @@ class LeastSquares(Family):
             return Predictions(values, is_left)
         tied = np.flatnonzero(is_left & ~declined)
         if len(tied):
-            values[tied, 0] = tied_labels.of_ridge(self._model, self._reload(), columns_of(tied))
-        return Predictions(values, declined)
+            # Where the equations cannot be solved so, the estimator goes another way.
+            with suppress(np.linalg.LinAlgError):
+                values[tied, 0] = tied_labels.of_ridge(
+                    self._model, self._reload(), columns_of(tied)
+                )
+                is_left[tied] = False
+        return Predictions(values, is_left)
 
 
 def _singular_solver(

@@ -8,8 +8,7 @@ own steps in its own order, on unweighted rows. Each gives labels by subset and 
 from typing import Literal
 
 import numpy as np
-from sklearn import config_context
-from sklearn.linear_model import ridge_regression
+from scipy import linalg
 
 from skunsup._core.aliases import Estimator
 from skunsup.feature_selection._task.blocks import Blocks
@@ -26,12 +25,12 @@ def of_ridge(model: Estimator, rows: Rows, subsets: Blocks) -> np.ndarray:
     for at, columns in enumerate(map(np.sort, subsets)):
         train = rows.train.take(columns, axis=1)
         means = train.mean(axis=0)
-        with config_context(skip_parameter_validation=True, assume_finite=True):
-            coefs = ridge_regression(
-                train - means, targets, model.alpha, solver="cholesky", check_input=False
-            )
-        coefs = np.atleast_2d(coefs)
-        decisions = rows.test.take(columns, axis=1) @ coefs.T + (target_means - means @ coefs.T)
+        train -= means
+        gram = train.T @ train
+        gram.flat[:: len(gram) + 1] += model.alpha
+        coefs = linalg.solve(gram, train.T @ targets, assume_a="pos", check_finite=False).T
+        decisions = rows.test.take(columns, axis=1) @ coefs.T
+        decisions += target_means - means @ coefs.T
         labels[at] = decisions.argmax(axis=1) if len(coefs) > 1 else decisions[:, 0] > 0
     return labels
 

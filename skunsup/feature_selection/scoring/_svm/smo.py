@@ -26,12 +26,12 @@ from skunsup.feature_selection.scoring._svm.gram import (
 )
 
 # A working set takes the free rows and so many more from each side, up to the second number.
-_EXTRA_ROWS = 96
+_EXTRA_ROWS = 192
 _MAX_ROWS_PER_SIDE = 1024
 # A machine with no more rows is its own working set, and keeps its kernel between rounds.
-_MAX_WHOLE = 400
+_MAX_WHOLE = 500
 # A round ends at this share of the gap that it started with, or after so many steps for each row.
-_ROUND_REDUCTION = 0.05
+_ROUND_REDUCTION = 0.25
 _ROUND_STEPS_PER_ROW = 50
 # A fit gets so many steps, and so many more for each row. A refit of one that needs more takes
 # several times as long as these have.
