@@ -17,7 +17,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.feature_selection import SelectKBest, VarianceThreshold, f_regression
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import Lasso, LinearRegression, Ridge, RidgeClassifier
+from sklearn.linear_model import BayesianRidge, Lasso, LinearRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -249,7 +249,7 @@ def test_a_forest_takes_the_fast_engine_unasked():
 
 
 def test_a_model_without_a_fast_family_gets_a_shortlist():
-    selector = auto(Lasso(0.01), "forward", cv=3).fit(X, Y)
+    selector = auto(BayesianRidge(), "forward", cv=3).fit(X, Y)
     assert selector.engine_ == "refit"
     assert kept(selector) == TRUE
     # Twelve full steps in each of three folds would take over 1,700 fits.
@@ -374,19 +374,19 @@ def test_noise_is_mostly_called_chance(settings):
 
 
 def test_a_broken_run_resumes_from_its_checkpoint(tmp_path, monkeypatch):
-    selector = auto(Lasso(0.01), cv=3, refit=False)
+    selector = auto(BayesianRidge(), cv=3, refit=False)
     whole = clone(selector).fit(X[:, :8], Y)
     selector.set_params(checkpoint=tmp_path / "scores.db")
     calls = []
-    fit = Lasso.fit
+    fit = BayesianRidge.fit
 
-    def interrupted(self, X, y, sample_weight=None, check_input=True):
+    def interrupted(self, X, y, sample_weight=None):
         calls.append(1)
         if len(calls) == whole.n_refits_ // 2:
             raise KeyboardInterrupt
-        return fit(self, X, y, sample_weight, check_input)
+        return fit(self, X, y, sample_weight)
 
-    monkeypatch.setattr(Lasso, "fit", interrupted)
+    monkeypatch.setattr(BayesianRidge, "fit", interrupted)
     with pytest.raises(KeyboardInterrupt):
         selector.fit(X[:, :8], Y)
     assert_same_results(selector.fit(X[:, :8], Y), whole)
@@ -394,7 +394,7 @@ def test_a_broken_run_resumes_from_its_checkpoint(tmp_path, monkeypatch):
     assert selector.fit(X[:, :8], Y).n_refits_ == 0
 
 
-@pytest.mark.parametrize("model", [Ridge(), Lasso(0.01)], ids=repr)
+@pytest.mark.parametrize("model", [Ridge(), BayesianRidge()], ids=repr)
 def test_workers_change_nothing(model):
     selector = auto(model, cv=3)
     alone = clone(selector).fit(X[:, :8], Y)

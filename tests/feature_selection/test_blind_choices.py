@@ -273,7 +273,12 @@ def test_removing_a_column_whose_copy_stays_is_not_arbitrary(n_copies):
 def test_an_exhaustive_search_that_time_cuts_tries_the_promising_columns():
     X, y = sum_of_last_three(100, 30)
     selector = WrapperSelector(
-        Lasso(0.01), "exhaustive", n_features_to_select=3, fixed_features=[28], max_time=1e-9
+        Lasso(0.01),
+        "exhaustive",
+        n_features_to_select=3,
+        fixed_features=[28],
+        max_time=1e-9,
+        engine="refit",
     )
     with pytest.warns(ConvergenceWarning, match="exhaustive search was cut by max_time"):
         assert chosen(selector.fit(X, y)) == [27, 28, 29]

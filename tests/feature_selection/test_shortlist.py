@@ -230,7 +230,10 @@ def test_both_engines_of_a_linear_model_give_the_full_answer(direction):
 
 def test_backward_with_a_shortlist_of_one_is_recursive_elimination():
     X, y = make_regression(300, 20, n_informative=8, noise=5, random_state=1)
-    selector = BackwardSelector(Lasso(), n_features_to_select=5, shortlist=1, step=3).fit(X, y)
+    selector = BackwardSelector(
+        Lasso(), n_features_to_select=5, shortlist=1, step=3, engine="refit"
+    )
+    selector.fit(X, y)
     assert_array_equal(selector.support_, RFE(Lasso(), n_features_to_select=5).fit(X, y).support_)
     assert selector.cv_results_["n_features"].tolist() == [17, 14, 11, 8, 5]
     # Only all the columns are fitted for their importances alone.
