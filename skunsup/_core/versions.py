@@ -14,6 +14,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import brier_score_loss, get_scorer, make_scorer
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import TargetEncoder
 from sklearn.svm import LinearSVC
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -97,6 +98,12 @@ def shuffles_without_seed(encoder: TargetEncoder) -> bool:
     """Whether it shuffles its own folds, in a release that has retired its `random_state`."""
     has_seed_parameter = getattr(encoder, "random_state", "deprecated") != "deprecated"
     return not has_seed_parameter and getattr(encoder, "shuffle", True) is not False
+
+
+def has_own_transform_input(pipeline: Pipeline) -> bool:
+    """Whether it lists parameters to transform, other than the default of newer releases."""
+    default = inspect.signature(Pipeline).parameters["transform_input"].default
+    return bool(pipeline.transform_input) and pipeline.transform_input != default
 
 
 def has_multiclass_brier() -> bool:

@@ -12,6 +12,7 @@ from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import Pipeline
 
+from skunsup._core import versions
 from skunsup._core.aliases import Estimator
 
 
@@ -71,7 +72,7 @@ def why_not_columnwise(step: Estimator | str | None) -> str | None:
     if isinstance(step, str):
         return None if step == "drop" else f"{step!r} is not a step"
     if isinstance(step, Pipeline) and type(step) is Pipeline:
-        if step.transform_input:
+        if versions.has_own_transform_input(step):
             return "a Pipeline has transform_input"
         return _first_obstacle([part for _, part in step.steps])
     if isinstance(step, ColumnTransformer) and type(step) is ColumnTransformer:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
 
+from skunsup._core import versions
 from skunsup._core.aliases import Estimator, Params
 from skunsup.feature_selection._task.columnwise import is_skipped, why_not_columnwise
 from skunsup.feature_selection._task.routing import is_routing_on
@@ -34,7 +35,7 @@ def split_stages(estimator: Estimator, params: Params) -> Stages:
         while type(model.estimator) is Pipeline:
             pipeline = model.estimator
             name, first = pipeline.steps[0]
-            if pipeline.transform_input:
+            if _may_transform_params(model):
                 obstacle = "the Pipeline has transform_input"
                 break
             if len(pipeline) == 1:
@@ -51,6 +52,14 @@ def split_stages(estimator: Estimator, params: Params) -> Stages:
     if is_skipped(model.estimator):
         return Stages([], whole, "the Pipeline ends in no model")
     return Stages(steps, model, obstacle)
+
+
+def _may_transform_params(stage: Stage) -> bool:
+    """A default `transform_input` acts only on a validation set that is routed, under any alias."""
+    pipeline, params = stage
+    may_have_table = is_routing_on() and bool(params.keys() - {"sample_weight"})
+    is_default_used = bool(pipeline.transform_input) and may_have_table
+    return is_default_used or versions.has_own_transform_input(pipeline)
 
 
 def _flattened(stage: Stage) -> list[Stage]:
