@@ -87,17 +87,17 @@ class Criterion:
         basis = left[:, values > RANK_CUTOFF]
         ranks = np.array([basis.shape[1]])
         with np.errstate(all="ignore"):
+            if is_classifier(estimator):
+                codes = np.searchsorted(estimator.classes_, y)
+                of_truth = estimator.predict_proba(X)[np.arange(len(y)), codes].astype(float)
+                (score,) = self.of_classes(of_truth[None], len(estimator.classes_), weights, ranks)
+                return float(score)
             if is_ordinary_least_squares(estimator):
                 means = self._projected(y.ravel().astype(float), basis, weights)
-                return float(self.of_values(y.ravel(), means[None], weights, ranks)[0])
-            if not is_classifier(estimator):
-                means = estimator.predict(X).reshape(1, -1).astype(float)
-                return float(self.of_values(y.ravel(), means, weights, ranks)[0])
-            codes = np.searchsorted(estimator.classes_, y)
-            of_truth = estimator.predict_proba(X)[np.arange(len(y)), codes].astype(float)
-            return float(
-                self.of_classes(of_truth[None], len(estimator.classes_), weights, ranks)[0]
-            )
+            else:
+                means = estimator.predict(X).ravel().astype(float)
+            (score,) = self.of_values(y.ravel(), means[None], weights, ranks)
+            return float(score)
 
     def unit_columns(self, X: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Columns of length one or zero, whose rank is what they add to that of the intercept."""

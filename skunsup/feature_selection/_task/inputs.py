@@ -15,7 +15,7 @@ from skunsup.feature_selection._task.columnwise import is_skipped
 from skunsup.feature_selection._task.composites import is_composite
 from skunsup.feature_selection._task.settings.settings import has_declared_settings
 
-_SCALERS = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler)
+SCALERS = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler)
 
 
 def accepted_input(estimator: Estimator) -> InputTags:
@@ -112,7 +112,7 @@ def _behind_scalers(estimator: Estimator) -> Estimator:
         return estimator
     for position, (_, step) in enumerate(estimator.steps[:-1]):
         is_plain_imputer = type(step) is SimpleImputer and not step.add_indicator
-        if not (is_skipped(step) or is_plain_imputer or type(step) in _SCALERS):
+        if not (is_skipped(step) or is_plain_imputer or type(step) in SCALERS):
             return estimator[position:]
     return estimator[-1]
 

@@ -48,8 +48,9 @@ def least_squares_problem(folds: Folds) -> LeastSquaresProblem | None:
     rows = reload()
     weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
     table, y = compressed(*(criterion.unit_columns(part, weights) for part in (rows.train, rows.y)))
-    n_parameters = np.arange(table.shape[1] + 1) + criterion.has_intercept
+    ranks = np.arange(table.shape[1] + 1)
+    n_parameters = ranks + criterion.has_intercept
     with np.errstate(over="ignore"):
         prices = np.exp(criterion.penalties(n_parameters, weights.sum()) / weights.sum())
-    prices[n_parameters >= np.count_nonzero(weights)] = np.inf
+    prices[criterion.is_saturated(ranks, weights)] = np.inf
     return LeastSquaresProblem(table, y[:, 0], encoding.sources, prices, LEAST_UNEXPLAINED)

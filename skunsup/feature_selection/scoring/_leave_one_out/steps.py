@@ -21,16 +21,11 @@ from skunsup.feature_selection._task.columnwise import is_skipped
 from skunsup.feature_selection._task.composites import with_all_parts
 from skunsup.feature_selection._task.floats import as_floats
 from skunsup.feature_selection._task.folds import Fold, Folds
+from skunsup.feature_selection._task.inputs import SCALERS
 from skunsup.feature_selection.scoring._family import Unsupported
 
 # A scale that falls under this share without one row has lost its digits, or is zero.
 _LEAST_SCALE = 1e-3
-_SCALERS = (
-    preprocessing.StandardScaler,
-    preprocessing.MinMaxScaler,
-    preprocessing.MaxAbsScaler,
-    preprocessing.RobustScaler,
-)
 
 
 class Scaling(NamedTuple):
@@ -53,7 +48,7 @@ def scalings_of(folds: Folds, fold: Fold) -> list[Scaling]:
     splitter = steps[-1]
     parts = {name: part for name, part, _ in splitter.transformers}
     parts["remainder"] = splitter.remainder
-    if not any(type(part) in _SCALERS for part in with_all_parts(splitter)):
+    if not any(type(part) in SCALERS for part in with_all_parts(splitter)):
         _require_no_learning([splitter])
         return []
     if splitter.transformer_weights:
@@ -128,7 +123,7 @@ def _rows_alone_in_category(fold: Fold) -> dict[int, np.ndarray]:
 
 def _final_scaling(steps: list[Estimator], columns: slice) -> list[Scaling]:
     last = steps[-1]
-    is_scaler = type(last) in _SCALERS and not getattr(last, "clip", False)
+    is_scaler = type(last) in SCALERS and not getattr(last, "clip", False)
     _require_no_learning(steps[:-1] if is_scaler else steps)
     return [Scaling(last, columns)] if is_scaler else []
 
@@ -148,9 +143,9 @@ def _learns_nothing(step: Estimator) -> bool:
         return is_listed and step.min_frequency is None and step.max_categories is None
     if type(step) is SimpleImputer:
         # What it learns matters only to the columns with gaps, which are set apart.
-        return bool(
-            is_missing(columns_of([step.missing_values])[0].values)[0] or _fills_constant(step)
-        )
+        (marker,) = columns_of([step.missing_values])
+        fills_gaps = bool(is_missing(marker.values)[0])
+        return fills_gaps or _fills_constant(step)
     stateless = (
         Pipeline,
         ColumnTransformer,

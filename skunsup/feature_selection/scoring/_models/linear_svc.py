@@ -7,7 +7,7 @@ from sklearn.svm import LinearSVC
 
 from skunsup._core import versions
 from skunsup._core.aliases import Estimator
-from skunsup.feature_selection.scoring._family import Predictions, Response, Rows, Unsupported
+from skunsup.feature_selection.scoring._family import Predictions, Response, Rows
 from skunsup.feature_selection.scoring._models import parameters
 from skunsup.feature_selection.scoring._models.responses import from_decisions
 from skunsup.feature_selection.scoring._newton import losses
@@ -37,12 +37,9 @@ class SquaredHinge(NewtonFamily):
 
     def __init__(self, model: Estimator, rows: Rows) -> None:
         plain = np.ones(len(rows.y)) if rows.weights is None else rows.weights
-        weighted = parameters.row_weights(
+        weighted = parameters.weights_of_every_class(
             rows, model.class_weight, balances_weights=versions.liblinear_balances_weights()
         )
-        weighted = plain if weighted is None else weighted
-        if not np.bincount(rows.y, weighted).all():
-            raise Unsupported("a class has no weight")
         total = weighted.sum()
         # Our loss is half the squared hinge.
         strength = 1 / (2 * model.C * total)

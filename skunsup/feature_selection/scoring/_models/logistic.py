@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from skunsup._core import versions
 from skunsup._core.aliases import Estimator
-from skunsup.feature_selection.scoring._family import Predictions, Response, Rows, Unsupported
+from skunsup.feature_selection.scoring._family import Predictions, Response, Rows
 from skunsup.feature_selection.scoring._linalg.centring import centre
 from skunsup.feature_selection.scoring._models import parameters
 from skunsup.feature_selection.scoring._models.responses import from_decisions
@@ -38,12 +38,9 @@ class Logistic(NewtonFamily):
     _stops_at_labels = True
 
     def __init__(self, model: Estimator, rows: Rows) -> None:
-        weights = parameters.row_weights(
+        weights = parameters.weights_of_every_class(
             rows, model.class_weight, balances_weights=versions.logistic_balances_weights()
         )
-        weights = np.ones(len(rows.y)) if weights is None else weights
-        if not np.bincount(rows.y, weights).all():
-            raise Unsupported("a class has no weight")
         if model.fit_intercept:
             centre(rows.train, weights, rows.test)
 

@@ -83,6 +83,17 @@ def row_weights(
     return factors[rows.y] * (1 if rows.weights is None else rows.weights)
 
 
+def weights_of_every_class(
+    rows: Rows, class_weight: dict | str | None, *, balances_weights: bool
+) -> np.ndarray:
+    """As `row_weights`, with ones in place of None. Raises Unsupported if a class has no weight."""
+    weights = row_weights(rows, class_weight, balances_weights=balances_weights)
+    weights = np.ones(len(rows.y)) if weights is None else weights
+    if not np.bincount(rows.y, weights).all():
+        raise Unsupported("a class has no weight")
+    return weights
+
+
 def class_indicators(rows: Rows) -> np.ndarray:
     """By training row and class, whether the row is of it. Of two classes, only the second."""
     n_classes = len(rows.classes)

@@ -132,10 +132,9 @@ class SupportVectors(Family):
         return predict
 
     def _for_classes(self, model: Estimator, rows: Rows) -> machines.Machines:
-        weights = parameters.row_weights(rows, model.class_weight, balances_weights=False)
-        weights = np.ones(len(rows.y)) if weights is None else weights
-        if not np.bincount(rows.y, weights).all():
-            raise Unsupported("a class has no weight")
+        weights = parameters.weights_of_every_class(
+            rows, model.class_weight, balances_weights=False
+        )
         return machines.for_classes(rows.y, model.C * weights, _effort(model, 1.0))
 
     def _for_values(self, model: Estimator, rows: Rows) -> machines.Machines:
