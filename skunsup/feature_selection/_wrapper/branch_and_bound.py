@@ -55,8 +55,10 @@ class BranchAndBound:
         self._item_of_column = items.of_column[problem.sources]
         self._blocks = Blocks.from_labels(self._item_of_column, items.n_free)
         self._space = space
-        self._max_nodes = max_nodes or _DEFAULT_WORK // n_columns**3 + 1
-        self._nodes_per_piece = math.ceil(_WORK_PER_PIECE / n_columns**3)
+        work_per_node = n_columns**3
+        default_max_nodes = _DEFAULT_WORK // work_per_node + 1
+        self._max_nodes = max_nodes or default_max_nodes
+        self._nodes_per_piece = math.ceil(_WORK_PER_PIECE / work_per_node)
 
     def search(self, is_out_of_time: Callable[[], bool], show: Callable[[str], None]) -> None:
         space = self._space
@@ -64,7 +66,8 @@ class BranchAndBound:
         is_legal = (space.min_size <= sizes) & (sizes <= space.max_size)
         order = self._forward_order()
         # The forward path stands wherever nothing is better, as where no subset has a score.
-        best = tree.Best(np.where(is_legal, np.inf, -np.inf), np.argsort(order) < sizes[:, None])
+        forward_masks = np.argsort(order) < sizes[:, None]
+        best = tree.Best(np.where(is_legal, np.inf, -np.inf), forward_masks)
         self.best_masks = best.masks[space.min_size : space.max_size + 1]
         problem, path = self._planted(order, best)
         depth = 0

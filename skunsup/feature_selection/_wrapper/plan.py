@@ -77,12 +77,12 @@ class Plan:
         effort = _EFFORT if shortlist is None else _EFFORT / _GUIDED_SAVING
         budget = max_evaluations or usual_budget(optimizer, space, effort)
         self.bounded_problem = None
-        self.max_nodes = max_evaluations or (None if max_time is None else math.inf)
-        if (
-            self.is_exhaustive
-            and problem
-            and (beats_listing(problem) or space.size > (budget or 0))
-        ):
+        self.max_nodes: float | None = max_evaluations
+        if max_evaluations is None and max_time is not None:
+            # As for the other searches, a limit on time lifts the default budget.
+            self.max_nodes = math.inf
+        can_be_listed = self.is_exhaustive and space.size <= (budget or 0)
+        if self.is_exhaustive and problem and (beats_listing(problem) or not can_be_listed):
             self.bounded_problem = problem
             # The optimizer's own run is not followed, and must not refuse the space.
             budget = max(space.size, 1)

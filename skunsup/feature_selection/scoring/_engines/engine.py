@@ -266,6 +266,7 @@ class Engine:
         raise ValueError(f"{message} The first cause: {self.first_failure}")
 
     def _fit_plainly(self, fold: int, subset: np.ndarray) -> None:
+        """For the error that it raises. A pooled metric is left out, since one row fails it."""
         if not self._is_pooled:
             fit_and_score(self.task, fold, subset)
             return

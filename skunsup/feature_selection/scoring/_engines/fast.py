@@ -278,7 +278,7 @@ class FastScorer(CrossValidatingScorer):
         return scores
 
     def _are_undefined(self, scores: np.ndarray) -> np.ndarray:
-        return np.isnan(scores) if self._metric.means_infinity else ~np.isfinite(scores)
+        return np.isnan(scores) if self._metric.allows_infinite_scores else ~np.isfinite(scores)
 
     def _rows_to_refit(self, scores: FoldScores) -> np.ndarray:
         """Also takes note of their causes, and of a step's refusal."""

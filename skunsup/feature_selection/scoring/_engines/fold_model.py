@@ -158,9 +158,10 @@ class FoldModel:
             with np.errstate(all="ignore"):
                 values, declined = self._checked(call.predict, call.n_subsets, response)
             rows = served[call.rows]
-            out[rows, width - values.shape[1] :] = values
             if values.shape[1] < width:
-                out[rows, 0] = 1 - values[:, 0]
+                # Of two classes, a family may give only the second's probability.
+                values = np.concatenate([1 - values, values], axis=1)
+            out[rows] = values
             out[rows[declined]] = np.nan
 
         if len(served):

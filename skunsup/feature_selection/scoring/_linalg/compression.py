@@ -1,10 +1,10 @@
-"""A tall least-squares problem in no more rows than it has columns."""
+"""A tall least-squares problem in as many rows as X and y together have columns."""
 
 import numpy as np
 
 
 def compressed(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rotated so that the rows past the number of columns are zero, and without those rows.
+    """X and y as the triangular factor of both, if that has fewer rows than they have.
 
     All products of columns stay as they were, and so do any subset's coefficients and errors.
     """

@@ -15,7 +15,7 @@ class CriterionMetric(Metric):
     """The test rows are the training rows. `ranks` are those of the batch that it is to score."""
 
     is_compiled = True
-    means_infinity = True
+    allows_infinite_scores = True
 
     def __init__(
         self, criterion: Criterion, is_classifier: bool, ranks: np.ndarray | None = None

@@ -70,7 +70,7 @@ class Metric(ABC):
     # Whether it takes little time in Python for each model, and is safe on threads.
     is_compiled = False
     # Whether an infinite score is its answer, and not a case for the real scorer.
-    means_infinity = False
+    allows_infinite_scores = False
 
     @abstractmethod
     def scores(

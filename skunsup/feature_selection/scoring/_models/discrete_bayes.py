@@ -141,7 +141,8 @@ def tables_of(
     members = sparse.csr_array((weights, (np.arange(n_train), rows.y)))
     counts = (train.T @ members).toarray(order="C")
     totals = np.bincount(rows.y, weights)
-    priors = parameters.checked_priors(model.class_prior, totals**model.fit_prior)
+    prior_counts = totals if model.fit_prior else np.ones(len(totals))
+    priors = parameters.checked_priors(model.class_prior, prior_counts)
     log_priors = np.log(priors)
     if type(model) is ComplementNB:
         kind = _NORMED_COMPLEMENT if model.norm else _COMPLEMENT

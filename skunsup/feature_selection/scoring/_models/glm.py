@@ -64,6 +64,7 @@ class GeneralizedLinear(NewtonFamily):
             strength = model.alpha / self._unit ** (2 - power)
             kind = losses.TWEEDIE
         else:
+            # `y` is a view of `rows.y`, so this centres it too.
             self._offset = centre(rows.y, weights)[0] if model.fit_intercept else 0.0
             self._unit = np.sqrt(weights @ y**2) or 1.0
             strength = float(model.alpha)
