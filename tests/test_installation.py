@@ -8,6 +8,8 @@ from pathlib import Path
 
 import skunsup
 
+SMALL_FIT = "skunsup.cluster.SingleLinkage().fit([[1], [2], [4]])"
+
 
 def output_of(code, **options):
     return subprocess.check_output([sys.executable, "-c", code], text=True, **options).split()
@@ -20,8 +22,9 @@ def test_importing_the_top_package_loads_nothing():
 def test_importing_every_package_compiles_nothing(tmp_path):
     code = "import skunsup; [getattr(skunsup, name) for name in skunsup.__all__]"
     output_of(code, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})
-    assert any(tmp_path.iterdir())
-    assert not any(tmp_path.rglob("*.nbi"))
+    assert not any(tmp_path.iterdir())
+    output_of(f"{code}; {SMALL_FIT}", env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})
+    assert any(tmp_path.rglob("*.nbi"))
 
 
 def test_it_works_where_no_cache_can_be_written(tmp_path):

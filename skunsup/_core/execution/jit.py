@@ -1,12 +1,11 @@
 """The one way in which loops are compiled."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TypeAlias
 
 import numba
-from llvmlite.ir import IRBuilder, Value
-from numba.extending import intrinsic
+
+from skunsup._core.execution.dispatcher import KernelDispatcher, interpreted
 
 # A compiled function. numba converts between the types of numbers, so its signature is left open.
 Kernel: TypeAlias = Callable
@@ -57,21 +56,13 @@ def inlined_kernel(function: Callable) -> Kernel:
     return _compile(function, fastmath=False, is_inner=True, _nrt=False, forceinline=True)
 
 
-def _lowest_bit(context: object, bits: numba.types.Integer) -> tuple:
-    def generate(context: object, builder: IRBuilder, signature: object, values: tuple) -> Value:
-        return builder.cttz(values[0], numba.core.cgutils.true_bit)
-
-    return bits(bits), generate
-
-
-# In a kernel, it gives the position of the lowest set bit of an integer that is not zero.
-lowest_bit: Kernel = intrinsic(_lowest_bit)
-
-
 def _compile(
     function: Callable, fastmath: bool | set[str], is_inner: bool = False, **others: bool
 ) -> Kernel:
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return interpreted(function)
     options: dict = others | {
+        "nopython": True,
         "fastmath": fastmath,
         "nogil": True,
         # Division by zero gives infinity or NaN, so that no loop has to test for it.
@@ -80,8 +71,4 @@ def _compile(
         "no_cfunc_wrapper": True,
         "no_cpython_wrapper": is_inner,
     }
-    compiled = numba.njit(**options)(function)
-    # Where no folder is writable, each process compiles for itself.
-    with suppress(RuntimeError):
-        compiled.enable_caching()
-    return compiled
+    return KernelDispatcher(function, targetoptions=options)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skunsup._core.execution.jit import inlined_kernel, inner_kernel, lowest_bit
+from skunsup._core.execution.jit import inlined_kernel, inner_kernel
+from skunsup._core.execution.native import lowest_bit
 from skunsup._numerics.trees.data import ROW_BITS, ROW_MASK, Orders
 
 # The smaller child is grown first, so no more nodes wait than a number of rows has bits.
