@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skunsup._core.execution.jit import inlined_kernel, inner_kernel, kernel, uncounted_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup._numerics.trees.data import Columns, Orders, Pools, Rules, Target
 from skunsup._numerics.trees.draws import deal_tickets, member_mask, mixed, next_ticket
 from skunsup._numerics.trees.impurity import NO_GAIN, Bag, Limits, add_up, new_bag
@@ -36,6 +37,8 @@ from skunsup._numerics.trees.splits import (
 
 # Making a column's list at a node costs as much as keeping so many lists through a split.
 _KEPT_PER_MADE = 5
+# In nanoseconds: to list a row of one column at a node, and to try the cut behind it.
+_WORK_PER_VISIT = 10
 # A gain may miss the least gain by this share of the tree's weight, as in scikit-learn.
 _ROUNDING = float(np.finfo(np.float64).eps)
 
@@ -60,7 +63,6 @@ class Grown(NamedTuple):
     leaves: np.ndarray
 
 
-@kernel
 def grow(
     columns: Columns,
     orders: Orders,
@@ -75,12 +77,31 @@ def grow(
 
     `truth` has the target's vector for each test row, or no rows if `Grown.gains` is not wanted.
     """
-    n_columns, n_rows = columns.train.shape
+    n_test = columns.test.shape[1]
+    grown = Grown(
+        sums=np.zeros((len(pools.n_drawn), target.width, n_test)),
+        gains=np.zeros(len(columns.train)),
+        leaves=np.empty(n_test, np.uint64),
+    )
+    _grow_trees(columns, orders, target, rules, pools, weights, seeds, truth, grown)
+    return grown
+
+
+@kernel
+def _grow_trees(
+    columns: Columns,
+    orders: Orders,
+    target: Target,
+    rules: Rules,
+    pools: Pools,
+    weights: np.ndarray,
+    seeds: np.ndarray,
+    truth: np.ndarray,
+    grown: Grown,
+) -> None:
+    n_rows = columns.train.shape[1]
     n_test = columns.test.shape[1]
     n_pools = len(pools.n_drawn)
-    grown = Grown(
-        np.zeros((n_pools, target.width, n_test)), np.zeros(n_columns), np.empty(n_test, np.uint64)
-    )
     keys = np.empty(len(pools.columns), np.uint32)
     for at in range(len(keys)):
         keys[at] = mixed(0, columns.keys[pools.columns[at]])
@@ -121,7 +142,8 @@ def grow(
                 parent_means,
             )
             _grow_tree(columns, orders, target, rules, tree, bag, lists, grown, index, truth)
-    return grown
+            if must_stop(n_rows):
+                return
 
 
 @inner_kernel
@@ -165,6 +187,8 @@ def _grow_tree(
         if node.test_start == node.test_stop:
             slot -= 1
             continue
+        if must_stop(_WORK_PER_VISIT * (node.stop - node.start) * tree.n_drawn):
+            return
         weight = add_up(bag, target, tree.rows[node.start : node.stop], bag.node_sums)
         if len(truth) and node.depth:
             grown.gains[node.parent_column] += held_out_gain(tree, slot, bag, weight, truth)

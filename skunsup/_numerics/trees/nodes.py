@@ -16,7 +16,7 @@ from skunsup._numerics.trees.splits import GAPS_HIGH, GAPS_UNSEEN, Split, part_r
 
 # Targets that are this close have a variance which scikit-learn takes for zero.
 _LEAST_SPREAD = 3e-8
-NODE = np.dtype(
+_NODE_FIELDS = np.dtype(
     [
         *[(name, np.int64) for name in ("start", "stop", "test_start", "test_stop", "depth")],
         ("parent_column", np.int64),
@@ -25,6 +25,8 @@ NODE = np.dtype(
     ],
     align=True,
 )
+# As a record, a node has attributes also where numba is switched off.
+NODE = np.dtype((np.record, _NODE_FIELDS))
 
 
 class Tree(NamedTuple):

@@ -19,6 +19,7 @@ from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 
 from skunsup._core.aliases import Estimator
 from skunsup._core.execution.jit import inner_kernel, kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup.feature_selection._task.blocks import Blocks
 from skunsup.feature_selection.scoring._family import (
     Predictions,
@@ -110,7 +111,7 @@ class DiscreteBayes(StepwiseFamily):
     def step(self, base: np.ndarray, adding: bool, n_subsets: int) -> StepPredictor | None:
         if self._is_negative[base].any():
             return None
-        of_base = _sums_of(self._tables, base)
+        of_base = _Sums(*_sums_of(self._tables, base))
         n_classes, n_test = self._tables.log_priors.shape
 
         def predict(blocks: Blocks, response: Response) -> Predictions:
@@ -173,9 +174,10 @@ def tables_of(
 
 
 @kernel
-def _sums_of(tables: Tables, columns: np.ndarray) -> _Sums:
+def _sums_of(tables: Tables, columns: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The fields of `_Sums`."""
     n_classes, n_test = tables.log_priors.shape
-    sums = _Sums(
+    sums = (
         np.zeros((n_classes, n_test)),
         np.zeros(n_test),
         np.zeros(n_test),
@@ -183,7 +185,7 @@ def _sums_of(tables: Tables, columns: np.ndarray) -> _Sums:
         np.zeros(n_classes),
         np.zeros(n_classes),
     )
-    _add_columns(tables, columns, 1.0, sums)
+    _add_columns(tables, columns, 1.0, _Sums(*sums))
     return sums
 
 
@@ -198,10 +200,12 @@ def _respond(
     out: np.ndarray,
 ) -> None:
     """Fill `out` with each class's log-likelihood, or if it has width 1 with the winning class."""
-    sums = _sums_of(tables, base[:0])
+    sums = _Sums(*_sums_of(tables, base[:0]))
     joint = np.empty(tables.log_priors.shape)
     top_two = np.empty((2, out.shape[2]))
     for subset in range(len(out)):
+        if must_stop(joint.size):
+            return
         block = columns[bounds[subset] : bounds[subset + 1]]
         size = len(base) + len(block) if adding else len(base) - len(block)
         _copy_sums(of_base, sums)
