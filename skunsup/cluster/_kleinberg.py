@@ -1,6 +1,5 @@
 """A search for violations of Kleinberg's three properties of a clustering function."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,6 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
+from skunsup._core.execution.warning_filters import filtered_in_this_thread
 from skunsup._core.params import Seed, as_generator, check_integer, draw_seed
 from skunsup._core.seeding import seeded
 
@@ -65,7 +65,7 @@ def check_kleinberg(
         for partition in partitions
     ]
     tables += [rng.normal(size=(n_samples, 2)) * rng.choice(_SCALES) for _ in partitions]
-    with warnings.catch_warnings(action="ignore"):
+    with filtered_in_this_thread("ignore"):
         unreached = (Bunch(partition=p) for p in partitions if not probe.can_reach(p, rng))
         return Bunch(
             richness=next(unreached, None),

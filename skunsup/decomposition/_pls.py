@@ -4,10 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils import check_array, check_consistent_length
+from sklearn.utils import check_consistent_length
 
 from skunsup._core.input.numeric import fit_input, new_input
 from skunsup._core.input.targets import required_target
+from skunsup._core.input.validation import check_array
 from skunsup._core.params import check_choice, check_integer
 from skunsup._core.transformers import NumericTransformer
 from skunsup._numerics.centred import Centred, centred, project

@@ -4,11 +4,12 @@ import heapq
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skunsup._core.execution.jit import kernel
 from skunsup._core.input.columns import as_objects, column_label, positions_in
+from skunsup._core.input.validation import check_array
 from skunsup._core.params import check_choice
 from skunsup._numerics.codes import entropy_of_codes
 from skunsup.information._symbols import SymbolTransformer

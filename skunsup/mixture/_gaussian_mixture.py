@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
 
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.memory import require_memory
 from skunsup._core.execution.threads import thread_map
 from skunsup._core.input.numeric import fit_input
+from skunsup._core.input.validation import check_array
 from skunsup._core.params import Seed, check_choice, check_number
 from skunsup._numerics.distances import squared_distances
 from skunsup._numerics.nearest import nearest_rows_by

@@ -18,6 +18,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 
 from skunsup._core.aliases import CV, Estimator, Params, Table
+from skunsup._core.execution.warning_filters import filtered
 
 
 class SplitOnce:
@@ -81,11 +82,10 @@ class Trials:
             warnings.warn(message, stacklevel=2)
 
     def _evaluate(self, candidates: list[Params]) -> None:
-        with warnings.catch_warnings():
-            # BaseSearchCV's own warning of a non-finite score would be repeated for each later
-            # batch. Warnings from the fits and the scorers come from other modules, and pass.
-            module = re.escape(self._evaluate_candidates.__module__) + "$"
-            warnings.filterwarnings("ignore", category=UserWarning, module=module)
+        # BaseSearchCV's own warning of a non-finite score would be repeated for each later batch.
+        # Warnings from the fits and the scorers come from other modules, and pass.
+        module = re.escape(self._evaluate_candidates.__module__) + "$"
+        with filtered("ignore", UserWarning, module):
             self._results = self._evaluate_candidates(candidates, self._folds)
 
     def _reached_fitting(self, candidates: list[Params]) -> bool:

@@ -5,9 +5,9 @@ from collections.abc import Hashable
 import narwhals.stable.v1 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array
 
 from skunsup._core.aliases import Frame, Matrix, Table
+from skunsup._core.input.validation import check_array
 
 
 def is_frame(X: object) -> bool:

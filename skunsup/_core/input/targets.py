@@ -16,10 +16,10 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.multiclass import check_classification_targets, type_of_target
 
 from skunsup._core.aliases import Estimator
 from skunsup._core.input.columns import Column, columns_of, factorize, is_missing
+from skunsup._core.input.validation import check_classification_targets, type_of_target
 
 # With fewer rows for each value, whole numbers are taken for a regression target.
 _MIN_ROWS_PER_STRATUM = 4

@@ -2,7 +2,8 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_array
+
+from skunsup._core.input.validation import check_array
 
 
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:

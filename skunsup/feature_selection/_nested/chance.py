@@ -1,6 +1,5 @@
 """What a model scores that looks at no column."""
 
-import warnings
 from contextlib import suppress
 
 import numpy as np
@@ -8,6 +7,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from skunsup._core.aliases import Estimator
+from skunsup._core.execution.warning_filters import filtered_in_this_thread
 from skunsup.feature_selection._task.routing import rows_of_params
 from skunsup.feature_selection.scoring import Task
 
@@ -38,7 +38,7 @@ def _scores(task: Task, y: np.ndarray, dummy: Estimator) -> np.ndarray:
     weights = task.score_params.get("sample_weight")
     scores = np.full(len(task.splits), np.nan)
     # A metric may warn of the classes that are never predicted, or want what only a model has.
-    with warnings.catch_warnings(action="ignore"), suppress(Exception):
+    with filtered_in_this_thread("ignore"), suppress(Exception):
         # On all the rows, since in a training set the class that is left out is the rarer one.
         dummy.fit(blank, y, sample_weight=weights)
         for fold, (_, test) in enumerate(task.splits):

@@ -6,11 +6,12 @@ from sklearn.base import clone, is_classifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
-from sklearn.utils import InputTags, check_array, check_consistent_length, get_tags
+from sklearn.utils import InputTags, check_consistent_length, get_tags
 
 from skunsup._core.aliases import Estimator, Params, Scoring, Table
 from skunsup._core.input import tables
 from skunsup._core.input.targets import require_classes, required_target
+from skunsup._core.input.validation import check_array
 from skunsup.feature_selection._task.columnwise import is_skipped
 from skunsup.feature_selection._task.composites import is_composite
 from skunsup.feature_selection._task.settings.settings import has_declared_settings

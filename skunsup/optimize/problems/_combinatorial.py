@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
-from sklearn.utils import check_array
 
 from skunsup._core.input.precomputed import check_square
+from skunsup._core.input.validation import check_array
 from skunsup._core.params import check_integer, check_number
 from skunsup.optimize._integers import BitStrings, Integers
 from skunsup.optimize._permutations import Permutations

@@ -1,9 +1,8 @@
 """Whether a metric must see all the left-out rows together."""
 
-import warnings
-
 import numpy as np
 
+from skunsup._core.execution.warning_filters import filtered_in_this_thread
 from skunsup.feature_selection._task.leave_one_out import LeaveOneOutSplits
 from skunsup.feature_selection._task.task import Task
 from skunsup.feature_selection.scoring._metrics.metric import Metric, Truth
@@ -63,7 +62,7 @@ def _trial_score(task: Task, y: np.ndarray, predicted: np.ndarray) -> float:
 
     stand_in = StandIn(task.estimator, task.classes, answer)
     try:
-        with warnings.catch_warnings(action="error"):
+        with filtered_in_this_thread("error"):
             return float(task.scorer(stand_in, stand_in.rows, y.copy()))
     except Exception:
         return np.nan
