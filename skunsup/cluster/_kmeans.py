@@ -11,12 +11,13 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_array
-from tqdm.auto import tqdm
+from sklearn.utils import Tags
 
 from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.progress import Progress
 from skunsup._core.execution.threads import thread_map
 from skunsup._core.input.numeric import fit_input, new_input
+from skunsup._core.input.validation import check_array
 from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
 from skunsup._numerics.distances import squared_distances
@@ -148,7 +149,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def _search(self, points: Points) -> Clustering:
         rng, n_starts = as_generator(self.random_state), 1 if self.n_init == "auto" else self.n_init
-        with tqdm(desc="k-means", unit=" runs", disable=not self.verbose) as bar:
+        with Progress(self.verbose, desc="k-means", unit=" runs") as bar:
 
             def settle(centres: np.ndarray) -> Clustering:
                 bar.update()

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from tqdm.auto import tqdm
 
+from skunsup._core.execution.progress import Progress
 from skunsup._core.execution.threads import thread_map
 from skunsup._core.input.numeric import fit_input, new_input
 from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
@@ -96,7 +96,7 @@ class ICA(NumericTransformer):
 
         white = project(X.astype(float, copy=False), table.means[0], whitening.T)
         start = np.linalg.qr(rng.normal(size=(k, k)))[0]
-        with thread_map() as mapper, tqdm(desc="ICA", disable=not self.verbose) as bar:
+        with thread_map() as mapper, Progress(self.verbose, desc="ICA") as bar:
             rotation, n_iter, converged = picard(
                 white, start, self.tol, self.max_iter, mapper, bar.update
             )

@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
-from sklearn.utils import Tags, check_array
-from tqdm.auto import tqdm
+from sklearn.utils import Tags
 
 from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.progress import Progress
 from skunsup._core.execution.threads import thread_map
 from skunsup._core.input.numeric import fit_input, new_input, rough_centre
 from skunsup._core.input.precomputed import check_distances, check_non_negative
+from skunsup._core.input.validation import check_array
 from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
 from skunsup._core.transformers import NumericTransformer
 from skunsup._numerics.nearest import Neighbours, among_squares, euclidean_neighbours
@@ -117,7 +118,7 @@ class TSNE(NumericTransformer):
 
         with (
             thread_map() as mapper,
-            tqdm(total=self.max_iter, desc="t-SNE", disable=not self.verbose) as bar,
+            Progress(self.verbose, total=self.max_iter, desc="t-SNE") as bar,
         ):
             if n > 1:
                 neighbours = self._neighbours(rows, 1 + int(3 * self.perplexity_), mapper)

@@ -10,9 +10,10 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
-from tqdm.auto import tqdm
 
+from skunsup._core.execution.progress import Progress
 from skunsup._core.execution.threads import thread_map
+from skunsup._core.execution.warning_filters import filtered_in_this_thread
 from skunsup._core.input.columns import refuse_empty_columns
 from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import Seed, as_generator, check_integer, check_number
@@ -42,8 +43,8 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC):
             raise ValueError(f"n_samples={len(X)} should be >= n_components={self.n_components}.")
         rows, weights, _ = canonical_rows(X, checked_weights(sample_weight, len(X)))
         refuse_empty_columns(self, np.isnan(rows))
-        rng, bar = as_generator(self.random_state), tqdm(desc="EM", disable=not self.verbose)
-        with thread_map() as mapper, bar:
+        rng = as_generator(self.random_state)
+        with thread_map() as mapper, Progress(self.verbose, desc="EM") as bar:
             components = self._components(rows, weights, mapper)
             if isinstance(self.n_components, str):
                 best = self._best_size(components, rng, bar.update)
@@ -167,7 +168,7 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC):
         rows = np.arange(0, n, max(n // max(4_000, 200 * k), 1))
         effort = {} if is_first else {"refine": False, "max_iter": 1}
         kmeans = KMeans(min(k, len(rows)), tol=1e-3, random_state=rng).set_params(**effort)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with filtered_in_this_thread("ignore", ConvergenceWarning):
             kmeans.fit(components.coordinates(rows), sample_weight=components.weights[rows])
         return components.from_labels(rows, kmeans.labels_, k)
 

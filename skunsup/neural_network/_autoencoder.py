@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from tqdm.auto import tqdm
 
 from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.progress import shown
 from skunsup._core.input.numeric import fit_input, new_input
 from skunsup._core.params import (
     Seed,
@@ -133,7 +133,7 @@ class Autoencoder(NumericTransformer):
         rate, mark, n_stale, best = self._first_rate, np.inf, 0, network.parameters
 
         last = np.inf
-        for _ in tqdm(range(self.max_iter), desc="Training", disable=not self.verbose):
+        for _ in shown(range(self.max_iter), self.verbose, desc="Training"):
             loss = self._epoch(network, Z, rows, rate)
             if self.early_stopping:
                 loss = float(np.mean((network.forward(inputs)[-1] - targets) ** 2, dtype=float))

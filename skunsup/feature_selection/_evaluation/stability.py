@@ -9,15 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin
 from sklearn.model_selection import GroupKFold
-from sklearn.utils import Tags, check_array, check_consistent_length, get_tags
+from sklearn.utils import Tags, check_consistent_length, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object, process_routing
 from sklearn.utils.validation import validate_data
-from tqdm.auto import tqdm
 
 from skunsup._core.aliases import Estimator, Params, Table
 from skunsup._core.execution.jobs import stream
+from skunsup._core.execution.progress import shown
 from skunsup._core.input import tables
 from skunsup._core.input.targets import can_stratify, read_groups
+from skunsup._core.input.validation import check_array
 from skunsup._core.params import (
     Seed,
     as_generator,
@@ -140,7 +141,7 @@ class StabilitySelector(MetaEstimatorMixin, BaseSelector):
             for rows in self._subsamples(X.shape[0], y, groups, rng)
         )
         fits = stream(_choose, tasks, self.n_jobs)
-        choices = list(tqdm(fits, total=self.n_resamples, disable=not self.verbose))
+        choices = list(shown(fits, self.verbose, total=self.n_resamples))
         supports = np.array([choice.support for choice in choices])
 
         validate_data(self, X, skip_check_array=True)

@@ -5,8 +5,7 @@ import math
 from collections.abc import Callable, Generator
 from contextlib import closing
 
-from tqdm.auto import tqdm
-
+from skunsup._core.execution.progress import shown
 from skunsup.feature_selection._nested.clock import LONG_SECONDS, Clock
 from skunsup.feature_selection.scoring import Engine
 
@@ -28,8 +27,8 @@ class FoldJobs:
         # One more is the search on all the rows.
         n_turns = math.ceil(len(jobs) / self._engine.n_workers) + 1
         with closing(self._engine.map_task(function, jobs)) as results:
-            shown = tqdm(results, total=len(jobs), unit=" folds", disable=not self._verbose)
-            for number, result in enumerate(shown):
+            counted = shown(results, self._verbose, total=len(jobs), unit=" folds")
+            for number, result in enumerate(counted):
                 if number == 0:
                     self._notify(n_turns * (self._clock.seconds - started))
                 yield result
