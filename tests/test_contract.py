@@ -10,9 +10,19 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from sklearn.base import BaseEstimator, clone, is_clusterer
+from public_estimators import (
+    CLASSES,
+    ESTIMATORS,
+    PACKAGES,
+    PUBLIC,
+    TRANSFORMERS,
+    data,
+    each,
+    outcome,
+)
+from sklearn.base import clone, is_clusterer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -22,28 +32,10 @@ from sklearn.utils import estimator_checks, get_tags
 from threadpoolctl import threadpool_limits
 
 import skunsup
-from skunsup.feature_selection import ForwardSelector, WrapperSelector, scoring
+from skunsup.feature_selection import ForwardSelector, WrapperSelector
 
 pytestmark = pytest.mark.filterwarnings("ignore:Heywood case", "ignore:.*perplexity is lowered")
 
-PACKAGES = [*(getattr(skunsup, name) for name in skunsup.__all__), scoring]
-PUBLIC = [(package, name) for package in PACKAGES for name in getattr(package, "__all__", [])]
-CLASSES = [
-    member
-    for member in (getattr(*entry) for entry in PUBLIC)
-    if inspect.isclass(member) and issubclass(member, BaseEstimator) and hasattr(member, "fit")
-]
-# By parameter name: what an estimator cannot do without, and what keeps the checks short.
-ARGUMENTS = {
-    "estimator": LinearRegression(),
-    "selector": ForwardSelector(LinearRegression(), cv=2),
-    "param_space": {"fit_intercept": [True], "n_jobs": list(range(1, 4))},
-    "cv": 2,
-    "max_evaluations": 30,
-    "n_resamples": 3,
-    "threshold": 0.3,
-    "random_state": 0,
-}
 # Estimators whose mathematical model depends on the units, and why.
 NEEDS_UNITS = {"RandomProjection": "It does not centre, so that sparse input stays sparse."}
 # Estimators whose output is in the units of the data.
@@ -59,18 +51,6 @@ RESCALES = {
     "MixtureModel",
     "PLS",
 }
-# Where an estimator needs other arguments than those above.
-OWN_ARGUMENTS = {"RandomProjection": {"n_components": 2}, "ICA": {"n_components": 2}}
-
-
-def build(estimator_class):
-    names = inspect.signature(estimator_class).parameters
-    shared = {name: ARGUMENTS[name] for name in names if name in ARGUMENTS}
-    return estimator_class(**shared | OWN_ARGUMENTS.get(estimator_class.__name__, {}))
-
-
-ESTIMATORS = [build(estimator_class) for estimator_class in CLASSES]
-TRANSFORMERS = [estimator for estimator in ESTIMATORS if hasattr(estimator, "transform")]
 # A wrapper's tags and code paths follow what it wraps.
 VARIANTS = [
     WrapperSelector(model, cv=2, max_evaluations=30, random_state=0)
@@ -87,10 +67,6 @@ VARIANTS += [
 ]
 
 
-def each(estimators):
-    return pytest.mark.parametrize("estimator", estimators, ids=lambda e: type(e).__name__)
-
-
 each_class = pytest.mark.parametrize(
     ("package", "cls"),
     [
@@ -100,22 +76,6 @@ each_class = pytest.mark.parametrize(
         if inspect.isclass(getattr(package, name))
     ],
 )
-
-
-def data(n_rows=120):
-    rng = np.random.default_rng(0)
-    y = np.arange(n_rows) % 3
-    X = rng.normal(size=(n_rows, 6))
-    X[:, :2] += 6 * np.array([[0, 1], [1, 0], [2, 2]])[y]
-    return X, y
-
-
-def outcome(estimator, X, y):
-    """What a user takes from the fitted estimator."""
-    fitted = clone(estimator).fit(X, y)
-    if hasattr(fitted, "get_support"):
-        return fitted.get_support()
-    return fitted.predict(X) if hasattr(fitted, "predict") else fitted.transform(X)
 
 
 def test_discovery_finds_the_estimators():
