@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from skunsup._core.execution.jit import kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup.feature_selection._task.tweedie import unit_deviances
 
 # Residuals under this share of the target's variation are rounding. Without a floor, they would
@@ -17,6 +18,8 @@ from skunsup.feature_selection._task.tweedie import unit_deviances
 LEAST_UNEXPLAINED = 1e-18
 # Terms of Tweedie's series are summed until they are this far below the largest, in logarithms.
 _NEGLIGIBLE = 37.0
+# In nanoseconds: some tens of terms, each with two log-gammas.
+_WORK_PER_SERIES = 2_000
 
 
 def has_density(power: float) -> bool:
@@ -80,6 +83,8 @@ def _compound_poisson(
             totals[model] = np.nan
             continue
         for at in range(len(values)):
+            if must_stop(_WORK_PER_SERIES):
+                return totals
             # With the mean at the value: the expected number, and the value over an amount's scale.
             rate = values[at] ** (2 - power) / ((2 - power) * dispersions[model])
             scaled = shape * rate

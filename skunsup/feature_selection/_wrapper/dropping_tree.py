@@ -22,6 +22,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skunsup._core.execution.jit import inner_kernel, lean_kernel, summing_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup.feature_selection._wrapper.triangular import (
     MAX_TRIED,
     best_few,
@@ -111,6 +112,8 @@ def plant(problem: Problem, path: Path, best: Best, n_fixed_columns: int) -> Non
     _copy_corner(path, root, child, n_fixed_columns, path.fixed_ranks[root])
     _copy_corner(path, child, root, origin, origin)
     for place in range(path.n_free[root]):
+        if must_stop(path.matrices[root].size):
+            return
         _make_child(problem, path, root, place)
         of_child = path.fixed_ranks[child] + _rank_before(
             path.reaches[child], path.n_columns[child]

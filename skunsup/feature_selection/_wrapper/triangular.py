@@ -3,6 +3,7 @@
 import numpy as np
 
 from skunsup._core.execution.jit import inner_kernel, lean_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup.feature_selection._task.criteria import RANK_CUTOFF
 
 # The square of a smaller entry would underflow.
@@ -102,6 +103,8 @@ def best_few(matrix: np.ndarray, size: int, most: int) -> tuple[np.ndarray, np.n
     products = np.empty(size)
     gains = np.empty(size)
     for first in range(size):
+        if must_stop(size ** (most - 1)):
+            break
         of_first = gram[first]
         pivot = 1 / of_first[first]
         error = gram[size, size] - of_first[size] ** 2 * pivot

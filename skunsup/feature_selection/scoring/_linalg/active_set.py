@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skunsup._core.execution.jit import inner_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup.feature_selection.scoring._linalg.vectors import add_scaled, dot
 
 # A fit that takes more changes of the active set, for each column, is going in circles.
@@ -60,6 +61,8 @@ def optimize(problem: Problem, solution: Solution, n_active: int, gradient: np.n
     excess = np.empty(size)
     step = np.empty(size)
     for _ in range(_MAX_CHANGES_PER_COLUMN * (size + 1)):
+        if must_stop(size * (n_active + 1)):
+            break
         _fill_gradient(problem, solution, n_active, gradient)
         largest_excess = 0.0
         for place in range(n_active):

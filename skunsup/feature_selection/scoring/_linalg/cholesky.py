@@ -3,6 +3,10 @@
 import numpy as np
 
 from skunsup._core.execution.jit import inner_kernel
+from skunsup._core.execution.polling import must_stop
+
+# A smaller factor takes microseconds, in which the question would show.
+_MIN_SIZE_TO_POLL = 32
 
 
 @inner_kernel
@@ -14,6 +18,8 @@ def invert_factor(matrix: np.ndarray, factor: np.ndarray) -> float:
     """
     trace = 0.0
     for new in range(len(matrix)):
+        if new >= _MIN_SIZE_TO_POLL and must_stop(new * new):
+            return np.inf
         border = matrix[new]
         row = factor[new]
         pivot = matrix[new, new]

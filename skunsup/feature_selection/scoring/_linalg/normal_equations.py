@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from skunsup._core.execution.jit import inner_kernel, summing_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup.feature_selection._task.blocks import Blocks
 from skunsup.feature_selection.scoring._linalg.cholesky import invert_factor, solve_by_factor
 from skunsup.feature_selection.scoring._linalg.outputs import LowRank, Updater
@@ -204,6 +205,8 @@ def _solve(
         if size > max_size:
             inflation[subset] = np.inf
             continue
+        if must_stop(size * (size * (size + columns.shape[1]) + outputs[subset].size)):
+            break
         factor = np.empty((size, size))
         inflation[subset] = invert_factor(_equations_of(gram, columns, members[:size]), factor)
         if inflation[subset] == np.inf:
@@ -278,6 +281,8 @@ def _solve_complements(
     whitened = np.empty(slopes.shape[1])
     for block in range(len(inflation)):
         first, stop = bounds[block], bounds[block + 1]
+        if must_stop((stop - first) ** 2 * max(columns.shape[1], len(whitened))):
+            break
         complement = _equations_of(gram, columns, new[first:stop])
         for i in range(stop - first):
             for j in range(i + 1):

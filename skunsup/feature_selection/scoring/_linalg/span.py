@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skunsup._core.execution.jit import summing_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup.feature_selection._task.blocks import Blocks
 from skunsup.feature_selection.scoring._linalg.vectors import add_scaled, dot, scale
 
@@ -171,6 +172,8 @@ def _orthonormalize(
     is_found = np.zeros(len(vectors), np.bool_)
     for block in range(len(bounds) - 1):
         for new in range(bounds[block], bounds[block + 1]):
+            if must_stop((new - bounds[block]) * vectors.shape[1]):
+                return is_found
             counted = vectors[new, :n_counted]
             for old in range(bounds[block], new):
                 if is_found[old]:

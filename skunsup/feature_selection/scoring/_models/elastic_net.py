@@ -10,6 +10,7 @@ from sklearn.linear_model import ElasticNet, Lasso
 
 from skunsup._core.aliases import Estimator
 from skunsup._core.execution.jit import summing_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup.feature_selection._task.blocks import Blocks
 from skunsup.feature_selection.scoring._family import (
     Predictions,
@@ -148,6 +149,8 @@ def _fit_blocks(
 
     declined = np.ones(len(out), np.bool_)
     for subset in range(len(out)):
+        if must_stop(room * (room + test.shape[1])):
+            break
         block = columns[bounds[subset] : bounds[subset + 1]]
         size = n_base + len(block) if adding else n_base
         if size > room:

@@ -7,6 +7,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from skunsup._core.aliases import Estimator
 from skunsup._core.execution.jit import kernel, summing_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup.feature_selection._task.blocks import Blocks
 from skunsup.feature_selection.scoring._family import (
     Family,
@@ -225,6 +226,8 @@ def _joint(
     top_two = np.empty((2, n_test))
     buffer = np.empty(n_test)
     for subset in range(len(out)):
+        if must_stop(n_classes * n_test * (bounds[subset + 1] - bounds[subset])):
+            break
         first, stop = bounds[subset], bounds[subset + 1]
         sums = start
         if sign < 0 and stop - first > 1:

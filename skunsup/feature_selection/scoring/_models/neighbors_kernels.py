@@ -8,6 +8,7 @@ by row. The training data is held by column, and the test data by row.
 import numpy as np
 
 from skunsup._core.execution.jit import kernel
+from skunsup._core.execution.polling import must_stop
 
 _FAR = np.iinfo(np.int64).max
 # Candidates are updated this many at a time, on the vector units.
@@ -102,6 +103,8 @@ def on_subset(
 ) -> None:
     distances = np.empty(train.shape[1])
     for query in range(len(test)):
+        if must_stop(len(distances) * (len(columns) + keys.shape[2])):
+            return
         _distances(train, test[query], is_squared, columns, distances)
         _keep_nearest(distances, index_mask, keys[query])
 
@@ -144,6 +147,9 @@ def on_single_columns(
                 continue
             while middle < n and values[order[middle]] < own:
                 middle += 1
+            # Repeated values can make it a walk over all the rows.
+            if must_stop(n):
+                return
             nearest[:] = _FAR
             last = query
             for at, step in ((middle, 1), (middle - 1, -1)):
@@ -213,6 +219,8 @@ def with_blocks(
     buckets = np.empty(n, np.int64)
     ends = np.empty(_N_BUCKETS, np.int64)
     for query in range(len(test)):
+        if must_stop(n * (len(base) + len(columns))):
+            return
         point = test[query]
         _distances(train, point, is_squared, base, floor)
         lowest = _bucket_order(floor, order, ends, buckets)
@@ -257,6 +265,8 @@ def without_blocks(
     after = np.zeros((len(keys), n))
     distances = np.empty(n)
     for query in range(len(test)):
+        if must_stop(n * (len(kept) + 3 * len(columns))):
+            return
         point = test[query]
         for block in range(len(keys) - 1, 0, -1):
             for row in range(n):
@@ -305,6 +315,8 @@ def on_flips(
     found = np.empty(n_lanes, np.int64)
     minima = np.empty(_RUN, np.int64)
     for query in range(len(test)):
+        if must_stop(n * (len(base) + len(columns) + _VISIT_COST)):
+            return
         if adding:
             _distances(train, test[query], is_squared, base, floor)
         else:

@@ -11,6 +11,7 @@ from sklearn.cross_decomposition import PLSRegression
 
 from skunsup._core.aliases import Estimator
 from skunsup._core.execution.jit import inner_kernel, summing_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup.decomposition import PLS
 from skunsup.feature_selection._task.blocks import Blocks
 from skunsup.feature_selection.scoring._family import (
@@ -128,6 +129,8 @@ def _fit(
     for column in members:
         total += dot(train[column], train[column])
     for new in range(n_components):
+        if must_stop((cross.size + new) * train.shape[1]):
+            return new
         for target in range(len(residuals)):
             for place in range(len(members)):
                 cross[target, place] = dot(train[members[place]], residuals[target])

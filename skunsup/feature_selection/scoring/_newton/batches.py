@@ -7,6 +7,7 @@ tuple.
 import numpy as np
 
 from skunsup._core.execution.jit import summing_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup.feature_selection.scoring._newton.descent import (
     border,
     fill_hessian_rows,
@@ -44,6 +45,8 @@ def fit_subsets(
     none_pinned = np.empty(0, np.int64)
     declined = np.ones(len(masks), np.bool_)
     for subset in range(len(masks)):
+        if must_stop(targets.size):
+            break
         size = 0
         for is_member in masks[subset]:
             size += is_member
@@ -136,6 +139,8 @@ def fit_additions(
 
     declined = np.ones(len(out), np.bool_)
     for block in range(len(out)):
+        if must_stop(base_inverse.size):
+            break
         n_columns = n_base + bounds[block + 1] - bounds[block]
         if n_columns > most:
             continue
@@ -149,6 +154,8 @@ def fit_additions(
                 inverse[i, j] = base_inverse[i, j]
         hessian = np.zeros((size, size))
         for column in range(n_base, n_columns):
+            if must_stop(curvatures.size * column):
+                return declined
             copy_column(everything, columns[bounds[block] + column - n_base], design, column)
             fill_hessian_rows(design, curvatures, column, hessian)
         border(inverse, hessian, n_known)
@@ -181,6 +188,8 @@ def fit_removals(
     loss = Loss(targets, weights, is_penalized, kind, power, offset)
     declined = np.empty(len(out), np.bool_)
     for block in range(len(out)):
+        if must_stop(base_inverse.size):
+            break
         pinned = columns[bounds[block] : bounds[block + 1]]
         coefs = base_coefs.copy()
         inverse = base_inverse.copy()

@@ -8,6 +8,7 @@ last axis of each array.
 import numpy as np
 
 from skunsup._core.execution.jit import inner_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup.feature_selection.scoring._linalg.cholesky import invert_factor
 from skunsup.feature_selection.scoring._newton.design import Design
 from skunsup.feature_selection.scoring._newton.losses import Loss, curvatures_of, to_residuals
@@ -81,6 +82,8 @@ def minimize(
 
         length = 1.0
         for _ in range(MAX_SHORTENINGS):
+            if must_stop(size * (design.train.shape[1] + size)):
+                return False
             for i in range(size):
                 trial[i] = coefs[i] + length * step[i]
             _gradient(design, loss, trial, state, residuals, next_gradient)
@@ -128,6 +131,8 @@ def _is_determined(test: np.ndarray, residuals: np.ndarray, inverse: np.ndarray)
     own = np.empty((len(test), len(test)))
     products = np.empty(test.shape)
     for logit in range(n_logits):
+        if must_stop(test.size * len(test)):
+            return False
         for i in range(len(test)):
             for j in range(len(test)):
                 own[i, j] = inverse[i * n_logits + logit, j * n_logits + logit]
@@ -222,6 +227,8 @@ def fill_hessian_rows(
 @inner_kernel
 def invert_hessian(design: Design, curvatures: np.ndarray, out: np.ndarray) -> bool:
     for column in range(len(design.train)):
+        if must_stop(curvatures.size * column):
+            return False
         fill_hessian_rows(design, curvatures, column, out)
     factor = np.zeros(out.shape)
     is_definite = invert_factor(out, factor) < np.inf
@@ -234,6 +241,8 @@ def border(inverse: np.ndarray, hessian: np.ndarray, n_known: int) -> None:
     """Extend the inverse of the first `n_known` rows of `hessian` to all of them."""
     along = np.empty(len(inverse))
     for i in range(n_known, len(inverse)):
+        if must_stop(inverse.size):
+            return
         pivot = max(hessian[i, i] - _apply(inverse, 1.0, hessian[i], along), DAMPING)
         along[i] = -1.0
         _add_outer(inverse, 1 / pivot, along, along)
@@ -244,6 +253,8 @@ def pin(inverse: np.ndarray, coefs: np.ndarray, columns: np.ndarray, n_logits: i
     """Move to the quadratic model's optimum without `columns`, and bar any step along them."""
     for column in columns:
         for i in range(column * n_logits, (column + 1) * n_logits):
+            if must_stop(inverse.size):
+                return
             along = inverse[i].copy()
             shift = coefs[i] / along[i]
             _add_outer(inverse, -1 / along[i], along, along)

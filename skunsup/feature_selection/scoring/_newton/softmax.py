@@ -3,6 +3,7 @@
 import numpy as np
 
 from skunsup._core.execution.jit import inner_kernel, summing_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup.feature_selection._task.blocks import Blocks
 from skunsup.feature_selection.scoring._newton import softmax_descent as descent
 from skunsup.feature_selection.scoring._newton.descent import border, pin
@@ -139,6 +140,8 @@ def _fit_additions(
     n_classes, n_base = base_coefs.shape
     declined = np.ones(len(out), np.bool_)
     for block in range(len(out)):
+        if must_stop(base.train.size + base_inverses.size):
+            break
         new = columns[bounds[block] : bounds[block + 1]]
         if len(new) > _MAX_NEW_COLUMNS:
             continue
@@ -151,6 +154,8 @@ def _fit_additions(
         single = design.train.astype(np.float32)
         hessians = np.zeros((n_classes, size, size))
         for place in range(n_base, size):
+            if must_stop(curvatures.size * place):
+                return declined
             descent.fill_block_rows(single, design.penalties, curvatures, place, hessians)
         coefs = np.zeros((n_classes, size))
         inverses = np.zeros((n_classes, size, size))
@@ -182,6 +187,8 @@ def _fit_removals(
     refresh = _first_refresh(len(single))
     declined = np.empty(len(out), np.bool_)
     for block in range(len(out)):
+        if must_stop(base_inverses.size):
+            break
         pinned = columns[bounds[block] : bounds[block + 1]]
         coefs = base_coefs.copy()
         inverses = base_inverses.copy()

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skunsup._core.execution.jit import inner_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup._numerics.elementary import double_exp, single_exp
 from skunsup.feature_selection.scoring._linalg.cholesky import invert_factor
 from skunsup.feature_selection.scoring._linalg.vectors import add_scaled, dot
@@ -120,6 +121,8 @@ def minimize(
         length = 1.0
         add_scaled(flat, length, flat_step)
         for _ in range(MAX_SHORTENINGS):
+            if must_stop(len(coefs) * single.size + inverses.size):
+                return False
             _fill_gradient(design, single, is_single, classes, coefs, residuals, next_gradient)
             slope = dot(next_gradient.reshape(len(flat)), flat_step)
             if slope <= _MAX_OVERSHOOT * decrement:
@@ -189,9 +192,13 @@ def invert_blocks(
 ) -> None:
     size = len(single)
     for column in range(size):
+        if must_stop(curvatures.size * column):
+            return
         fill_block_rows(single, penalties, curvatures, column, out)
     factor = np.zeros((size, size))
     for label in range(len(out)):
+        if must_stop(size**3):
+            return
         block = out[label]
         if size <= _MAX_SIZE_FOR_LOOPS:
             invert_factor(block, factor)

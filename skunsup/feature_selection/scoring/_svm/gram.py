@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skunsup._core.execution.jit import fused_kernel, inner_kernel, lean_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup._numerics.elementary import single_exp
 
 RBF, POLYNOMIAL = range(2)
@@ -57,6 +58,8 @@ def sums_of(kernel: Kernel, n_train: int) -> np.ndarray:
     sums = np.empty((n_train, len(everything.rows)), np.float32)
     for start in range(0, sums.shape[1], _ROWS_PER_CHUNK):
         for source in range(n_train):
+            if must_stop(_ROWS_PER_CHUNK * len(kernel.columns)):
+                return sums
             out = sums[source, start : start + _ROWS_PER_CHUNK]
             _fill_sums(kernel, source, everything, start, out)
     return sums
@@ -87,6 +90,12 @@ def fill_row(kernel: Kernel, source: int, others: RowSet, start: int, out: np.nd
         out[at] = low * (fourth if degree & 4 else one) * (fourth * fourth if degree & 8 else one)
 
 
+@lean_kernel
+def work_of_row(kernel: Kernel, length: int) -> int:
+    """In operations, of which the kernel's function takes about as many as two columns."""
+    return length * (len(kernel.columns) + 2)
+
+
 @inner_kernel
 def add_rows(
     kernel: Kernel, sources: np.ndarray, factors: np.ndarray, others: RowSet, out: np.ndarray
@@ -99,6 +108,8 @@ def add_rows(
         for place in range(len(sources)):
             factor = factors[place]
             if factor != 0:
+                if must_stop(work_of_row(kernel, len(part))):
+                    return
                 fill_row(kernel, np.int64(sources[place]), others, start, values)
                 for at in range(len(part)):
                     part[at] += factor * values[at]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skunsup._core.execution.jit import inner_kernel, summing_kernel
-from skunsup.feature_selection.scoring._svm.gram import Kernel, fill_row, row_set
+from skunsup._core.execution.polling import must_stop
+from skunsup.feature_selection.scoring._svm.gram import Kernel, fill_row, row_set, work_of_row
 from skunsup.feature_selection.scoring._svm.smo import Dual, descend
 
 # Gaps, in the units of the targets. A fit for labels starts with the first, and tightens it only
@@ -84,6 +85,8 @@ def fit_roughly(kernel: Kernel, machines: Machines) -> np.ndarray:
     coefs = np.zeros(len(machines.rows))
     outputs = np.empty(len(coefs))
     for machine in range(len(machines.bounds) - 1):
+        if must_stop(len(coefs)):
+            break
         descend(kernel, _dual(machines, machine, coefs, outputs), np.bool_(False), COARSE_GAP)
     return coefs
 
@@ -107,6 +110,8 @@ def fit_subsets(
     kind, _, degree, coef0, points, _, sign, base_sums = shared
     declined = np.empty(len(out), np.bool_)
     for subset in range(len(out)):
+        if must_stop(len(start)):
+            break
         own = columns[bounds[subset] : bounds[subset + 1]]
         kernel = Kernel(kind, gammas[subset], degree, coef0, points, own, sign, base_sums)
         declined[subset] = not _fit(kernel, machines, start.copy(), only_labels, out[subset])
@@ -175,6 +180,8 @@ def _update_decisions(
             if change == 0:
                 continue
             if not has_values:
+                if must_stop(work_of_row(kernel, len(values))):
+                    return
                 fill_row(kernel, source, test, np.int64(0), values)
                 has_values = True
             applied[slot] = coefs[slot]

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skunsup._core.execution.jit import inner_kernel, lean_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup.feature_selection.scoring._svm.gram import (
     RBF,
     Kernel,
@@ -23,6 +24,7 @@ from skunsup.feature_selection.scoring._svm.gram import (
     add_rows,
     fill_row,
     row_set,
+    work_of_row,
 )
 
 # A working set takes the free rows and so many more from each side, up to the second number.
@@ -86,6 +88,8 @@ def descend(kernel: Kernel, dual: Dual, has_outputs: bool, tolerance: float) -> 
     falling = np.empty(n_rows)
     steps_left = min(dual.max_steps, _MAX_STEPS + _MAX_FURTHER_STEPS_PER_ROW * n_rows)
     while True:
+        if must_stop(n_rows):
+            return np.nan, np.nan
         highest, lowest, n_free = _fill_pulls(dual, rising, falling)
         gap = highest - lowest
         intercept = (highest + lowest) / 2
@@ -137,6 +141,8 @@ def _add_changes(
     for place in range(len(changes)):
         change = changes[place]
         if change != 0:
+            if must_stop(work_of_row(kernel, len(outputs))):
+                return
             _require_row(kernel, cache, place)
             for at in range(len(outputs)):
                 outputs[at] += change * cache.matrix[place, at]
@@ -249,6 +255,8 @@ def _take_steps(
     """
     max_steps = _ROUND_STEPS_PER_ROW * len(places)
     for n_steps in range(max_steps):
+        if must_stop(work_of_row(kernel, len(places))):
+            return n_steps
         first = _most_pulled(residuals, offsets[0])
         pull = residuals[first] + offsets[0, first]
         _require_row(kernel, cache, first)

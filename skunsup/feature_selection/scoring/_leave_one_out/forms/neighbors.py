@@ -6,6 +6,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from skunsup._core.aliases import Estimator
 from skunsup._core.execution.jit import kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup.feature_selection._task.blocks import Blocks
 from skunsup.feature_selection.scoring._family import Predictions, Response, Rows, StepPredictor
 from skunsup.feature_selection.scoring._leave_one_out.forms.form import ClosedForm
@@ -84,6 +85,8 @@ def _fill_keys(
     origin = np.zeros((1, len(columns)))
     nearest = np.empty((len(keys), 1, keys.shape[2]), np.int64)
     for query in range(columns.shape[1]):
+        if must_stop(columns.size):
+            return
         for column in range(len(columns)):
             own = columns[column, query]
             factor = 1 / scales[query, column]

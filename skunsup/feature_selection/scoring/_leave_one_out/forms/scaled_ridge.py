@@ -9,6 +9,7 @@ from sklearn.linear_model import Ridge, RidgeClassifier
 
 from skunsup._core.aliases import Estimator
 from skunsup._core.execution.jit import inner_kernel, summing_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup.feature_selection._task.blocks import Blocks
 from skunsup.feature_selection.scoring._family import (
     Predictions,
@@ -117,6 +118,8 @@ def _fill_left_out(
     totals = np.empty((n_targets + 1, n_subsets))
     within = _products_within(gram, all_columns, columns, bounds, adding)
     for row in range(n_rows):
+        if must_stop((n_base + 1) ** 2 * (n_base + n_changed)):
+            return
         for i in range(n_base):
             matrix[i, i] = diagonals[row, base[i]]
             sides[n_targets, i] = rows[row, base[i]]
