@@ -1,132 +1,131 @@
 """A digest of data, estimators and functions that is the same in every process."""
 
 import hashlib
-import sys
-from itertools import chain
-from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from itertools import chain, pairwise
+from types import FunctionType
 
-import narwhals.stable.v1 as nw
 import numpy as np
-from numba.extending import is_jitted
-from scipy import sparse
 
-from skunsup._core.exports import public_module
-from skunsup._core.input import tables
+from skunsup._core.execution.chunks import slices
 from skunsup.feature_selection._task.leave_one_out import LeaveOneOutSplits
+from skunsup.feature_selection.scoring._checkpoint.parts import (
+    Opaque,
+    is_users_code,
+    parts_of,
+    row_labels,
+)
+
+# An array is hashed in pieces of about this size, so that it is never copied whole.
+_BYTES_PER_PIECE = 2**23
 
 
 def fingerprint(*values: object) -> bytes:
-    """Digest `values` by content. The user's own functions and classes count by their code."""
+    """Digest `values` by content. The user's own functions and classes count by their code.
+
+    Raises ValueError for an object whose content cannot be read.
+    """
     return fingerprints(values, [()])[0]
 
 
-def fingerprints(beginning: tuple, endings: list[tuple]) -> list[bytes]:
-    """``fingerprint(*beginning, *ending)`` for endings of one length, in one pass over both."""
-    shared = _Digest()
+def fingerprints(beginning: tuple, endings: list[tuple], *, as_in_0_1: bool = False) -> list[bytes]:
+    """``fingerprint(*beginning, *ending)`` for endings of one length, in one pass over both.
+
+    Release 0.1.0 read more than it had to in two places. `as_in_0_1` does so too.
+    """
+    shared = _Digest(as_in_0_1)
     # This is how `add` begins a tuple.
     for part in (1 + len(beginning) + len(endings[0]), "tuple", *beginning):
         shared.add(part)
+    labels = [labels for labels in map(row_labels, beginning) if labels is not None]
     digests = []
     for ending in endings:
-        digest = _Digest()
+        digest = _Digest(as_in_0_1)
         digest.hash = shared.hash.copy()
         for part in ending:
             digest.add(part)
+        if labels and digest.has_users_code:
+            digest.add(labels)
         digests.append(digest.hash.digest())
     return digests
 
 
 class _Digest:
-    def __init__(self) -> None:
+    def __init__(self, as_in_0_1: bool) -> None:
         self.hash = hashlib.sha256()
-        # The containers that are being read, by which a cycle shows.
-        self._open: list[int] = []
+        self.has_users_code = False
+        self._as_in_0_1 = as_in_0_1
+        # The containers that are being read, by their ids. A cycle shows in them.
+        self._open: dict[int, object] = {}
 
     def add(self, value: object) -> None:
         if value is None or isinstance(value, str | bytes | int | float | complex | np.generic):
             self.hash.update(f"{type(value).__name__}({value!r})".encode())
         elif id(value) in self._open:
             self.add("a cycle")
-        elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
-            self.add((str(value.dtype), value.shape))
-            self.hash.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
+        elif isinstance(value, np.ndarray) and _is_plain(value):
+            self._add_array(value)
         elif isinstance(value, LeaveOneOutSplits):
-            # As the list that it stands for, without making that.
-            for part in chain([1 + len(value), "list"], value):
+            self._add_leave_one_out(value)
+        elif isinstance(value, np.random.RandomState) and self._is_in_searched_distribution():
+            self.add("an unused generator")
+        else:
+            self._add_parts(value)
+
+    def _add_array(self, array: np.ndarray) -> None:
+        self.add((str(array.dtype), array.shape))
+        table = np.atleast_1d(np.asarray(array))
+        for rows in slices(len(table), max(_BYTES_PER_PIECE // max(table[:1].nbytes, 1), 1)):
+            self.hash.update(np.ascontiguousarray(table[rows]).reshape(-1).view(np.uint8).data)
+
+    def _add_leave_one_out(self, splits: LeaveOneOutSplits) -> None:
+        if self._as_in_0_1:
+            # As the list that they stand for, in time that is quadratic in the rows.
+            for part in chain([1 + len(splits), "list"], splits):
                 self.add(part)
         else:
-            self._open.append(id(value))
-            parts = _parts(value)
-            self.add(len(parts))
-            for part in parts:
-                self.add(part)
-            self._open.pop()
+            self.add(("leave one out", splits.rows))
+
+    def _add_parts(self, value: object) -> None:
+        self._open[id(value)] = value
+        try:
+            parts = _set_parts(value) if isinstance(value, set | frozenset) else parts_of(value)
+        except Opaque:
+            raise ValueError(self._refusal(value)) from None
+        self.has_users_code |= isinstance(value, type | FunctionType) and is_users_code(value)
+        self.add(len(parts))
+        for part in parts:
+            self.add(part)
+        self._open.popitem()
+
+    def _is_in_searched_distribution(self) -> bool:
+        """A search draws with its own generator. SciPy's holds another state in each process."""
+        holders = self._open.values()
+        is_searched = not {"param_distributions", "param_space"}.isdisjoint(self._keys())
+        is_in_distribution = any(hasattr(type(holder), "rvs") for holder in holders)
+        return is_searched and is_in_distribution and not self._as_in_0_1
+
+    def _keys(self) -> list[str]:
+        """The names of the attributes and entries that lead to the value being read."""
+        return [
+            item[0]
+            for holder, item in pairwise(self._open.values())
+            if isinstance(holder, dict) and isinstance(item, tuple) and isinstance(item[0], str)
+        ]
+
+    def _refusal(self, value: object) -> str:
+        functions = [f.__qualname__ for f in self._open.values() if isinstance(f, FunctionType)]
+        path = " > ".join([*self._keys(), *functions[-1:]])
+        place = f" (in {path})" if path else ""
+        return (
+            f"A checkpoint cannot tell this {type(value).__qualname__}{place} from another, so it "
+            "could give back the scores of another task. Replace it with something that can be "
+            "pickled, or fit without checkpoint."
+        )
 
 
-def _parts(value: object) -> list:
-    if isinstance(value, list | tuple):
-        return ["tuple" if isinstance(value, tuple) else "list", *value]
-    if isinstance(value, dict):
-        return ["dict", *sorted(value.items(), key=lambda item: repr(item[0]))]
-    if isinstance(value, set | frozenset):
-        return ["set", *sorted(map(fingerprint, value))]
-    if isinstance(value, np.ndarray):
-        return [value.shape, *value.ravel().tolist()]
-    if isinstance(value, sparse.sparray | sparse.spmatrix):
-        rows = value.tocsr()
-        return [rows.shape, rows.data, rows.indices, rows.indptr]
-    if isinstance(value, ModuleType):
-        return [value.__name__]
-    if isinstance(value, CodeType):
-        return [value.co_code, value.co_consts, value.co_names]
-    if isinstance(value, type | FunctionType):
-        return [public_module(value), value.__qualname__, *_definition(value)]
-    if tables.is_frame(value):
-        frame = nw.from_native(value, eager_only=True)
-        return [_column_parts(frame.get_column(name)) for name in frame.columns]
-    if isinstance(value, staticmethod | classmethod):
-        return [value.__func__]
-    if isinstance(value, property):
-        return [value.fget]
-    if callable(value) and is_jitted(value):
-        return [value.py_func]
-    try:
-        recipe = value.__reduce_ex__(4)
-    except TypeError:
-        # A lock or a connection: its state says nothing about scores.
-        return [type(value)]
-    if isinstance(recipe, str):
-        # A name alone; behind it may be a cached function.
-        return [recipe, value.__wrapped__] if hasattr(value, "__wrapped__") else [recipe]
-    # How pickle would rebuild it: a callable, its arguments and a state, then two iterators.
-    construction = recipe[:3]
-    iterators = recipe[3:5]
-    return [*construction, *(list(items or []) for items in iterators)]
+def _set_parts(members: set | frozenset) -> list:
+    return ["set", *sorted(map(fingerprint, members))]
 
 
-def _column_parts(column: nw.Series) -> tuple:
-    # A model may use pandas' codes, which follow the order of the categories.
-    has_codes = column.dtype == nw.Categorical and column.implementation.is_pandas_like()
-    categories = column.cat.get_categories().to_list() if has_codes else None
-    return column.name, str(column.to_native().dtype), categories, column.to_numpy()
-
-
-def _definition(value: type | FunctionType) -> list:
-    """A library's version; or code that may have been edited since the last run."""
-    package = (value.__module__ or "").partition(".")[0]
-    if package == "skunsup":
-        return []  # A checkpoint outlives the release that wrote it.
-    module = sys.modules.get(package)
-    version = getattr(module, "__version__", None)
-    path = Path(getattr(module, "__file__", "") or "")
-    # The user's own project may have a version too, which its edits do not change.
-    is_library = version and {"site-packages", "dist-packages"} & set(path.parts)
-    if (is_library and "<" not in value.__qualname__) or package in sys.stdlib_module_names:
-        return [str(version)]
-    if isinstance(value, type):
-        # Python's own entries, such as line numbers, say nothing about scores.
-        members = {n: m for n, m in vars(value).items() if callable(m) or not n.startswith("__")}
-        return [value.__bases__, members]
-    cells = [cell.cell_contents for cell in value.__closure__ or ()]
-    return [value.__code__, value.__defaults__, value.__kwdefaults__, cells]
+def _is_plain(array: np.ndarray) -> bool:
+    return not (array.dtype.hasobject or np.ma.is_masked(array))

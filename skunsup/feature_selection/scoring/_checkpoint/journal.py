@@ -17,19 +17,27 @@ ranking, with the fingerprint of its method and fold in place of the name and th
 import math
 import os
 import sqlite3
+import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+
+from skunsup._core.execution import stopping
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"skun")
 KEY_BYTES = 16
 _SECONDS_TO_WAIT_FOR_LOCK = 600
+# SQLite does not see Ctrl-C while it waits, so it is asked again and again.
+_SECONDS_PER_TRY = 0.5
 # The rest of an extended error code of SQLite only refines this part.
 _PRIMARY_CODE = 0xFF
+
+_Result = TypeVar("_Result")
 
 
 class _Piece(NamedTuple):
@@ -45,22 +53,31 @@ class _Piece(NamedTuple):
 class Journal:
     """Writes under the first of `task_ids`, and reads all of them; an earlier one's score wins.
 
+    `former_ids` gives more to read. That takes time, so it is called only if the file has others.
+
     Attributes
     ----------
     scores : list of dict
         For each fold, the score of each subset's key.
     """
 
-    def __init__(self, path: str | os.PathLike, task_ids: list[bytes], n_folds: int) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike,
+        task_ids: list[bytes],
+        former_ids: Callable[[], list[bytes]],
+        n_folds: int,
+    ) -> None:
         self.scores: list[dict[bytes, float]] = [{} for _ in range(n_folds)]
         self._path = os.path.abspath(path)
         self._task_ids = task_ids
+        self._former_ids = former_ids
 
     def open(self) -> None:
         with self._errors_named():
-            self._database = sqlite3.connect(self._path, timeout=_SECONDS_TO_WAIT_FOR_LOCK)
+            self._database = sqlite3.connect(self._path, timeout=_SECONDS_PER_TRY)
             try:
-                self._create_or_check()
+                _when_unlocked(self._create_or_check)
                 self._load()
             except BaseException:
                 self._database.close()
@@ -76,11 +93,15 @@ class Journal:
             subsets=b"".join(keys),
             scores=scores.astype("<f8").tobytes(),
         )
-        with self._errors_named(), self._database:
+        with self._errors_named():
+            _when_unlocked(partial(self._insert, piece))
+        self._remember(piece)
+
+    def _insert(self, piece: _Piece) -> None:
+        with self._database:
             self._database.execute(
                 "INSERT INTO pieces VALUES (?, ?, ?, ?, ?)", [*piece, piece.checksum()]
             )
-        self._remember(piece)
 
     def _create_or_check(self) -> None:
         database = self._database
@@ -100,15 +121,21 @@ class Journal:
                 raise self._refusal("is damaged")
 
     def _load(self) -> None:
-        pieces: dict[bytes, list[_Piece]] = {task_id: [] for task_id in self._task_ids}
-        for *fields, checksum in self._database.execute("SELECT * FROM pieces"):
+        select = partial(self._database.execute, "SELECT DISTINCT task FROM pieces")
+        stored_ids = {task_id for (task_id,) in _when_unlocked(select)}
+        task_ids = self._task_ids
+        if not stored_ids.issubset(task_ids):
+            task_ids = task_ids + self._former_ids()
+        pieces: dict[bytes, list[_Piece]] = {task_id: [] for task_id in task_ids}
+        select = partial(self._database.execute, "SELECT * FROM pieces")
+        for *fields, checksum in _when_unlocked(select):
             is_whole = [type(field) for field in fields] == [bytes] * len(_Piece._fields)
             if not is_whole or checksum != _Piece(*fields).checksum():
                 raise self._refusal("is damaged")
             piece = _Piece(*fields)
             if piece.task in pieces:
                 pieces[piece.task].append(piece)
-        for task_id in reversed(self._task_ids):
+        for task_id in reversed(pieces):
             for piece in pieces[task_id]:
                 self._remember(piece)
         # A failure may have been a passing one, such as a lack of memory.
@@ -133,9 +160,27 @@ class Journal:
         try:
             yield
         except sqlite3.Error as error:
-            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & _PRIMARY_CODE
-            if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
+            if _primary_code(error) in (
+                sqlite3.SQLITE_NOTADB,
+                sqlite3.SQLITE_CORRUPT,
+                sqlite3.SQLITE_ERROR,
+            ):
                 raise self._refusal(
                     f"is damaged, or is not a skunsup checkpoint ({error})"
                 ) from error
             raise OSError(f"The checkpoint {self._path} cannot be written: {error}.") from error
+
+
+def _when_unlocked(transaction: Callable[[], _Result]) -> _Result:
+    last_try = time.monotonic() + _SECONDS_TO_WAIT_FOR_LOCK
+    while True:
+        try:
+            return transaction()
+        except sqlite3.OperationalError as error:
+            if _primary_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > last_try:
+                raise
+        stopping.end_piece()
+
+
+def _primary_code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & _PRIMARY_CODE

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -48,7 +49,8 @@ class JournaledScorer(CrossValidatingScorer):
         self.splits = scorer.splits
         self.n_folds = scorer.n_folds
         self._scorer = scorer
-        self._journal = Journal(path, _task_ids(task, self.splits, engine), self.n_folds)
+        ids = partial(_task_ids, task, self.splits, engine)
+        self._journal = Journal(path, ids(), partial(ids, as_in_0_1=True), self.n_folds)
 
     def __enter__(self) -> Self:
         self._journal.open()
@@ -102,7 +104,7 @@ class JournaledScorer(CrossValidatingScorer):
         self._journal.append([0], _keys_of_cells(prefix, len(numbers)), numbers[:, None])
 
 
-def _task_ids(task: Task, splits: Sequence, engine: Kind) -> list[bytes]:
+def _task_ids(task: Task, splits: Sequence, engine: Kind, as_in_0_1: bool = False) -> list[bytes]:
     """The fingerprint under which scores are written, and then others that are also read.
 
     Release 0.1.0 refitted many tasks that are fast now, and both engines use those scores. Later
@@ -113,7 +115,7 @@ def _task_ids(task: Task, splits: Sequence, engine: Kind) -> list[bytes]:
     endings = [(task.estimator, *rest, "refit 2" if engine == "refit" else engine)]
     if engine in ("fast", "refit") and _was_cut_alike_by_0_1(task):
         endings.append((task.estimator_of_0_1, *rest, "refit"))
-    return fingerprints((task.X, task.y, splits), endings)
+    return fingerprints((task.X, task.y, splits), endings, as_in_0_1=as_in_0_1)
 
 
 def _was_cut_alike_by_0_1(task: Task) -> bool:
