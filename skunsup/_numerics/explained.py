@@ -3,6 +3,7 @@
 import numpy as np
 
 from skunsup._core.execution.jit import inlined_kernel, kernel
+from skunsup._core.execution.polling import must_stop
 
 # A row's moments are 1, its squared residuals added up, and then the residuals themselves.
 _COUNT, _SQUARES, _FIRST_RESIDUAL = range(3)
@@ -34,11 +35,15 @@ def _explained(
     for column in range(len(explained)):
         left[:] = totals
         stop = starts[column + 1]
+        if must_stop((stop - starts[column] + n_codes) * n_moments):
+            break
         for at in range(starts[column], stop):
             row = np.uint32(rows[at])
             for moment in range(n_moments):
                 sums[z[row], moment] += moments[row, moment]
             if at + 1 == stop or levels[at + 1] != levels[at]:
+                if must_stop(sums.size):
+                    return explained
                 explained[column] += _between(sums)
                 for code in range(n_codes):
                     for moment in range(n_moments):

@@ -8,12 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from skunsup._core.execution.jit import kernel, summing_kernel
+from skunsup._core.execution.polling import must_stop
 
 # A multiplicative hash places the pivot, since sorted and mirrored data defeat a fixed position.
 _HASH_FACTOR = 40503
 _HASH_MODULUS = 65521
 # Leaves are padded to a multiple of this many points, so that a vector loop has no remainder.
 _LANE_MULTIPLE = 16
+# A split bounds its points, and then compares and swaps them in a few passes.
+_WORK_PER_CELL = 5
 
 
 class Tree(NamedTuple):
@@ -75,6 +78,8 @@ def _split_nodes(
     n_nodes, width = low.shape
     for node in range(n_nodes):
         start, stop = starts[node], stops[node]
+        if must_stop(_WORK_PER_CELL * (stop - start) * width):
+            return
         for row in range(start, stop):
             for axis in range(width):
                 low[node, axis] = min(low[node, axis], points[row, axis])

@@ -9,6 +9,7 @@ from scipy.special import xlogy
 from skunsup._core.aliases import Matrix, Sparse
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.jit import kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup._core.execution.threads import thread_map
 from skunsup._numerics.codes import entropy_of_codes, joint_codes
 from skunsup._numerics.explained import explained_squares
@@ -23,6 +24,8 @@ _BINS_OF_COMMON_VALUE = 2
 # While a column is coded, this stands for NaN, so that missing values sort last and are equal.
 _MISSING = np.inf
 _POOLED_LEVEL = -1
+# Sorting a long column takes about so many nanoseconds for each cell.
+_WORK_PER_SORTED_CELL = 100
 
 
 class Coarsening(NamedTuple):
@@ -165,6 +168,8 @@ def _code_columns(
     for column in range(len(is_label)):
         start = starts[column]
         size = starts[column + 1] - start
+        if must_stop(_WORK_PER_SORTED_CELL * (size + 1)):
+            break
         # One last cell stands for all the zeros.
         keys = np.zeros(size + 1)
         for at in range(size):

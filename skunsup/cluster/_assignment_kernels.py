@@ -3,6 +3,7 @@
 import numpy as np
 
 from skunsup._core.execution.jit import kernel, summing_kernel
+from skunsup._core.execution.polling import must_stop
 
 _BLOCK = 128
 
@@ -71,6 +72,8 @@ def reassign(
     # The relative error of a float32 product, with room to spare.
     slack = 2.4e-7 * (np.sqrt(width) + 4)
     for start in range(0, n_open, _BLOCK):
+        if must_stop(_BLOCK * centres.size):
+            break
         rows = open_rows[start : min(start + _BLOCK, n_open)]
         _gather(X, rows, origin, unit, block, row_norms)
         np.dot(small, block.T, products)

@@ -3,6 +3,10 @@
 import numpy as np
 
 from skunsup._core.execution.jit import kernel
+from skunsup._core.execution.polling import must_stop
+
+# Half of a row's distances lie far apart in memory, and each of those misses the cache.
+_WORK_PER_DISTANCE = 10
 
 
 @kernel
@@ -16,6 +20,8 @@ def nearest_neighbour_chain(
         if length == 0:
             chain[0], length = alive[0], 1
         while True:
+            if must_stop(_WORK_PER_DISTANCE * (n - step)):
+                return pairs, heights
             a = chain[length - 1]
             # Preferring the previous link on a tie keeps the chain from circling.
             b = previous = chain[length - 2] if length > 1 else -1

@@ -7,6 +7,8 @@ import numpy as np
 
 from skunsup._core.execution.chunks import chunks
 from skunsup._core.execution.jit import kernel, summing_kernel
+from skunsup._core.execution.polling import must_stop
+from skunsup._core.execution.stopping import end_piece
 from skunsup._numerics.kdtree import Tree, box_gap, build_tree, leaf_blocks, leaf_squares
 from skunsup.cluster._dendrogram import Merges, find_root
 
@@ -25,6 +27,7 @@ def prim(n: int, distances_from: Callable[[int], np.ndarray]) -> Merges:
     merges = Merges(np.empty((n - 1, 2), dtype=int), np.empty(n - 1))
     gaps, anchors, is_outside, newest = np.full(n, np.inf), np.zeros(n, int), np.ones(n, bool), 0
     for step in range(n - 1):
+        end_piece()
         is_outside[newest], gaps[newest] = False, np.inf
         distances = distances_from(newest)
         is_closer = is_outside & (distances < gaps)
@@ -41,6 +44,8 @@ def _euclidean_prim(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows, anchors, gaps = np.arange(n), np.zeros(n, np.int64), np.full(n, np.inf)
     pairs, heights = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
     for last in range(n - 1, 0, -1):
+        if must_stop(last * X.shape[1]):
+            break
         point, newest = X[joining].copy(), rows[joining]
         for axis in range(X.shape[1]):
             X[joining, axis] = X[last, axis]
@@ -145,6 +150,8 @@ def _search(
                 stack[depth + 1] = 2 * node + 1 + (left > right)
                 stacked_gaps[depth + 1], depth = min(left, right), depth + 2
                 continue
+            if must_stop(_LEAF * _LEAF * points.shape[1]):
+                return
             reach = 0.0
             for row in range(starts[home], stops[home]):
                 own = components[row]

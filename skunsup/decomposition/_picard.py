@@ -12,9 +12,12 @@ from scipy.linalg import expm
 
 from skunsup._core.execution.chunks import chunks
 from skunsup._core.execution.jit import kernel, summing_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup._numerics.elementary import double_exp
 
 _BLOCK, _MEMORY, _LEAST_CURVATURE = 256, 12, 0.01
+# In the operations that `must_stop` counts.
+_WORK_PER_TANH = 4
 
 
 class _Moments(NamedTuple):
@@ -94,6 +97,8 @@ def _sums(blocks: np.ndarray, rotation: np.ndarray) -> tuple:
     sources, tanhs, product = np.empty((k, size)), np.empty((k, size)), np.empty((k, k))
     decays = np.empty((k, size))
     for block in range(len(blocks)):
+        if must_stop(size * k * (k + _WORK_PER_TANH)):
+            break
         np.dot(rotation, blocks[block], sources)
         _decays(sources.ravel(), decays.ravel())
         for i in range(k):

@@ -7,11 +7,18 @@ puts many points on a cube's surface, so the open and the closed cube are both c
 import numpy as np
 
 from skunsup._core.execution.jit import kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup._numerics.kdtree import Tree, build_tree
 
 OPEN_COUNT, CLOSED_COUNT, OPEN_WEIGHT, CLOSED_WEIGHT = range(4)
 # Distances this close are tied, since steps of a decimal grid differ by rounding.
 INNER, OUTER = 1 - 1e-5, 1 + 1e-5
+# A search along one axis is so quick that a poll for each point would show.
+POINTS_PER_POLL = 32
+# A bisection takes about so many nanoseconds.
+_WORK_PER_INTERVAL = 100
+# The most points in a leaf of the tree.
+_LEAF = 16
 
 
 def cube_sums(
@@ -21,7 +28,7 @@ def cube_sums(
     centres: np.ndarray,
     radii: np.ndarray,
 ) -> np.ndarray:
-    tree = build_tree(points, 16)
+    tree = build_tree(points, _LEAF)
     totals = np.zeros((len(points) + 1, 2))
     np.cumsum(np.column_stack([counts, weights])[tree.order], axis=0, out=totals[1:])
     return _walk(tree, totals, np.ascontiguousarray(centres), radii)
@@ -34,8 +41,10 @@ def _walk(tree: Tree, totals: np.ndarray, centres: np.ndarray, radii: np.ndarray
     for query in range(len(centres)):
         inner, outer, depth = radii[query] * INNER, radii[query] * OUTER, 1
         stack[0] = 0
+        n_visits = 0
         while depth:
             depth -= 1
+            n_visits += 1
             node, nearest, farthest = stack[depth], 0.0, 0.0
             for axis in range(points.shape[1]):
                 below = low[node, axis] - centres[query, axis]
@@ -54,6 +63,8 @@ def _walk(tree: Tree, totals: np.ndarray, centres: np.ndarray, radii: np.ndarray
                         distance = max(distance, abs(points[row, axis] - centres[query, axis]))
                     if distance <= outer:
                         _add(sums, query, totals, row, row + 1, distance < inner)
+        if must_stop(n_visits * _LEAF * points.shape[1]):
+            break
     return sums
 
 
@@ -92,6 +103,8 @@ def interval_sums(
     distinct[n_distinct + 1] = np.inf
     sums = np.zeros((n, 4))
     for row in range(n):
+        if row % POINTS_PER_POLL == 0 and must_stop(POINTS_PER_POLL * _WORK_PER_INTERVAL):
+            break
         own, inner, outer = values[row], radii[row] * INNER, radii[row] * OUTER
         first = last = places[row]
         # Double the stride until both ends are passed, then halve it.

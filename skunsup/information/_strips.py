@@ -7,6 +7,7 @@ strip is a class.
 import numpy as np
 
 from skunsup._core.execution.jit import kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup.information._balls import (
     CLOSED_COUNT,
     CLOSED_WEIGHT,
@@ -14,7 +15,11 @@ from skunsup.information._balls import (
     OPEN_COUNT,
     OPEN_WEIGHT,
     OUTER,
+    POINTS_PER_POLL,
 )
+
+# A step to the next point takes a branch that is hard to predict, and so a few nanoseconds.
+_WORK_PER_STEP = 5
 
 
 @kernel
@@ -83,6 +88,8 @@ def class_neighbours(
             totals[at + 1, 0] = totals[at, 0] + counts[row]
             totals[at + 1, 1] = totals[at, 1] + weights[row]
         for at, row in enumerate(own_rows):
+            if at % POINTS_PER_POLL == 0 and must_stop(POINTS_PER_POLL * _WORK_PER_STEP * k):
+                return radii, sums
             # The points after `before`, as far as `last`, are taken.
             before, last, own, radius = np.uint64(at), np.uint64(at + 1), x[row], 0.0
             while totals[last, 0] - totals[before, 0] <= k:
@@ -146,6 +153,7 @@ def plane_neighbours(
     for home in range(len(low)):
         for own in range(starts[home], starts[home + 1]):
             own_x, own_y, n_seen, limit = xs[own], ys[own], 0, reach
+            n_steps = 0
             for rank in range(k + 1):
                 nearest[rank] = reach
             for strip, direction in ((home, 1), (home - 1, -1)):
@@ -167,7 +175,10 @@ def plane_neighbours(
                                         nearest[rank], moving = min(held, moving), max(held, moving)
                                 limit = nearest[k] * OUTER
                             at += step
+                        n_steps += abs(at - middle)
                     strip += direction
+            if must_stop(_WORK_PER_STEP * n_steps + n_seen * k):
+                return radii, sums
             rank, row = k, rows[own]
             while nearest[rank] >= reach:
                 rank -= 1

@@ -8,8 +8,12 @@ from scipy import sparse
 
 from skunsup._core.execution.chunks import chunks
 from skunsup._core.execution.jit import kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup._numerics.elementary import double_exp
 from skunsup._numerics.nearest import Neighbours
+
+# An exponential and three sums, in the operations that `must_stop` counts.
+_WORK_PER_SHARE = 4
 
 
 def joint_affinities(neighbours: Neighbours, perplexity: float, mapper: Callable) -> Any:
@@ -39,6 +43,8 @@ def conditional(squares: np.ndarray, perplexity: float) -> np.ndarray:
             gaps[at] = min((squares[row, at] - nearest) / unit, 1e100)
         log_precision, low, high, total = 0.5, -200.0, 30.0, 1.0
         for _ in range(100):
+            if must_stop(_WORK_PER_SHARE * k):
+                return shares
             precision, total, mean, second = np.exp(log_precision), 0.0, 0.0, 0.0
             for at in range(k):
                 shares[row, at] = double_exp(-precision * gaps[at])

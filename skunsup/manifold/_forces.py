@@ -12,9 +12,12 @@ import numpy as np
 
 from skunsup._core.execution.chunks import chunks
 from skunsup._core.execution.jit import kernel, summing_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup._numerics.kdtree import build_tree
 
 _LEAF, _LEAVES_PER_GROUP = 12, 4
+# One row's attraction is summed so quickly that a poll for each would show.
+_ROWS_PER_POLL = 16
 
 
 class Sums(NamedTuple):
@@ -98,6 +101,8 @@ def _attract(
     words, near = flat.view(np.int64), np.zeros((2, room), np.int64)
     pairs, shares = near.view(np.float32), np.zeros(room, np.float32)
     for row in range(first, stop):
+        if row % _ROWS_PER_POLL == 0 and must_stop(_ROWS_PER_POLL * room):
+            return
         start, size = starts[row], starts[row + 1] - starts[row]
         for step in range(size):
             at = np.uint64(start + step)
@@ -160,6 +165,8 @@ def _repel(
                     sources[3, size], size = one, size + 1
         while size % 32:  # Weightless sources spare the vector loop its slow tail.
             sources[3, size], size = zero, size + 1
+        if must_stop(size * (stops[group] - starts[group])):
+            break
         for at in range(starts[group], stops[group]):
             x, y, z = points[0, at], points[1, at], points[2, at]
             push_x, push_y, push_z, mass = zero, zero, zero, zero

@@ -6,11 +6,14 @@ A component's `factor` F gives its precision as ``F @ F.T``; a diagonal one is a
 import numpy as np
 
 from skunsup._core.execution.jit import kernel, summing_kernel
+from skunsup._core.execution.polling import must_stop
 
 _BLOCK = 256
 _LOG_2PI = float(np.log(2 * np.pi))
 # A row with a smaller responsibility is left out of a component's moments.
 _NEGLIGIBLE = 1e-100
+# With few columns and diagonal covariances, a poll for each row would show.
+_ROWS_PER_POLL = 32
 
 
 @kernel
@@ -32,6 +35,8 @@ def _complete(
         for j in range(m):
             block[i, j] = precision[missing[i], missing[j]]
     for pivot in range(m):  # Gauss-Jordan inversion in place.
+        if must_stop(m * m + len(deviation)):
+            return gain
         size = max(block[pivot, pivot], 1e-15 * precision[missing[pivot], missing[pivot]])
         gain, block[pivot, pivot] = gain - 0.5 * np.log(size), 1.0
         for j in range(m):
@@ -71,6 +76,8 @@ def full_log_densities(
             gaps[n_gaps] = at
             n_gaps += np.isnan(total)
         for label in range(k):
+            if must_stop(_BLOCK * width * width):
+                return out
             own = out[label, start : start + size]
             for column in range(width):
                 mean = means[label, column]
@@ -115,6 +122,8 @@ def full_moments(
                     sums[label, column] += share * plain[size, column]
                 size += 1
             if size == _BLOCK or (size and row == n - 1):
+                if must_stop(size * width * width):
+                    return sums, scatters
                 np.dot(weighted[:size].T, plain[:size], product)
                 size = 0
                 for i in range(width):
@@ -127,6 +136,8 @@ def full_moments(
 def diagonal_log_densities(X: np.ndarray, means: np.ndarray, factors: np.ndarray) -> np.ndarray:
     out, peaks = np.empty((len(means), len(X))), np.log(factors) - 0.5 * _LOG_2PI
     for row in range(len(X)):
+        if row % _ROWS_PER_POLL == 0 and must_stop(_ROWS_PER_POLL * means.size):
+            break
         for label in range(len(means)):
             total = 0.0
             for column in range(X.shape[1]):
@@ -141,6 +152,8 @@ def diagonal_moments(X: np.ndarray, shares: np.ndarray, means: np.ndarray) -> tu
     """Over the known values: the sums of weights, of deviations and of their squares."""
     totals, sums, squares = np.zeros(means.shape), np.zeros(means.shape), np.zeros(means.shape)
     for row in range(len(X)):
+        if row % _ROWS_PER_POLL == 0 and must_stop(_ROWS_PER_POLL * means.size):
+            break
         for label in range(len(means)):
             share = shares[label, row]
             for column in range(X.shape[1] if share > _NEGLIGIBLE else 0):
