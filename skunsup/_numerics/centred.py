@@ -14,6 +14,7 @@ from skunsup._core.execution.jit import kernel
 from skunsup._core.execution.memory import require_memory
 from skunsup._core.execution.threads import thread_map
 from skunsup._core.input.numeric import ROWS_FOR_CENTRE, resolution, sample_of, writable
+from skunsup._numerics.pieces import gram, product
 
 # A thread is given about this many cells or more to sum.
 _MIN_CELLS_PER_TASK = 2**18
@@ -118,28 +119,28 @@ class Centred:
         """Give ``A.T @ A``. Blocks are multiplied in `dtype`, and summed in float64."""
         _require_eigenproblem(self.shape[1])
         if self.shape[1] > _MAX_WIDTH_FOR_BLOCKS:
-            return self.whole.T @ self.whole
-        return self._sum_over_blocks(_gram, dtype)
+            return gram(self.whole)
+        return self._sum_over_blocks(gram, dtype)
 
     def projected_gram(self, basis: np.ndarray) -> np.ndarray:
         """Give ``(A @ basis).T @ (A @ basis)``."""
-        return self._sum_over_blocks(lambda block: _gram(block @ basis), float)
+        return self._sum_over_blocks(lambda block: gram(product(block, basis)), float)
 
     def row_gram(self) -> np.ndarray:
         """Give ``A @ A.T``."""
         _require_eigenproblem(self.shape[0])
-        return self.whole @ self.whole.T
+        return gram(self.whole.T)
 
     def times(self, right: np.ndarray) -> np.ndarray:
         """Give ``A @ right``."""
-        return self.whole @ right
+        return product(self.whole, right)
 
     def transposed_times(self, right: np.ndarray) -> np.ndarray:
         """Give ``A.T @ right``."""
-        return (right.T @ self.whole).T
+        return product(right.T, self.whole).T
 
     def _sum_over_blocks(
-        self, product: Callable[[np.ndarray], np.ndarray], dtype: DTypeLike
+        self, of_block: Callable[[np.ndarray], np.ndarray], dtype: DTypeLike
     ) -> np.ndarray:
         n_rows, width = self.shape
         # With fewer rows than columns, adding up the products would rival computing them.
@@ -149,7 +150,7 @@ class Centred:
             total: np.ndarray | float = 0.0
             for start in range(chunk.start, chunk.stop, block_size):
                 rows = slice(start, min(start + block_size, chunk.stop))
-                total += product(self.block(rows, dtype)).astype(float, copy=False)
+                total += of_block(self.block(rows, dtype)).astype(float, copy=False)
             return total
 
         with thread_map() as mapper:
@@ -193,7 +194,7 @@ class SparseCentred(Centred):
         is_dense = self._weighted.nnz > _MAX_SPARSE_DENSITY * n_rows * width
         if is_dense and width <= _MAX_WIDTH_FOR_BLOCKS:
             return super().gram()
-        uncentred = (self._weighted.T @ self._weighted).toarray()
+        uncentred = gram(self._weighted)
         of_means = self._offsets.T * self.totals @ self._offsets
         return (uncentred - of_means) / np.outer(self.scales, self.scales)
 
@@ -201,7 +202,7 @@ class SparseCentred(Centred):
         basis = basis / self.scales[:, None]
         centres = self._offsets @ basis
         parts = (
-            _gram(self._weighted[rows] @ basis - self._members[rows] @ centres)
+            gram(product(self._weighted[rows], basis) - self._members[rows] @ centres)
             for rows in slices(self.shape[0], _ROWS_PER_SPARSE_BLOCK)
         )
         return functools.reduce(np.add, parts)
@@ -209,18 +210,19 @@ class SparseCentred(Centred):
     def row_gram(self) -> np.ndarray:
         _require_eigenproblem(self.shape[0])
         scaled = sparse.csr_array(self._weighted.multiply(1 / self.scales))
-        gram = (scaled @ scaled.T).toarray()
+        products = gram(scaled.T)
         # The first turn centres the rows, and the second the columns.
         for _ in range(2):
-            gram = (gram - self._members @ (self._members.T @ gram / self.totals[:, None])).T
-        return gram
+            group_means = self._members.T @ products / self.totals[:, None]
+            products = (products - self._members @ group_means).T
+        return products
 
     def times(self, right: np.ndarray) -> np.ndarray:
         right = (right.T / self.scales).T
-        return self._weighted @ right - self._members @ (self._offsets @ right)
+        return product(self._weighted, right) - self._members @ (self._offsets @ right)
 
     def transposed_times(self, right: np.ndarray) -> np.ndarray:
-        unscaled = self._weighted.T @ right - self._offsets.T @ (self._members.T @ right)
+        unscaled = product(self._weighted.T, right) - self._offsets.T @ (self._members.T @ right)
         return (unscaled.T / self.scales).T
 
 
@@ -251,7 +253,7 @@ def standardized(
 def project(X: Matrix, mean: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """Give ``(X - mean) @ basis`` in the dtype of X."""
     if sparse.issparse(X):
-        return (X @ basis - mean @ basis).astype(X.dtype, copy=False)
+        return (product(X, basis) - mean @ basis).astype(X.dtype, copy=False)
     basis = basis.astype(X.dtype, copy=False)
     # Subtracting all of the mean after the product saves a pass over X.
     skips_shift = len(X) > _ROWS_FOR_SHORTCUT and _is_near_origin(X, mean)
@@ -265,7 +267,7 @@ def project(X: Matrix, mean: np.ndarray, basis: np.ndarray) -> np.ndarray:
         target = out[chunk]
         for rows in slices(len(source), block_size):
             shifted = source[rows] if skips_shift else source[rows] - shift
-            np.subtract(shifted @ basis, remainder, out=target[rows])
+            np.subtract(product(shifted, basis), remainder, out=target[rows])
 
     with thread_map() as mapper:
         list(mapper(fill, chunks(len(X), block_size)))
@@ -275,10 +277,6 @@ def project(X: Matrix, mean: np.ndarray, basis: np.ndarray) -> np.ndarray:
 def _is_near_origin(X: np.ndarray, mean: np.ndarray) -> bool:
     deviations = abs(sample_of(X, ROWS_FOR_CENTRE) - mean).mean(axis=0)
     return bool((abs(mean) <= _NEAR_ORIGIN * deviations).all())
-
-
-def _gram(block: np.ndarray) -> np.ndarray:
-    return block.T @ block
 
 
 def _require_eigenproblem(size: int) -> None:

@@ -6,9 +6,13 @@ import numpy as np
 
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.jit import kernel
+from skunsup._core.execution.polling import must_stop
+from skunsup._numerics.pieces import gram
 
 # This many rows are one-hot coded at a time, which bounds the memory that the coding takes.
 _ROWS_PER_BLOCK = 4096
+# In the operations that `must_stop` counts.
+_WORK_PER_LOGARITHM = 10
 
 
 def pairwise_information(codes: np.ndarray, n_values: np.ndarray) -> np.ndarray:
@@ -27,7 +31,7 @@ def pairwise_information(codes: np.ndarray, n_values: np.ndarray) -> np.ndarray:
 def _pair_counts(codes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     one_hot = np.zeros((len(codes), bounds[-1]))
     np.put_along_axis(one_hot, codes + bounds[:-1], 1.0, axis=1)
-    return one_hot.T @ one_hot
+    return gram(one_hot)
 
 
 @kernel
@@ -39,6 +43,8 @@ def _information_from_counts(counts: np.ndarray, bounds: np.ndarray, n_rows: flo
     n_columns = len(bounds) - 1
     information = np.zeros((n_columns, n_columns))
     for i in range(n_columns):
+        if must_stop(_WORK_PER_LOGARITHM * (bounds[i + 1] - bounds[i]) * bounds[i]):
+            break
         for j in range(i):
             nats = 0.0
             for a in range(bounds[i], bounds[i + 1]):
@@ -67,6 +73,8 @@ def maximum_spanning_tree(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     heaviest_edge = np.full(n_nodes, -np.inf)
     is_outside = np.ones(n_nodes, np.bool_)
     for step in range(1, n_nodes):
+        if must_stop(n_nodes):
+            break
         newest = order[step - 1]
         is_outside[newest] = False
         best = -1

@@ -6,7 +6,9 @@ from sklearn.utils.extmath import row_norms
 
 from skunsup._core.aliases import Matrix
 from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.stopping import end_piece
 from skunsup._core.input.numeric import dense, rough_centre
+from skunsup._numerics.pieces import product
 
 # A squared distance below this share of a squared norm has lost five of float64's digits.
 _CANCELLATION = 1e-5
@@ -25,7 +27,7 @@ def squared_distances(A: Matrix, B: Matrix) -> np.ndarray:
         origin = rough_centre(B)
         left, right = A - origin, B - origin
     left_norms = row_norms(left, squared=True)[:, None]
-    squares = np.ascontiguousarray(dense(left @ (-2 * right).T))
+    squares = np.ascontiguousarray(product(left, (-2 * right).T))
     squares += left_norms
     squares += row_norms(right, squared=True)
 
@@ -33,6 +35,7 @@ def squared_distances(A: Matrix, B: Matrix) -> np.ndarray:
     inexact = np.flatnonzero(squares < _CANCELLATION * left_norms)
     rows, columns = np.divmod(inexact, squares.shape[1])
     for piece in slices(len(rows), _CELLS_PER_BLOCK // A.shape[1] + 1):
+        end_piece()
         differences = dense(A[rows[piece]]).astype(float) - dense(B[columns[piece]])
         squares[rows[piece], columns[piece]] = row_norms(differences, squared=True)
     return squares

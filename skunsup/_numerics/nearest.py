@@ -9,20 +9,23 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial import KDTree
 
 from skunsup._core.aliases import Matrix
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.jit import kernel, summing_kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup._core.execution.threads import Mapper, thread_map
 from skunsup._core.input.numeric import rough_centre, sample_of
 from skunsup._numerics.distances import squared_distances
+from skunsup._numerics.pieces import product, query_tree
 
 # The shape of one float32 product, which then takes 1 MB and stays in cache.
 _QUERIES_PER_BLOCK = 256
 _REFERENCES_PER_BLOCK = 1024
 # This many references are screened by one vector loop, since most cannot enter a query's heap.
 _REFERENCES_PER_SCREENING = 32
+# Screening a block for one query is so quick that a poll for each would show.
+_QUERIES_PER_POLL = 8
 # Scaled coordinates are clipped to this size, so that their squares stay within float32.
 _LARGEST_COORDINATE = 1e15
 # float32 is not trusted where squared distances are below this share of the query's squared norm.
@@ -53,8 +56,8 @@ class Neighbours(NamedTuple):
 def nearest_rows(queries: np.ndarray, references: np.ndarray) -> np.ndarray:
     """Give the position of each query's nearest reference, by Euclidean distance."""
     if references.shape[1] <= _MAX_TREE_WIDTH:
-        _, rows = KDTree(references).query(queries)
-        return rows
+        _, rows = query_tree(references, queries, 1)
+        return rows[:, 0]
     return nearest_rows_by(squared_distances, queries, references)
 
 
@@ -83,7 +86,7 @@ def roughly_nearest_rows(
     half_norms = (small_references**2).sum(axis=1) / 2
 
     def search(piece: slice) -> np.ndarray:
-        return (small_queries[piece] @ small_references.T - half_norms).argmax(axis=1)
+        return (product(small_queries[piece], small_references.T) - half_norms).argmax(axis=1)
 
     with thread_map() as mapper:
         return np.concatenate(list(mapper(search, pieces)))
@@ -187,6 +190,8 @@ def _keep_nearest(
     n_references = products.shape[1]
     k = heap_keys.shape[1]
     for query in range(len(products)):
+        if query % _QUERIES_PER_POLL == 0 and must_stop(_QUERIES_PER_POLL * n_references):
+            return
         keys, rows = heap_keys[query], heap_rows[query]
         for start in range(0, n_references, _REFERENCES_PER_SCREENING):
             n_screened = min(_REFERENCES_PER_SCREENING, n_references - start)
@@ -217,6 +222,8 @@ def _exact_squares(queries: np.ndarray, references: np.ndarray, rows: np.ndarray
     """Give the squared distances from each query to the references in its own row of `rows`."""
     squares = np.empty(rows.shape)
     for query in range(len(rows)):
+        if must_stop(rows.shape[1] * queries.shape[1]):
+            break
         for rank in range(rows.shape[1]):
             row = rows[query, rank]
             total = 0.0

@@ -11,8 +11,11 @@ from skunsup._core.execution.memory import require_memory
 from skunsup._core.input.numeric import rough_centre
 from skunsup._core.input.precomputed import check_distances
 from skunsup._numerics.nearest import nearest_rows, nearest_rows_by
+from skunsup._numerics.pieces import is_one_piece, pieces
 
 _ALIASES = {"l2": "euclidean", "l1": "cityblock", "manhattan": "cityblock"}
+# The nanoseconds that a distance takes however few the columns are: its root, and storing it.
+_WORK_PER_DISTANCE = 30
 
 
 class Metric:
@@ -24,7 +27,20 @@ class Metric:
 
     def condensed(self) -> np.ndarray:
         self._require_pairs()
-        return _checked(distance.pdist(self.X, self.name, **self._options), self.name)
+        n = len(self.X)
+        work_per_row = n * self._work_per_pair
+        if is_one_piece(n * work_per_row / 2):
+            return _checked(distance.pdist(self.X, self.name, **self._options), self.name)
+        condensed = np.empty(n * (n - 1) // 2)
+        n_filled = 0
+        for rows in pieces(n - 1, work_per_row):
+            # A block also pairs its rows with themselves, where a metric may be undefined.
+            block = distance.cdist(self.X[rows], self.X[rows.start :], self.name, **self._options)
+            for at, distances in enumerate(block):
+                to_later = _checked(distances[at + 1 :], self.name)
+                condensed[n_filled : n_filled + len(to_later)] = to_later
+                n_filled += len(to_later)
+        return condensed
 
     def nearest(self, new: np.ndarray) -> np.ndarray:
         if self.name == "euclidean":
@@ -52,7 +68,15 @@ class Metric:
         return self._between(A, B) + distance.cdist(A, B, "hamming") / (2 * A.shape[1])
 
     def _between(self, A: np.ndarray, B: np.ndarray) -> np.ndarray:
-        return _checked(distance.cdist(A, B, self.name, **self._options), self.name)
+        distances = np.empty((len(A), len(B)))
+        for rows in pieces(len(A), len(B) * self._work_per_pair):
+            distance.cdist(A[rows], B, self.name, out=distances[rows], **self._options)
+        return _checked(distances, self.name)
+
+    @property
+    def _work_per_pair(self) -> int:
+        width = self.X.shape[1]
+        return _WORK_PER_DISTANCE + (width * width if self.name == "mahalanobis" else width)
 
     def _require_pairs(self) -> None:
         way_out = "Ward and single linkage need memory only in proportion to the rows."

@@ -13,8 +13,10 @@ import numpy as np
 
 from skunsup._core.execution.chunks import chunks
 from skunsup._core.execution.jit import kernel
+from skunsup._core.execution.polling import must_stop
 from skunsup._core.input.numeric import rough_centre
 from skunsup._numerics.kdtree import box_gap, build_tree, leaf_blocks, leaf_squares
+from skunsup._numerics.pieces import triangular_factor
 from skunsup._numerics.rows import canonical_rows
 from skunsup.cluster._dendrogram import Merges
 
@@ -52,7 +54,7 @@ def ward(X: np.ndarray, mapper: Callable) -> Merges:
     rows = rows - rough_centre(rows)
     if rows.shape[1] > 2 * len(rows):
         # The same distances in fewer columns.
-        rows = np.transpose(np.linalg.qr(rows.T, mode="r"))
+        rows = triangular_factor(rows.T).T
     n_done, zeros = len(copies), np.zeros(len(rows))
     clusters = _arrange(rows, sizes, members, zeros, zeros.astype(int) - 1, zeros)
     n_arranged, seeking = len(rows), np.flatnonzero(clusters.sizes)
@@ -109,8 +111,10 @@ def _find_nearest(clusters: _Clusters, seeking: np.ndarray) -> None:
             point[0, axis] = blocks[slot // n_lanes, axis, slot % n_lanes]
         size, best, found, depth = sizes[slot], np.inf, -1, 1
         stack[0], gaps[0] = 0, 0.0
+        n_visits = 0
         while depth:
             depth -= 1
+            n_visits += 1
             node = stack[depth]
             reach = best * (1 / size + 1 / least[node]) * (1 + 1e-12)
             if gaps[depth] > reach:
@@ -134,6 +138,8 @@ def _find_nearest(clusters: _Clusters, seeking: np.ndarray) -> None:
                             best, found = cost, other
                             reach = best * (1 / size + 1 / least[node]) * (1 + 1e-12)
         nearest[slot], costs[slot] = found, best
+        if must_stop(n_visits * n_lanes * blocks.shape[1]):
+            return
 
 
 @kernel
@@ -176,6 +182,9 @@ def _follow_chains(
                 first += 1
             chain[0], length, is_linked[first] = first, 1, True
         _find_nearest(clusters, chain[length - 1 : length])
+        # The search has reported its own work.
+        if must_stop(0):
+            break
         tip, before = chain[length - 1], chain[max(length - 2, 0)]
         # On a tie the link before wins. Only rounding leads further back than that.
         if length > 1 and (costs[tip] >= costs[before] or is_linked[nearest[tip]]):

@@ -7,11 +7,16 @@ import numpy as np
 from scipy import optimize
 
 from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.stopping import end_piece
 from skunsup._numerics.centred import Centred
+from skunsup._numerics.pieces import gram, product
 from skunsup.decomposition._spectrum import leading_eigenpairs
 
 LEAST_UNIQUENESS = 1e-6
 _LOG_2PI = np.log(2 * np.pi)
+# A row with gaps has a matrix of its own to invert. These bound the memory and time of a block.
+_CELLS_PER_BLOCK = 2**22
+_ROWS_PER_BLOCK = 4096
 
 
 class Factors(NamedTuple):
@@ -39,12 +44,13 @@ def leading_correlations(table: Centred) -> Callable:
     correlations = table.gram() / n if n >= width else None
 
     def eigenpairs(weights: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        end_piece()
         if correlations is not None:
             values, vectors = leading_eigenpairs(correlations * np.outer(weights, weights), k)
             return values, vectors * np.sqrt(values.clip(0))
         rows = table.whole * (weights / np.sqrt(n))
-        values, vectors = leading_eigenpairs(rows @ rows.T, min(k, n))
-        return values, rows.T @ vectors
+        values, vectors = leading_eigenpairs(gram(rows.T), min(k, n))
+        return values, product(rows.T, vectors)
 
     return eigenpairs
 
@@ -94,7 +100,8 @@ def fit_incomplete(Z: np.ndarray, start: Factors, tol: float, max_iter: int) -> 
 
     def objective(x: np.ndarray) -> tuple:
         factors = unpack(x)
-        parts = [_gradient(Z[rows], factors) for rows in slices(len(Z), 4096)]
+        size = min(_CELLS_PER_BLOCK // k**2 + 1, _ROWS_PER_BLOCK)
+        parts = [_gradient(Z[rows], factors) for rows in slices(len(Z), size)]
         loss, gradient = (sum(own) / len(Z) for own in zip(*parts, strict=True))
         return loss, gradient * units
 
@@ -116,6 +123,7 @@ class Posterior(NamedTuple):
 
 
 def posterior(Z: np.ndarray, factors: Factors) -> Posterior:
+    end_piece()
     (offsets, loadings, uniquenesses), k = factors, factors.loadings.shape[1]
     is_known = ~np.isnan(Z)
     deviations, is_whole = np.where(is_known, Z - offsets, 0), is_known.all(axis=1)
@@ -123,8 +131,8 @@ def posterior(Z: np.ndarray, factors: Factors) -> Posterior:
     precisions = is_known[~is_whole] / uniquenesses
     systems = np.tile(np.eye(k), (1 + len(precisions), 1, 1))
     systems[0] += loadings.T / uniquenesses @ loadings
-    for part in slices(len(loadings) if len(precisions) else 0, 2**22 // k**2 + 1):
-        systems[1:] += (precisions[:, part] @ _outer_rows(loadings[part])).reshape(-1, k, k)
+    for part in slices(len(loadings) if len(precisions) else 0, _CELLS_PER_BLOCK // k**2 + 1):
+        systems[1:] += product(precisions[:, part], _outer_rows(loadings[part])).reshape(-1, k, k)
     own = np.where(is_whole, 0, np.cumsum(~is_whole))
     covariances = np.linalg.inv(systems)[own]
     means = np.einsum("nij,nj->ni", covariances, deviations @ (loadings / uniquenesses[:, None]))
@@ -142,7 +150,9 @@ def _outer_rows(loadings: np.ndarray) -> np.ndarray:
 def _gradient(Z: np.ndarray, factors: Factors) -> tuple[float, np.ndarray]:
     (_, loadings, uniquenesses), is_known = factors, ~np.isnan(Z)
     means, covariances, errors, log_densities = posterior(Z, factors)
-    spreads = (is_known.T @ covariances.reshape(len(Z), -1)).reshape(-1, *covariances.shape[1:])
+    spreads = product(is_known.T, covariances.reshape(len(Z), -1)).reshape(
+        -1, *covariances.shape[1:]
+    )
     pulls = np.einsum("jab,jb->ja", spreads, loadings) / uniquenesses[:, None]
     by_logs = (
         is_known.sum(axis=0)

@@ -12,6 +12,7 @@ from skunsup._core.input.numeric import fit_input, new_input
 from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
 from skunsup._core.transformers import NumericTransformer
 from skunsup._numerics.centred import centred, project
+from skunsup._numerics.pieces import product
 from skunsup.decomposition._picard import picard
 from skunsup.decomposition._spectrum import signs, spectrum
 
@@ -119,4 +120,4 @@ class ICA(NumericTransformer):
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Mix sources into rows."""
         sources = self._codes(X)
-        return (sources @ self.mixing_.T + self.mean_).astype(sources.dtype)
+        return (product(sources, self.mixing_.T) + self.mean_).astype(sources.dtype)

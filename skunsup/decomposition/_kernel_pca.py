@@ -17,6 +17,7 @@ from skunsup._core.input.numeric import dense, fit_input, new_input
 from skunsup._core.input.precomputed import check_kernel
 from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
 from skunsup._core.transformers import NumericTransformer
+from skunsup._numerics.pieces import product
 from skunsup.decomposition._kernels import (
     Expansion,
     Kernel,
@@ -243,7 +244,7 @@ class KernelPCA(NumericTransformer):
 
 def _coordinates(values: Callable, n: int, expansion: Expansion) -> np.ndarray:
     def work(rows: slice) -> np.ndarray:
-        return (values(rows) - expansion.means) @ expansion.coefficients
+        return product(values(rows) - expansion.means, expansion.coefficients)
 
     with thread_map() as mapper:
         return np.vstack(list(mapper(work, row_blocks(n))))

@@ -7,14 +7,18 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.metrics import pairwise_kernels
 
+from skunsup._core.aliases import Matrix
 from skunsup._core.execution.chunks import chunks, slices
 from skunsup._core.execution.threads import thread_map
 from skunsup._core.input.numeric import dense, rough_centre
 from skunsup._numerics.distances import squared_distances
 from skunsup._numerics.nearest import roughly_nearest_rows
+from skunsup._numerics.pieces import DENSE_WORK, gram, is_one_piece, pieces, product
 from skunsup.decomposition._spectrum import leading_eigenpairs
 
 _KEPT_CELLS = 2**25
+# The kernels that scikit-learn computes from a matrix product.
+_OF_PRODUCTS = ("poly", "polynomial", "sigmoid", "cosine")
 
 
 class Kernel(NamedTuple):
@@ -30,11 +34,22 @@ class Kernel(NamedTuple):
             return np.exp(np.multiply(values, -self.options["gamma"], out=values), out=values)
         A, B = A.astype(float, copy=False), B.astype(float, copy=False)
         if self.name == "linear" and not (sparse.issparse(A) or sparse.issparse(B)):
-            return (A - (origin := rough_centre(B))) @ (B - origin).T
-        values = pairwise_kernels(A, B, self.name, filter_params=True, **self.options)
+            origin = rough_centre(B)
+            return product(A - origin, (B - origin).T)
+        values = self._by_scikit_learn(A, B)
         if not np.isfinite(values.sum()):
             raise ValueError("The kernel gives NaN or infinity. Scale X, or lower gamma.")
         return values
+
+    def _by_scikit_learn(self, A: Matrix, B: Matrix) -> np.ndarray:
+        def against_all(rows: Matrix) -> np.ndarray:
+            return pairwise_kernels(rows, B, self.name, filter_params=True, **self.options)
+
+        uses_blas = self.name in _OF_PRODUCTS and not (sparse.issparse(A) or sparse.issparse(B))
+        work_per_row = B.size * (DENSE_WORK if uses_blas else 1)
+        if is_one_piece(A.shape[0] * work_per_row):
+            return against_all(A)
+        return np.vstack([against_all(A[rows]) for rows in pieces(A.shape[0], work_per_row)])
 
     @property
     def is_definite(self) -> bool:
@@ -89,22 +104,22 @@ class Landmarks:
         def values(rows: slice) -> np.ndarray:
             return kept[rows.start] if rows.start in kept else self._kernel(X[rows], self._points)
 
-        def work(pieces: list[slice]) -> tuple:
-            sums, gram = np.zeros(m), np.zeros((m, m))
-            for rows in pieces:
+        def work(blocks: list[slice]) -> tuple:
+            sums, products = np.zeros(m), np.zeros((m, m))
+            for rows in blocks:
                 block = values(rows)
                 if n * m <= _KEPT_CELLS:
                     kept[rows.start] = block
                 block = block - self._shift
                 sums += block.sum(axis=0)
-                gram += block.T @ block
-            return sums, gram
+                products += gram(block)
+            return sums, products
 
-        pieces, sums, gram = row_blocks(n), 0.0, 0.0
+        blocks, sums, products = row_blocks(n), 0.0, 0.0
         with thread_map() as mapper:
-            for own in mapper(work, [pieces[part] for part in chunks(len(pieces), 1)]):
-                sums, gram = sums + own[0], gram + own[1]
-        scatter = basis.T @ (gram - np.outer(sums, sums) / n) @ basis
+            for own in mapper(work, [blocks[part] for part in chunks(len(blocks), 1)]):
+                sums, products = sums + own[0], products + own[1]
+        scatter = product(product(basis.T, products - np.outer(sums, sums) / n), basis)
         eigenvalues, vectors = leading_eigenpairs(scatter, min(k, len(scatter)))
         return Expansion(eigenvalues, basis @ vectors, self._shift + sums / n), values
 

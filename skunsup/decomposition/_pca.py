@@ -13,11 +13,11 @@ from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import Seed, as_generator, check_choice, is_integer
 from skunsup._core.transformers import NumericTransformer
 from skunsup._numerics.centred import centred, project
+from skunsup._numerics.pieces import product, triangular_factor
 from skunsup.decomposition._spectrum import (
     Spectrum,
     of_matrix,
     spectrum,
-    triangular_factor,
     without_rounding,
 )
 
@@ -145,7 +145,7 @@ class PCA(NumericTransformer):
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Give the rows that have these coordinates."""
         codes = self._codes(X)
-        return (codes * self._scales @ self.components_ + self.mean_).astype(codes.dtype)
+        return (product(codes * self._scales, self.components_) + self.mean_).astype(codes.dtype)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Give each row's log-density under probabilistic PCA (Tipping and Bishop 1999)."""
@@ -157,7 +157,7 @@ class PCA(NumericTransformer):
         squares = np.empty(X.shape[0])
         for rows in slices(X.shape[0], 2**20 // X.shape[1] + 1):
             deviations = dense(X[rows]) - self.mean_
-            codes = deviations @ self.components_.T
+            codes = product(deviations, self.components_.T)
             rest = ((deviations - codes @ self.components_) ** 2).sum(axis=1) if n_rest else 0
             squares[rows] = codes**2 @ (1 / variances) + rest / noise
         constant = np.log(2 * np.pi * variances).sum() + n_rest * np.log(2 * np.pi * noise)
@@ -172,7 +172,7 @@ class PCA(NumericTransformer):
         check_is_fitted(self)
         excess = np.maximum(self.explained_variance_ - self.noise_variance_, 0)
         noise = self.noise_variance_ * np.eye(self.n_features_in_)
-        return self.components_.T * excess @ self.components_ + noise
+        return product(self.components_.T * excess, self.components_) + noise
 
     def get_precision(self) -> np.ndarray:
         """Give the inverse of `get_covariance`, within the subspace that has variance."""
@@ -180,7 +180,7 @@ class PCA(NumericTransformer):
         variances = np.maximum(self.explained_variance_, self.noise_variance_)
         inverses = 1 / np.where(variances > 0, variances, np.inf)
         rest = 1 / (self.noise_variance_ or np.inf)
-        excess = self.components_.T * (inverses - rest) @ self.components_
+        excess = product(self.components_.T * (inverses - rest), self.components_)
         return excess + rest * np.eye(self.n_features_in_)
 
     @property

@@ -12,6 +12,7 @@ from skunsup._core.input.validation import check_array
 from skunsup._core.params import check_choice, check_integer
 from skunsup._core.transformers import NumericTransformer
 from skunsup._numerics.centred import Centred, centred, project
+from skunsup._numerics.pieces import gram, product
 from skunsup.decomposition._spectrum import leading_eigenpairs, signs
 
 
@@ -89,7 +90,9 @@ class PLS(MultiOutputMixin, RegressorMixin, NumericTransformer):
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Give the rows that have these scores."""
         scores = self._codes(X)
-        return (scores @ self.x_loadings_.T * self._x_scales + self._x_mean).astype(scores.dtype)
+        return (product(scores, self.x_loadings_.T) * self._x_scales + self._x_mean).astype(
+            scores.dtype
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the targets."""
@@ -109,9 +112,9 @@ def _components(table: Centred, targets: Centred, k: int) -> tuple[np.ndarray, .
         if np.linalg.norm(cross) <= 1e-14 * first:
             break
         if cross.shape[1] <= len(cross):
-            weight = cross @ leading_eigenpairs(cross.T @ cross, 1)[1][:, 0]
+            weight = cross @ leading_eigenpairs(gram(cross), 1)[1][:, 0]
         else:
-            weight = leading_eigenpairs(cross @ cross.T, 1)[1][:, 0]
+            weight = leading_eigenpairs(gram(cross.T), 1)[1][:, 0]
         weight = weight * signs(weight[None]) / np.linalg.norm(weight)
         rotation = weight - loadings[:at] @ weight @ rotations[:at]
         scores = table.times(rotation)

@@ -14,6 +14,7 @@ from skunsup._core.execution.threads import thread_map
 from skunsup._core.input.numeric import dense, fit_input, new_input
 from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
 from skunsup._core.transformers import NumericTransformer
+from skunsup._numerics.pieces import product, sparse_product
 
 
 class RandomProjection(NumericTransformer):
@@ -84,7 +85,7 @@ class RandomProjection(NumericTransformer):
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Give the shortest rows that have these projections."""
         codes = self._codes(dense(X))
-        return (codes @ np.linalg.pinv(dense(self.components_)).T).astype(codes.dtype)
+        return product(codes, np.linalg.pinv(dense(self.components_)).T).astype(codes.dtype)
 
     def _draw(self, X: Any) -> None:
         check_integer("n_components", self.n_components, 1, or_else=["auto"])
@@ -125,13 +126,13 @@ class RandomProjection(NumericTransformer):
         basis = self.components_.T.astype(X.dtype, copy=False)
         if sparse.issparse(basis):
             if sparse.issparse(X):
-                return dense(X @ basis) if self.dense_output else sparse.csr_array(X @ basis)
+                return product(X, basis) if self.dense_output else sparse_product(X, basis)
             # A dense product does fifty times the arithmetic in the same time.
             basis = basis.toarray() if 50 * basis.nnz > np.prod(basis.shape) else basis
         if not (sparse.issparse(X) or sparse.issparse(basis)):
-            return X @ basis
+            return product(X, basis)
         out = np.empty((X.shape[0], self.n_components_), X.dtype)
         with thread_map() as mapper:
             pieces = slices(X.shape[0], 512 if sparse.issparse(X) else 32)
-            list(mapper(lambda rows: np.copyto(out[rows], X[rows] @ basis), pieces))
+            list(mapper(lambda rows: np.copyto(out[rows], product(X[rows], basis)), pieces))
         return out

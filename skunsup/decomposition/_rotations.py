@@ -5,12 +5,15 @@ from collections.abc import Callable
 import numpy as np
 from scipy import optimize
 
+from skunsup._core.execution.stopping import end_piece
+
 
 def _orthomax(loadings: np.ndarray, weight: float) -> np.ndarray:
     """Maximize the fourth powers, less `weight` times what evenness among the factors costs."""
     k, starts = loadings.shape[1], []
     for turn in _starts(k):
         for _ in range(1000):
+            end_piece()
             turned = loadings @ turn
             slope = loadings.T @ (turned**3 - weight * turned * (turned**2).mean(axis=0))
             # Leaning on the last rotation keeps the iteration from swinging about the optimum.
@@ -37,6 +40,7 @@ def _oblimin(loadings: np.ndarray) -> np.ndarray:
     k = loadings.shape[1]
 
     def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
+        end_piece()
         lengths = np.linalg.norm(x.reshape(k, k), axis=1, keepdims=True)
         axes = x.reshape(k, k) / lengths
         turn = np.linalg.inv(axes)

@@ -10,6 +10,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from skunsup._core.execution.threads import single_threaded_blas
 from skunsup._numerics.centred import Centred, SparseCentred
+from skunsup._numerics.pieces import gram, product, triangular_factor
 
 # An eigenvalue of a Gram matrix is trusted down to this share of the largest.
 _TRUSTED = {4: 1e-3, 8: 1e-8}
@@ -43,11 +44,6 @@ def of_matrix(A: np.ndarray) -> Spectrum:
     return Spectrum(values**2, axes)
 
 
-def triangular_factor(A: np.ndarray) -> np.ndarray:
-    """A matrix with the same ``A.T @ A`` and no more rows than columns."""
-    return np.asarray(np.linalg.qr(A, mode="r")) if len(A) > A.shape[1] else A
-
-
 def without_rounding(found: Spectrum, sizes: Any, dtype: Any) -> Spectrum:
     """Zero the axes that hold only rounding.
 
@@ -73,7 +69,7 @@ def leading_eigenpairs(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarr
     """The `k` largest eigenvalues in falling order, and their vectors as columns."""
     n = len(matrix)
     if n > 400 and 20 * k < n and matrix.any():
-        return _by_lanczos(matrix.__matmul__, n, k)
+        return _by_lanczos(lambda vector: product(matrix, vector), n, k)
     with single_threaded_blas() if n <= 400 else nullcontext():
         return _by_lapack(matrix, k)
 
@@ -88,8 +84,8 @@ def _by_lapack(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     return values[::-1][:k], vectors[:, ::-1][:, :k]
 
 
-def _by_lanczos(product: Callable, n: int, k: int) -> tuple[np.ndarray, np.ndarray]:
-    operator = LinearOperator((n, n), product, dtype=float)
+def _by_lanczos(times: Callable, n: int, k: int) -> tuple[np.ndarray, np.ndarray]:
+    operator = LinearOperator((n, n), times, dtype=float)
     start = np.random.default_rng(0).normal(size=n)
     values, vectors = eigsh(operator, k, which="LA", v0=start, tol=1e-11)
     return values[::-1], vectors[:, ::-1]
@@ -113,7 +109,7 @@ def _from_columns(table: Centred, k: int) -> Spectrum:
 
 def _from_rows(table: Centred, k: int) -> Spectrum:
     def projected_gram(basis: np.ndarray) -> np.ndarray:
-        return (part := table.transposed_times(basis)).T @ part
+        return gram(table.transposed_times(basis))
 
     return _from_left_vectors(table, *_resolved(table.row_gram(), k, projected_gram))
 
@@ -127,20 +123,22 @@ def _from_left_vectors(table: Centred, squares: np.ndarray, vectors: np.ndarray)
     is_void = squares[n_strong:] <= 1e-22 * squares[0]
     weak[:, is_void] = np.random.default_rng(0).normal(size=(len(weak), is_void.sum()))
     for _ in range(2 if weak.size else 0):
-        weak = np.linalg.qr(weak - strong @ (strong.T @ weak))[0]
+        weak = np.linalg.qr(weak - product(strong, product(strong.T, weak)))[0]
     return Spectrum(squares, np.vstack([strong.T, weak.T]))
 
 
-def _resolved(gram: np.ndarray, k: int, projected_gram: Callable) -> tuple[np.ndarray, np.ndarray]:
+def _resolved(
+    matrix: np.ndarray, k: int, projected_gram: Callable
+) -> tuple[np.ndarray, np.ndarray]:
     """A Gram matrix squares the condition number, so its weak end is measured again by itself."""
-    squares, vectors = leading_eigenpairs(gram, k)
+    squares, vectors = leading_eigenpairs(matrix, k)
     if squares[-1] <= _TRUSTED[8] * squares[0]:
-        if k < len(gram):
-            squares, vectors = leading_eigenpairs(gram, len(gram))
+        if k < len(matrix):
+            squares, vectors = leading_eigenpairs(matrix, len(matrix))
         is_weak = squares <= _TRUSTED[8] * squares[0]
         weak = vectors[:, is_weak]
         squares[is_weak], turn = leading_eigenpairs(projected_gram(weak), weak.shape[1])
-        vectors[:, is_weak] = weak @ turn
+        vectors[:, is_weak] = product(weak, turn)
     return np.maximum(squares[:k], 0), vectors[:, :k]
 
 

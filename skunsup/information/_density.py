@@ -1,9 +1,9 @@
 """Densities from the distance to the k-th nearest neighbour (Kozachenko and Leonenko)."""
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.special import digamma
 
+from skunsup._numerics.pieces import query_tree
 from skunsup._numerics.rows import distinct_rows
 from skunsup.information._balls import cube_sums
 from skunsup.information._variables import Variable, row_counts
@@ -59,7 +59,7 @@ def _log_density(
     (n, width), k = points.shape, min(k, len(points) - 1)
     if k == 0:
         return np.full(len(centres), np.nan)
-    distances, neighbours = KDTree(points).query(centres, k + 1, p=np.inf)
+    distances, neighbours = query_tree(points, centres, k + 1, p=np.inf)
     is_member = distances[:, 0] == 0
     radii = np.where(is_member, distances[:, k], distances[:, k - 1])
     inside, closed, inner, outer = cube_sums(points, np.ones(n), weights, centres, radii).T

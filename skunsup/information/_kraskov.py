@@ -11,10 +11,10 @@ if it does not. So that point counts half.
 """
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.special import digamma
 
 from skunsup._core.execution.jit import kernel
+from skunsup._numerics.pieces import query_tree
 from skunsup._numerics.rows import distinct_rows
 from skunsup.information._balls import (
     CLOSED_COUNT,
@@ -83,9 +83,7 @@ def conditional_information(
     """Nats between the coordinates `x` and `y`, given `z`."""
     k = _widened(k, weights)
     points, counts, weights = _merge_repeats(np.vstack([x, y, z]).T, weights)
-    distances, neighbours = KDTree(points).query(
-        points, k + 1, p=np.inf, distance_upper_bound=_REACH
-    )
+    distances, neighbours = query_tree(points, points, k + 1, p=np.inf, reach=_REACH)
     found = np.append(counts, 0)[neighbours]
     is_needed = (found > 0) & (found.cumsum(axis=1) - found <= k)
     radii = np.where(is_needed, distances, 0).max(axis=1)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from skunsup._core.execution.stopping import end_piece
 from skunsup.mixture._em import Components, Parameters, posterior
 from skunsup.mixture._families import Categorical, Family
 from skunsup.mixture._scales import scale_of
@@ -58,6 +59,7 @@ class Products(Components):
         totals = shares.sum(axis=1)
         parameters, normalized = [totals / totals.sum()], shares / totals[:, None]
         for column, family in zip(X.T, self._families, strict=True):
+            end_piece()
             known, own = _known(column), normalized
             if not isinstance(known, slice):
                 own = shares[:, known] / shares[:, known].sum(axis=1, keepdims=True)
@@ -68,6 +70,7 @@ class Products(Components):
 def log_densities(X: np.ndarray, families: list[Family], parameters: Parameters) -> np.ndarray:
     total = np.zeros((len(parameters[0]), len(X)))
     for column, family, own in zip(X.T, families, parameters, strict=True):
+        end_piece()
         known = _known(column)
         total[:, known] += family.log_density(column[known], own)
     return total

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils import Tags, get_tags
 
+from skunsup._core.execution.stopping import end_piece
 from skunsup._core.params import Seed, as_generator, check_integer
 from skunsup.model_selection._parameter_space import ParameterSpace
 from skunsup.model_selection._trials import Trials
@@ -126,6 +127,7 @@ class OptimizerSearchCV(BaseSearchCV):
             space, rng, max_evaluations=self.max_evaluations, initial_points=starts
         )
         if space.size <= self.max_evaluations and self.max_time is None:
+            end_piece()
             evaluate_candidates(space.all_parameters())
             return
         trials = Trials(evaluate_candidates, self.estimator, self.cv, self.refit, self.error_score)

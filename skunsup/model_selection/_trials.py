@@ -18,6 +18,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 
 from skunsup._core.aliases import CV, Estimator, Params, Table
+from skunsup._core.execution.stopping import end_piece
 from skunsup._core.execution.warning_filters import filtered
 
 
@@ -82,6 +83,7 @@ class Trials:
             warnings.warn(message, stacklevel=2)
 
     def _evaluate(self, candidates: list[Params]) -> None:
+        end_piece()
         # BaseSearchCV's own warning of a non-finite score would be repeated for each later batch.
         # Warnings from the fits and the scorers come from other modules, and pass.
         module = re.escape(self._evaluate_candidates.__module__) + "$"

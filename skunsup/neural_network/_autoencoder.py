@@ -136,7 +136,7 @@ class Autoencoder(NumericTransformer):
         for _ in shown(range(self.max_iter), self.verbose, desc="Training"):
             loss = self._epoch(network, Z, rows, rate)
             if self.early_stopping:
-                loss = float(np.mean((network.forward(inputs)[-1] - targets) ** 2, dtype=float))
+                loss = float(np.mean((network.outputs(inputs) - targets) ** 2, dtype=float))
                 if loss < min(self.validation_loss_curve_, default=np.inf):
                     best = network.parameters.copy()
                 self.validation_loss_curve_.append(loss)
@@ -253,9 +253,7 @@ class Autoencoder(NumericTransformer):
 
     def _through(self, values: np.ndarray, start: int, stop: int | None) -> np.ndarray:
         network = self._network(values.dtype)
-        return np.vstack(
-            [network.forward(values[r], start, stop)[-1] for r in slices(len(values), 2048)]
-        )
+        return network.outputs(values, start, stop)
 
     def _check_parameters(self) -> None:
         for name in ["n_components", "max_iter", "n_iter_no_change"]:

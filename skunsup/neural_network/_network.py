@@ -5,9 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.jit import kernel, summing_kernel
+from skunsup._core.execution.stopping import end_piece
 
 _DECAYS = 0.9, 0.999
+# This bounds the memory of the hidden layers' outputs.
+_ROWS_PER_BLOCK = 2048
 
 
 def _logistic(values: np.ndarray) -> np.ndarray:
@@ -42,6 +46,14 @@ class Network:
             values += layer[-1]
             outputs.append(activate(values))
         return outputs
+
+    def outputs(self, values: np.ndarray, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """The last of `forward`, for any number of rows."""
+        parts = []
+        for rows in slices(len(values), _ROWS_PER_BLOCK):
+            end_piece()
+            parts.append(self.forward(values[rows], start, stop)[-1])
+        return np.vstack(parts)
 
     def backpropagate(self, inputs: np.ndarray, targets: np.ndarray) -> float:
         """Give the mean squared error, and leave its slopes in `gradient`."""

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from skunsup._core.aliases import Estimator, Matrix, Table
 from skunsup._core.execution.memory import require_memory
+from skunsup._core.execution.stopping import end_piece
 from skunsup._core.input import tables
 
 # Beyond this, floats merge neighbouring integers.
@@ -120,6 +121,7 @@ def is_missing(values: np.ndarray) -> np.ndarray:
 
 def factorize(values: np.ndarray) -> Factorization:
     """Find the distinct values, even among objects of mixed types, and number the rows by them."""
+    end_piece()
     if values.dtype != object:
         return Factorization(*np.unique(values, return_inverse=True))
     distinct = np.fromiter(sorted(set(values.tolist()), key=_sort_key), dtype=object)
@@ -128,6 +130,7 @@ def factorize(values: np.ndarray) -> Factorization:
 
 def positions_in(categories: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Give each value's position among the distinct values from `factorize`, or else -1."""
+    end_piece()
     kinds = {categories.dtype.kind, values.dtype.kind}
     if kinds == {"f"} and categories.dtype != values.dtype:
         # A float32 copy of 0.1 is still that label.

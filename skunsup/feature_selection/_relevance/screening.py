@@ -13,6 +13,8 @@ import numpy as np
 
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.memory import require_memory
+from skunsup._core.execution.stopping import end_piece
+from skunsup._numerics.pieces import product
 from skunsup.feature_selection._relevance.forest import Data, RandomTrees
 
 _N_TREES, _MAX_DEPTH, _MAX_SCOUTINGS = 32, 6, 4
@@ -48,6 +50,7 @@ def _shapes(data: Data) -> tuple[np.ndarray, np.ndarray]:
     """
     shapes, owners = [], []
     for column, levels in enumerate(data.levels):
+        end_piece()
         counts = np.bincount(levels)
         ranks = (counts.cumsum() - counts / 2) / len(levels)
         n_levels = np.count_nonzero(counts)
@@ -86,6 +89,7 @@ def _contrasts(
         target = data.values * rng.normal(size=data.classes.max() + 1)[data.classes]
         depths = np.frexp(leaves)[1] - 1
         for depth in range(_MAX_DEPTH + 1):
+            end_piece()
             nodes = np.where(depths >= depth, leaves >> (depths - depth).clip(0), 0)
             for node in np.flatnonzero(np.bincount(nodes)[1:] >= min_rows) + 1:
                 if np.ptp(own := target[nodes == node]) > 0:
@@ -113,7 +117,8 @@ def _statistics(
             masses, (greatest, total) = moved**2, statistics[at]
             for part in slices(shapes.shape[1], 2048):
                 # The observed variance tames rare values; the floor of one tames rare classes.
-                scores = (moved @ shapes[:, part]) ** 2 / np.maximum(masses @ squares[:, part], 1)
+                variances = np.maximum(product(masses, squares[:, part]), 1)
+                scores = product(moved, shapes[:, part]) ** 2 / variances
                 greatest[part] = np.maximum(greatest[part], scores.max(axis=0))
                 total[part] += sizes @ scores
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy import sparse, stats
 
+from skunsup._core.execution.stopping import end_piece
 from skunsup._core.input.numeric import sample_of
 from skunsup._numerics.codes import entropy_of_codes, joint_codes
 from skunsup.feature_selection._relevance.forest import Data, RandomTrees
@@ -40,7 +41,7 @@ def p_value_by_counting(
     rows = np.argsort(others)
     others, cells, labels = others[rows], joint_codes(others, own)[rows], y[rows]
     shuffles = (np.argsort(others + rng.random(len(y))) for _ in range(_N_PERMUTATIONS))
-    orders = [np.arange(len(y)), *shuffles]
+    orders = itertools.chain([np.arange(len(y))], shuffles)
     left = np.array([entropy_of_codes(joint_codes(cells, labels[at])) for at in orders])
     ceiling = entropy_of_codes(joint_codes(others, labels)) + entropy_of_codes(cells)
     observed, *chance = ceiling - entropy_of_codes(others) - left
@@ -93,6 +94,7 @@ def are_derived(columns: np.ndarray) -> np.ndarray:
     if is_positive.sum() > 1:
         derived[is_positive] |= _are_linear_mixes(np.log(columns[is_positive]))
     for source, values in enumerate(columns):
+        end_piece()
         order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
         # A few rows rule out nearly every column, which keeps this from being quadratic.
         suspects = np.flatnonzero(_follow(columns[:, sample_of(order, 32)]))
