@@ -10,12 +10,14 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from tqdm.auto import tqdm
 
+from skunsup._core.execution.stopping import deadline_after
 from skunsup._core.params import check_integer, check_number
 from skunsup.optimize._optimizer import PathRule, Run, StepRanker
 from skunsup.optimize._space import Space
 from skunsup.optimize._subsets import Batch, Flips
 
 # Gives the values of a batch in consecutive pieces, so that the driver can stop between them.
+# It may end early if time is up.
 Evaluate: TypeAlias = Callable[[Batch], Generator[np.ndarray, None, None]]
 
 # Evaluates the new ones among some rows of a batch, in their order and as far as the limits allow.
@@ -82,7 +84,7 @@ class Driver:
         # How many rows of the latest batch were to be evaluated.
         self._n_listed = 0
         self._evaluate, self._space = evaluate, space
-        self._deadline = math.inf if max_time is None else time.monotonic() + max_time
+        self.deadline = deadline_after(max_time)
         self._target = math.nan if target is None else target
         self._callback, self._describe = callback, describe
         self._cache: dict[bytes, float] = {}
@@ -100,7 +102,7 @@ class Driver:
             self._bar.close()
 
     def is_out_of_time(self) -> bool:
-        return time.monotonic() >= self._deadline
+        return time.monotonic() >= self.deadline
 
     def show(self, status: str) -> None:
         """Add to the progress bar's caption, during an evaluation that comes in one piece."""
@@ -253,6 +255,8 @@ class Driver:
                 if self.is_out_of_time():
                     self.message = _TIME_SPENT
                     break
+        if start < len(keys):
+            self.message = self.message or _TIME_SPENT
 
     def _note_gains(self, points: Batch, start: int, values: list[float]) -> None:
         best, best_row = self.best_value, None

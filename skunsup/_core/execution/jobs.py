@@ -61,9 +61,9 @@ def stream(
         results = parallel(calls) if parallel.return_generator else _in_rounds(parallel, calls)
         try:
             yield from meanwhile()
-            # Unlike `yield from`, a loop does not pass the closing on to joblib.
-            for result in results:  # noqa: UP028
+            for result in results:
                 yield result
+                stopping.end_piece()
         except BaseException as error:
             closed.set()
             if _comes_of_interrupt(error):

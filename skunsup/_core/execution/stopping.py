@@ -8,12 +8,14 @@ learn of it from the *checks* that they take over with their task.
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from typing import NamedTuple, TypeAlias, TypeVar
 
 # It raises if the work must stop.
 Check: TypeAlias = Callable[[], None]
+
+_Piece = TypeVar("_Piece")
 
 
 class OutOfTime(BaseException):
@@ -67,6 +69,22 @@ def with_check(check: Check) -> Limits:
 def with_deadline(deadline: float) -> Limits:
     """Give this thread's checks under another deadline. Who sets one must catch `OutOfTime`."""
     return _this_thread.limits._replace(deadline=deadline)
+
+
+def deadline_after(seconds: float | None) -> float:
+    return math.inf if seconds is None else time.monotonic() + seconds
+
+
+def until(deadline: float, pieces: Generator[_Piece, None, None]) -> Generator[_Piece, None, None]:
+    """The pieces that are done by `deadline`. The one under way then is given up."""
+    with closing(pieces):
+        while True:
+            try:
+                with under(with_deadline(deadline)):
+                    piece = next(pieces)
+            except (StopIteration, OutOfTime):
+                return
+            yield piece
 
 
 def seconds_left() -> float:

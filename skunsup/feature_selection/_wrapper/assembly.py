@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from skunsup._core.execution.stopping import deadline_after
 from skunsup.feature_selection._items import Items
 from skunsup.feature_selection._wrapper.guide import Guide
 from skunsup.feature_selection._wrapper.linear_merit import LinearMerit
@@ -32,7 +33,7 @@ def search_on(
     if plan.is_exhaustive and max_time is not None:
         items = items.renumbered(guide.order_of_items(items))
     if plan.shortlist is not None:
-        guide = ModelGuide(engine.task, merit, engine.inspector(), prior)
+        guide = ModelGuide(engine.task, merit, engine.inspector(), prior, deadline_after(max_time))
     return SubsetSearch(
         plan,
         items,

@@ -1,9 +1,11 @@
 """Ranking the candidates of a greedy step by what the model has shown so far."""
 
+import math
 from functools import cached_property
 
 import numpy as np
 
+from skunsup._core.execution import stopping
 from skunsup.feature_selection._items import Items
 from skunsup.feature_selection._wrapper.guide import Guide
 from skunsup.feature_selection._wrapper.linear_merit import LinearMerit
@@ -16,25 +18,38 @@ class ModelGuide(Guide):
 
     One is what a column explains of the current residuals, which knows what is redundant. The other
     is its importance in one fit on all the columns, which knows what matters only in company.
-    Where the model gives no answer, linear correlation stands in. `prior` is a merit of each column
-    that takes the place of those importances, and so spares that fit.
+    Where the model gives no answer, or none by `deadline`, linear correlation stands in. `prior` is
+    a merit of each column that takes the place of those importances, and so spares that fit.
     """
 
     description = "the shortlist's guide"
 
     def __init__(
-        self, task: Task, merit: LinearMerit, inspector: Inspector, prior: np.ndarray | None = None
+        self,
+        task: Task,
+        merit: LinearMerit,
+        inspector: Inspector,
+        prior: np.ndarray | None = None,
+        deadline: float = math.inf,
     ) -> None:
         super().__init__(merit)
         self._task = task
         self._inspector = inspector
         self._prior = prior
+        self._deadline = deadline
         self._residuals = ResidualMerit(task)
         self._latest: dict[tuple[bytes, bool], np.ndarray] = {}
         # A search may begin by scoring all the columns, whose importances every guide needs.
         inspector.expect("importances")
 
     def order(self, step: Step) -> np.ndarray:
+        try:
+            with stopping.under(stopping.with_deadline(self._deadline)):
+                return self._order_by_model(step)
+        except stopping.OutOfTime:
+            return super().order(step)
+
+    def _order_by_model(self, step: Step) -> np.ndarray:
         merits = _of_blocks(self._merits(step), step.blocks)
         if not step.adding:
             return np.argsort(merits, kind="stable")

@@ -65,6 +65,7 @@ class Plan:
     ) -> None:
         self.shortlist = shortlist
         self.is_greedy = isinstance(optimizer, ForwardSearch | BackwardSearch)
+        self.is_forward = isinstance(optimizer, ForwardSearch)
         self.is_exhaustive = is_systematic(optimizer) and not self.is_greedy
         if shortlist is not None and self.is_exhaustive:
             raise ValueError(
@@ -106,7 +107,7 @@ class Plan:
         space = self._space
         if not self.is_greedy:
             return min(self.limit, space.size) if self.is_exhaustive else self.limit
-        if isinstance(self._optimizer, ForwardSearch):
+        if self.is_forward:
             n_changes = min(space.max_size, space.min_size + _USUAL_STEPS)
         else:
             n_changes = space.n - space.min_size

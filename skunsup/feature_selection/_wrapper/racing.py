@@ -1,12 +1,14 @@
 """Racing: score a batch fold by fold, and drop what can no longer plausibly win it."""
 
 import math
+import time
 from collections.abc import Callable
 from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
+from skunsup._core.execution.stopping import until
 from skunsup.feature_selection._wrapper.ties import rounded
 from skunsup.feature_selection.scoring import Candidates, CrossValidatingScorer, Scorer, Scores
 
@@ -35,37 +37,37 @@ class Race:
     final gap between two subsets is uncertain by ``noise * sqrt(2 * (1 / f - 1 / F))``.
     """
 
-    def __init__(
-        self, scorer: Scorer, is_out_of_time: Callable[[], bool], show: Callable[[str], None]
-    ) -> None:
+    def __init__(self, scorer: Scorer, show: Callable[[str], None]) -> None:
         if not isinstance(scorer, CrossValidatingScorer):
             raise ValueError(
                 f"racing=True needs folds, and {type(scorer).__name__} is not a "
                 "CrossValidatingScorer."
             )
         self._scorer = scorer
-        self._is_out_of_time = is_out_of_time
         self._show = show
         self._sum_of_squares = 0.0
         self._degrees_of_freedom = 0.0
 
-    def run(self, subsets: Candidates) -> RaceResult:
+    def run(self, subsets: Candidates, deadline: float) -> RaceResult:
         n_folds = self._scorer.n_folds
         scores = np.full((len(subsets), n_folds), np.nan)
         n_run = np.zeros(len(subsets), dtype=int)
         gaps = np.zeros(len(subsets))
 
-        def advance(rows: np.ndarray, folds: range, may_stop: bool = True) -> np.ndarray:
+        def is_out_of_time() -> bool:
+            return time.monotonic() >= deadline
+
+        def advance(rows: np.ndarray, folds: range, limit: float = deadline) -> np.ndarray:
             """Score `rows` on `folds`, and give those that were reached in time."""
             n_done = 0
-            with closing(self._scorer.score_folds(subsets[rows], folds)) as pieces:
+            with closing(until(limit, self._scorer.score_folds(subsets[rows], folds))) as pieces:
                 for piece in pieces:
                     reached = rows[n_done : n_done + len(piece)]
                     scores[reached, folds.start : folds.stop] = piece
                     n_run[reached] = folds.stop
                     n_done += len(piece)
                     self._show(f"racing {n_done}/{len(rows)} on fold {folds.stop}/{n_folds}")
-                    if may_stop and self._is_out_of_time():
+                    if time.monotonic() >= limit:
                         break
             return rows[:n_done]
 
@@ -74,7 +76,7 @@ class Race:
         self._observe(scores[pilots], memory=1.0)
         for fold in range(n_folds):
             waiting = alive[n_run[alive] == fold]
-            if len(waiting) and not (n_run.any() and self._is_out_of_time()):
+            if len(waiting) and not is_out_of_time():
                 advance(waiting, range(fold, fold + 1))
             means = Scores.from_folds(scores[alive, : fold + 1]).values
             alive = alive[~np.isnan(means)]
@@ -86,10 +88,10 @@ class Race:
             gaps[alive] = 0.0
             gaps[alive[is_behind]] = means.max() - means[is_behind]
             alive = alive[gaps[alive] <= self._margin(fold + 1)]
-            if len(alive) == 1 or self._is_out_of_time():
+            if len(alive) == 1 or is_out_of_time():
                 leader = alive[[gaps[alive].argmin()]]
                 if n_run[leader[0]] < n_folds:
-                    advance(leader, range(fold + 1, n_folds), may_stop=False)
+                    advance(leader, range(fold + 1, n_folds), limit=math.inf)
                 break
         self._observe(scores[len(pilots) :], memory=_MEMORY)
         has_started = n_run > 0
@@ -122,5 +124,5 @@ def _result(by_fold: np.ndarray, n_run: np.ndarray, gaps: np.ndarray) -> RaceRes
     dropped = (n_run < by_fold.shape[1]) & has_not_failed
     values = rounded(scores.values)
     # A dropped subset ranks as far behind the winner as it was behind the leader.
-    values[dropped] = np.nextafter(np.fmax.reduce(values) - gaps[dropped], -np.inf)
+    values[dropped] = np.nextafter(np.fmax.reduce(values, initial=np.nan) - gaps[dropped], -np.inf)
     return RaceResult(scores, values, dropped)

@@ -1,12 +1,14 @@
 """One search for a subset: an optimizer, driven against a scorer under a size rule."""
 
 import math
+import time
 from collections.abc import Callable, Generator
-from contextlib import closing
 
 import numpy as np
 
+from skunsup._core.execution.stopping import deadline_after, until
 from skunsup.feature_selection._items import Items
+from skunsup.feature_selection._wrapper.batch_scorer import BatchScorer
 from skunsup.feature_selection._wrapper.branch_and_bound import BranchAndBound
 from skunsup.feature_selection._wrapper.guide import Guide
 from skunsup.feature_selection._wrapper.history import History, Recorder
@@ -16,7 +18,7 @@ from skunsup.feature_selection._wrapper.shortlist import StepShortlist
 from skunsup.feature_selection._wrapper.size_rule import SizeRule
 from skunsup.feature_selection._wrapper.surrogate import Surrogate
 from skunsup.feature_selection._wrapper.tie_breaker import TieBreaker, contested_places, is_blind
-from skunsup.feature_selection._wrapper.ties import TieLeveller, rounded
+from skunsup.feature_selection._wrapper.ties import rounded
 from skunsup.feature_selection.scoring import LeastSquaresProblem, Scorer
 from skunsup.optimize import (
     BackwardSearch,
@@ -31,6 +33,8 @@ from skunsup.optimize import (
 
 # The part of a stochastic search's budget that is kept for pruning its answer.
 _PRUNING_SHARE = 0.15
+# The part of max_time after which a forward search gives up on the score of all the columns.
+_BASELINE_SHARE = 0.5
 
 
 class SubsetSearch:
@@ -78,22 +82,21 @@ class SubsetSearch:
         self._size_rule = size_rule
         self._plan = plan
         self._scorer = scorer
-        self._on_progress = on_progress
         self._driver = Driver(
             self._evaluate,
             size_rule.space,
             max_time=max_time,
             describe=self._describe if verbose else None,
         )
-        self._race = (
-            Race(scorer, self._driver.is_out_of_time, self._driver.show) if racing else None
-        )
-        self._ties = TieBreaker(items, guide, make_smooth_scorer, self._driver.is_out_of_time)
+        race = Race(scorer, self._driver.show) if racing else None
+        self._batches = BatchScorer(scorer, items, self.recorder, race, on_progress)
+        self._ties = TieBreaker(items, guide, make_smooth_scorer, self._driver.deadline)
         self._has_deadline = max_time is not None
         self._steps = StepShortlist(
             plan.shortlist, plan.tol, items, guide, size_rule, self.recorder, self._is_at_risk
         )
         self._n_equal_answers = 0
+        self._own_deadline: float | None = None
 
     @property
     def was_cut_short(self) -> bool:
@@ -106,10 +109,12 @@ class SubsetSearch:
         space = self._size_rule.space
         has_choice = space.min_size < space.n
         with self._driver as driver:
-            if self._size_rule.favours_small or not has_choice:
-                driver.evaluate(np.ones((1, space.n), dtype=bool))
+            everything = np.ones((1, space.n), dtype=bool)
             if not has_choice:
+                driver.evaluate(everything)
                 return
+            if self._size_rule.favours_small:
+                self._score_baseline(everything)
             if plan.is_greedy:
                 self._drive_greedily(plan.run)
                 self.cut_step = driver.cut_step
@@ -133,6 +138,22 @@ class SubsetSearch:
         n_steps = sum(tie.shapes(answer) for tie in self._ties.open_ties)
         return n_steps + (self._n_equal_answers > 1)
 
+    def _score_baseline(self, everything: np.ndarray) -> None:
+        """Forward steps can be far cheaper than all the columns, and must get some of the time."""
+        if self._plan.is_forward and self._has_deadline:
+            seconds_left = self._driver.deadline - time.monotonic()
+            self._evaluate_by(deadline_after(_BASELINE_SHARE * seconds_left), everything)
+        else:
+            self._driver.evaluate(everything)
+
+    def _evaluate_by(self, deadline: float, subsets: np.ndarray) -> None:
+        """With another deadline than the search's, even if that leaves no answer."""
+        self._own_deadline = deadline
+        try:
+            self._driver.evaluate(subsets)
+        finally:
+            self._own_deadline = None
+
     def _drive_greedily(self, run: Run) -> None:
         self._driver.drive(
             run,
@@ -150,7 +171,7 @@ class SubsetSearch:
         finally:
             # Also after Ctrl-C. Once the time is over, the driver takes only one piece of a batch.
             for mask in bounded.best_masks:
-                self._driver.evaluate(mask[None])
+                self._evaluate_by(math.inf, mask[None])
         self.n_unproven_nodes = None if bounded.is_proven else bounded.n_nodes
 
     def _drive_stochastically(self) -> None:
@@ -203,7 +224,8 @@ class SubsetSearch:
         shared = np.logical_and.reduce(masks)[None]
         if self._driver.is_out_of_time() or not (shared.any() or self._items.n_fixed):
             return np.nan
-        return rounded(self._scorer.score(self._items.columns(shared)).values)[0]
+        pieces = until(self._driver.deadline, self._scorer.stream(self._items.columns(shared)))
+        return next((rounded(piece.values)[0] for piece in list(pieces)), np.nan)
 
     def _score_step(self, subsets: Batch, evaluate: EvaluateRows) -> np.ndarray:
         if isinstance(subsets, Flips):
@@ -238,23 +260,19 @@ class SubsetSearch:
         return order
 
     def _evaluate(self, subsets: Batch) -> Generator[np.ndarray, None, None]:
-        candidates = self._items.columns(subsets)
-        if self._race is not None:
-            scores, values, dropped = self._race.run(candidates)
-            self.recorder.add(subsets[: len(values)], scores, dropped)
-            self._on_progress(self.recorder.n_subsets)
-            yield values
+        """Work stops at the deadline, except on the one legal subset that an answer needs."""
+        if self._own_deadline is not None:
+            yield from self._batches.values(subsets, self._own_deadline)
             return
-        ties = TieLeveller()
-        start = 0
-        with closing(self._scorer.stream(candidates)) as pieces:
-            for piece in pieces:
-                scores = ties.level(piece)
-                stop = start + len(scores.values)
-                self.recorder.add(subsets[start:stop], scores)
-                self._on_progress(self.recorder.n_subsets)
-                start = stop
-                yield rounded(scores.values)
+        n_before = self.recorder.n_subsets
+        is_owed = self._has_deadline and self._would_be_first_answer(subsets[:1])
+        if not (is_owed and len(subsets) == 1):
+            yield from self._batches.values(subsets, self._driver.deadline)
+        if is_owed and self.recorder.n_subsets == n_before:
+            yield from self._batches.values(subsets[:1], math.inf)
+
+    def _would_be_first_answer(self, one: Batch) -> bool:
+        return self._driver.best_point is None and bool(self._size_rule.space.contains(one)[0])
 
     def _is_at_risk(self, n_subsets: int) -> bool:
         # One evaluation may have to be kept for a legal subset.

@@ -1,5 +1,6 @@
 """Choosing among subsets of equal score, where their positions must not."""
 
+import time
 from collections.abc import Callable
 from contextlib import closing
 from functools import cached_property
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skunsup._core.execution.stopping import until
 from skunsup.feature_selection._items import Items
 from skunsup.feature_selection._wrapper.guide import Guide
 from skunsup.feature_selection._wrapper.ties import rounded
@@ -66,13 +68,13 @@ class TieBreaker:
         items: Items,
         guide: Guide,
         make_smooth_scorer: Callable[[], Scorer | None],
-        is_out_of_time: Callable[[], bool],
+        deadline: float,
     ) -> None:
         self.open_ties: list[OpenTie] = []
         self._items = items
         self._guide = guide
         self._make_smooth_scorer = make_smooth_scorer
-        self._is_out_of_time = is_out_of_time
+        self._deadline = deadline
 
     def order(self, tied: Flips, n_taken: int) -> np.ndarray:
         """The rows of `tied`, the best first, for a step that takes the first `n_taken`."""
@@ -97,7 +99,8 @@ class TieBreaker:
         if self._is_out_of_time() or self._smooth_scorer is None:
             return values
         start = 0
-        with closing(self._smooth_scorer.stream(self._items.columns(subsets))) as pieces:
+        stream = self._smooth_scorer.stream(self._items.columns(subsets))
+        with closing(until(self._deadline, stream)) as pieces:
             for piece in pieces:
                 stop = start + len(piece.values)
                 values[start:stop] = np.fmax(rounded(piece.values), -np.inf)
@@ -105,6 +108,9 @@ class TieBreaker:
                 if self._is_out_of_time():
                     break
         return values
+
+    def _is_out_of_time(self) -> bool:
+        return time.monotonic() >= self._deadline
 
     def _note_open_tie(self, ranked: Flips, originals: np.ndarray, n_taken: int) -> None:
         changed, left = np.split(ranked.positions, [n_taken])

@@ -14,7 +14,9 @@ from joblib.parallel import LokyBackend, get_active_backend
 from sklearn.utils.parallel import Parallel
 
 from skunsup._core.aliases import Scoring
-from skunsup._core.execution.jobs import stream, workers
+from skunsup._core.execution import stopping
+from skunsup._core.execution.jobs import are_threads, can_stream, stream, workers
+from skunsup._core.execution.threads import single_threaded_blas
 from skunsup.feature_selection._task.blocks import Candidates
 from skunsup.feature_selection._task.folds import Folds
 from skunsup.feature_selection.scoring._engines.findings import Findings
@@ -77,7 +79,10 @@ class RefitScorer(CrossValidatingScorer):
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:
-        if self._n_workers > 1 and isinstance(get_active_backend()[0], LokyBackend):
+        if are_threads(self._n_jobs):
+            # Lowered once for all, since jobs that overlap would restore it under each other.
+            self._resources.enter_context(single_threaded_blas())
+        elif self._n_workers > 1 and (_is_loky() or not can_stream()):
             self._jobs = self._resources.enter_context(workers(self._n_jobs))
         return self
 
@@ -172,7 +177,7 @@ class RefitScorer(CrossValidatingScorer):
 
     def _is_short(self, n_fits: int) -> bool:
         """Whether a batch is so little work, as a round of a race can be, that dispatch rules."""
-        has_local_workers = isinstance(self._jobs, Parallel)
+        has_local_workers = isinstance(self._jobs, Parallel) and self._jobs.return_generator
         is_quick = self._seconds_per_fit < _SHORT_FIT_SECONDS
         seconds = n_fits * self._seconds_per_fit / self._n_workers
         return has_local_workers and is_quick and 0 < seconds < _SHORT_BATCH_SECONDS
@@ -198,10 +203,21 @@ class RefitScorer(CrossValidatingScorer):
         else:
             yield from work()
 
+    @property
+    def subsets_per_round(self) -> int:
+        """How many subsets to hand over at a time, to keep all the workers busy."""
+        has_deadline = stopping.seconds_left() < math.inf
+        per_job = self._subsets_per_job if has_deadline else _MAX_SUBSETS_PER_JOB
+        return max(math.ceil(per_job), 1) * self._n_workers
+
+    @property
+    def _subsets_per_job(self) -> float:
+        return min(_SECONDS_PER_JOB / self._seconds_per_fit, _MAX_SUBSETS_PER_JOB)
+
     def _pieces(self, subsets: Candidates, n_folds: int) -> Iterator[Candidates]:
         start = 0
         while start < len(subsets):
-            size = min(_SECONDS_PER_JOB / self._seconds_per_fit, _MAX_SUBSETS_PER_JOB)
+            size = self._subsets_per_job
             if self._n_workers > 1:
                 # Jobs shrink towards the end, so that the workers finish together.
                 size = min(size, (len(subsets) - start) * min(n_folds / self._n_workers, 1) / 2)
@@ -218,7 +234,7 @@ class RefitScorer(CrossValidatingScorer):
         options = JobOptions(
             is_parallel=True,
             # Loky limits its workers' BLAS threads itself.
-            limits_blas=not isinstance(get_active_backend()[0], LokyBackend),
+            limits_blas=not _is_loky(),
             other_scoring=self.task.scoring if self._lender else None,
         )
         work = (self._lender or self)._shared_work
@@ -235,3 +251,7 @@ class RefitScorer(CrossValidatingScorer):
         if client is None:
             return self._work
         return client.scatter(self._work, broadcast=True, hash=False)
+
+
+def _is_loky() -> bool:
+    return isinstance(get_active_backend()[0], LokyBackend)

@@ -1,5 +1,6 @@
 """What one worker does for the refit engine: fit some subsets on one fold."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skunsup._core.aliases import Scoring
+from skunsup._core.execution import stopping
 from skunsup._core.execution.threads import single_threaded_blas
 from skunsup.feature_selection._task.blocks import Candidates
 from skunsup.feature_selection._task.encoding import NotColumnwise
@@ -160,7 +162,8 @@ def _fit_each(
             if message is None:
                 n_fits += 1
                 try:
-                    scores[row], findings[row] = measure(fitters.for_subset(subset), subset)
+                    with _one_fit():
+                        scores[row], findings[row] = measure(fitters.for_subset(subset), subset)
                 except Exception as error:
                     if is_parameter_error(error):
                         raise
@@ -174,7 +177,7 @@ def probe_job(
     work: Work, options: JobOptions, subset: np.ndarray, fold: int, probe: Probe
 ) -> Finding | Exception:
     """Errors are returned, since joblib would end its workers for one that is raised."""
-    with _blas_limit(options):
+    with _blas_limit(options), _one_fit():
         try:
             fitter = _fitters_for(work, options, fold).for_inspection(subset)
             if isinstance(probe, ImportanceProbe):
@@ -199,6 +202,12 @@ def _fitters_for(work: Work, options: JobOptions, fold: int) -> _FoldFitters:
     if options.other_scoring is not None:
         work = work.with_scoring(options.other_scoring)
     return _FoldFitters(work, fold, options.is_parallel)
+
+
+def _one_fit() -> AbstractContextManager:
+    """A fit is a piece of work. The deadline is not raised through the user's code."""
+    stopping.end_piece()
+    return stopping.under(stopping.with_deadline(math.inf))
 
 
 def _blas_limit(options: JobOptions) -> AbstractContextManager:
