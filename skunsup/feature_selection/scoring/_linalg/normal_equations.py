@@ -13,6 +13,7 @@ from skunsup.feature_selection._task.blocks import Blocks
 from skunsup.feature_selection.scoring._linalg.cholesky import invert_factor, solve_by_factor
 from skunsup.feature_selection.scoring._linalg.outputs import LowRank, Updater
 from skunsup.feature_selection.scoring._linalg.products import (
+    Gram,
     fill_products,
     row_product,
     scaled_columns,
@@ -40,7 +41,7 @@ class NormalEquations:
 
     def __init__(
         self,
-        train: np.ndarray,
+        train: np.ndarray | Gram,
         rhs: np.ndarray,
         test: np.ndarray,
         *,
@@ -59,7 +60,8 @@ class NormalEquations:
         self._inverse_squares = scales**2
         self._has_cutoff = cutoff > 0
         self._max_inflation = max_inflation
-        self._max_size = max(len(train), _MAX_SIZE_PAST_ROWS if ridge else 0)
+        n_rows = train.n_rows if isinstance(train, Gram) else len(train)
+        self._max_size = max(n_rows, _MAX_SIZE_PAST_ROWS if ridge else 0)
 
     def solve(self, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give the outputs, of shape (n_subsets, n_targets, n_test), and which to distrust."""

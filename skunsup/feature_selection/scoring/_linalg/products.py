@@ -8,10 +8,17 @@ from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.jit import inner_kernel
 
 # With more columns than this, or than rows, products of columns are computed as needed.
-_MAX_GRAM = 1_000
+MAX_GRAM = 1_000
 # A tile of the table stays in the processor's cache, and still gives each column a useful run.
 _CELLS_PER_TILE = 2**16
 _MIN_ROWS_PER_TILE = 256
+
+
+class Gram(NamedTuple):
+    """The products of all the columns, in place of the rows themselves."""
+
+    matrix: np.ndarray
+    n_rows: int
 
 
 class Products(NamedTuple):
@@ -36,18 +43,26 @@ class Products(NamedTuple):
         return matrix
 
 
-def scaled_products(train: np.ndarray, ridge: float) -> Products:
-    n_rows, n_columns = train.shape
+def scaled_products(train: np.ndarray | Gram, ridge: float) -> Products:
+    """A `Gram` is overwritten."""
     nothing = np.empty((0, 0))
-    has_gram = n_columns <= min(n_rows, _MAX_GRAM)
-    gram = train.T @ train if has_gram else nothing
-    squares = gram.diagonal().copy() if has_gram else np.einsum("ij,ij->j", train, train)
-    scales = np.where(squares == 0, 0.0, 1 / np.sqrt(squares + ridge))
-    if has_gram:
-        gram *= scales
-        gram *= scales[:, None]
-        return Products(gram, nothing, scales, squares)
-    return Products(nothing, scaled_columns(train, scales), scales, squares)
+    if isinstance(train, Gram):
+        gram = train.matrix
+    elif train.shape[1] <= min(len(train), MAX_GRAM):
+        gram = train.T @ train
+    else:
+        squares = np.einsum("ij,ij->j", train, train)
+        scales = _scales_of(squares, ridge)
+        return Products(nothing, scaled_columns(train, scales), scales, squares)
+    squares = gram.diagonal().copy()
+    scales = _scales_of(squares, ridge)
+    gram *= scales
+    gram *= scales[:, None]
+    return Products(gram, nothing, scales, squares)
+
+
+def _scales_of(squares: np.ndarray, ridge: float) -> np.ndarray:
+    return np.where(squares == 0, 0.0, 1 / np.sqrt(squares + ridge))
 
 
 def scaled_columns(X: np.ndarray, scales: np.ndarray) -> np.ndarray:

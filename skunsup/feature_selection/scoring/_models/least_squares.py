@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
@@ -39,6 +39,21 @@ _RIDGE: dict[str, Rule] = _SHARED | {
 }
 
 
+class Penalty(NamedTuple):
+    ridge: float
+    # The share of the largest singular value under which the others count as zero.
+    cutoff: float
+    # Without its penalty, Ridge's answer to singular equations is an accident of rounding.
+    has_one_answer: bool
+
+
+def penalty_of(model: Estimator, shape: tuple[int, ...]) -> Penalty:
+    """`shape` is that of the training rows."""
+    if type(model) is LinearRegression:
+        return Penalty(0.0, versions.rank_cutoff(model, shape), True)
+    return Penalty(float(model.alpha), 0.0, model.alpha > 0)
+
+
 class LeastSquares(Family):
     """A greedy step borders or downdates one Cholesky factor."""
 
@@ -51,16 +66,12 @@ class LeastSquares(Family):
 
     def __init__(self, model: Estimator, rows: Rows) -> None:
         design = linear_design(model, rows)
-        is_ordinary = type(model) is LinearRegression
-        ridge = 0.0 if is_ordinary else float(model.alpha)
-        cutoff = versions.rank_cutoff(model, design.train.shape) if is_ordinary else 0.0
+        ridge, cutoff, has_one_answer = penalty_of(model, design.train.shape)
         equations = NormalEquations(
             design.train, design.train.T @ design.y, design.test, ridge=ridge, cutoff=cutoff
         )
-        # Without its penalty, Ridge's answer to singular equations is an accident of rounding.
-        has_defined_answer = is_ordinary or ridge > 0
         make_singular = partial(_singular_solver, model, rows.reload, ridge, cutoff)
-        self._solver = SubsetSolver(equations, make_singular if has_defined_answer else None)
+        self._solver = SubsetSolver(equations, make_singular if has_one_answer else None)
         self._intercepts = design.intercepts
         self._model = model
         self._reload = rows.reload
