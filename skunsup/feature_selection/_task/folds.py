@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn import config_context, get_config
 
 from skunsup._core.aliases import Params, Scoring, Table
+from skunsup._core.execution.chunks import slices
 from skunsup._core.input import tables
 from skunsup.feature_selection._task.category_codes import coded
 from skunsup.feature_selection._task.composites import is_composite
@@ -33,6 +34,8 @@ _MIN_BYTES_TO_COMPRESS = 2**24
 _MAX_DENSITY_TO_COMPRESS = 0.2
 # However wide the table, a model needs about so many rows to tell its columns apart.
 _MIN_THINNED_ROWS = 10_000
+# A table is checked in pieces, so that no mask of all its cells is made.
+_CELLS_PER_CHECK = 2**20
 
 
 class Fold(NamedTuple):
@@ -133,7 +136,12 @@ class Folds:
 
     def fresh(self, index: int) -> Fold:
         """A fold that the caller owns. Raises NotColumnwise."""
-        return self._fold_of(index, self._encoded(index))
+        encoded = self._encoded(index)
+        if self.stages.steps:
+            is_finite = _is_finite(encoded.train) and _is_finite(encoded.test)
+        else:
+            is_finite = self.is_finite
+        return self._fold_of(index, encoded, is_finite)
 
     def lean(self, index: int) -> Fold:
         """As `shared`, but a large table is not copied. Its columns are then dearer to take."""
@@ -144,7 +152,12 @@ class Folds:
         needs_rows = is_composite(model) and self.task.settings.are_in(model)
         if self.stages.steps or sparse.issparse(X) or needs_rows or not is_large:
             return self.shared(index)
-        fold = self._fold_of(index, Encoded(X, X, self._verbatim()))
+        return self.unread(index)
+
+    def unread(self, index: int) -> Fold:
+        """A fold with a `split`, on which no step has been run."""
+        X = self.task.X
+        fold = self._fold_of(index, Encoded(X, X, self._verbatim()), self.is_finite)
         return fold._replace(flow=Flow(X, self.task.y), split=self._splits[index])
 
     def coded(self, index: int) -> Fold:
@@ -175,14 +188,10 @@ class Folds:
             cache.n_bytes += _n_bytes(fold.train) + _n_bytes(fold.test)
         return fold
 
-    def _fold_of(self, index: int, encoded: Encoded) -> Fold:
+    def _fold_of(self, index: int, encoded: Encoded, is_finite: bool) -> Fold:
         task = self.task
         train, test = self._splits[index]
         n_samples = task.X.shape[0]
-        if self.stages.steps:
-            is_finite = _is_finite(encoded.train) and _is_finite(encoded.test)
-        else:
-            is_finite = self.is_finite
         y_train = None if task.y is None else task.y[train]
         return Fold(
             *encoded,
@@ -255,7 +264,10 @@ def _with_tables(fold: Fold, train: Table, test: Table) -> Fold:
 def _is_finite(table: Table) -> bool:
     values = table.data if sparse.issparse(table) else table
     is_numeric = isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
-    return is_numeric and bool(np.isfinite(values).all())
+    if not is_numeric:
+        return False
+    size = max(_CELLS_PER_CHECK // max(values[:1].size, 1), 1)
+    return all(np.isfinite(values[rows]).all() for rows in slices(len(values), size))
 
 
 def _as_csr(table: Table) -> Table:

@@ -143,7 +143,7 @@ class Family(ABC):
     takes_sparse: ClassVar[bool] = False
     min_columns: int = 1
     # A megabyte of predictions stays in the processor's cache until the metric has read it.
-    cells_per_call: ClassVar[int] = 2**17
+    cells_per_call: int = 2**17
 
     @abstractmethod
     def __init__(self, model: Estimator, rows: Rows) -> None: ...

@@ -47,6 +47,7 @@ from skunsup.feature_selection.scoring._models import FAMILIES, RANDOM_FAMILIES
 from skunsup.feature_selection.scoring._models.least_squares import LeastSquares
 from skunsup.feature_selection.scoring._models.unit_least_squares import UnitLeastSquares
 from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, Scorer
+from skunsup.feature_selection.scoring._streamed.choice import streamed_form
 
 EngineChoice: TypeAlias = str | type[Scorer] | type[Family]
 # Checkpoints hold such scores apart. A change in the random draws needs a new number.
@@ -300,16 +301,21 @@ class Engine:
         if is_ordinary and is_criterion(self.task.scoring):
             family = UnitLeastSquares
         is_exact = family not in RANDOM_FAMILIES
-        folds = Folds(self.task.in_float64() if is_exact else self.task, stages)
+        folds = Folds(self.task, stages)
+        streamed = streamed_form(family, folds)
+        if is_exact and streamed is None:
+            folds = Folds(self.task.in_float64(), stages)
         self._refit = RefitScorer(folds, self._n_jobs, self._is_in_worker)
         metric = metric_for(folds, self._refit, self._is_pooled)
-        self._source = fast = FastScorer(folds, family, metric, self._refit)
+        self._source = fast = FastScorer(folds, streamed or family, metric, self._refit)
         fast.try_first_fold()
         self.name = "fast"
         self._own_folds = None if isinstance(self._wanted, type) else folds
         self._reason = f"The fast engine serves {type(stages.model.estimator).__name__}"
         if stages.steps:
             self._reason += " behind column-wise steps"
+        if streamed is not None:
+            self._reason += ", reading the table in pieces"
         if not metric.is_compiled:
             self._reason += ", and calls the scorer with each subset's predictions"
         if not is_exact:

@@ -1,6 +1,7 @@
 """From a fold to the rows, or the columns, that a family is given."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +71,14 @@ def rows_of(
     train = _dense(fold.train, is_served, may_overwrite)
     test = _dense(fold.test, is_served, may_overwrite)
     return Rows(train, test, *targets, reload)
+
+
+def targets_alone(folds: Folds, index: int) -> Rows:
+    """A fold's rows without any column."""
+    fold = folds.unread(index)
+    train, test = (np.empty((len(rows), 0)) for rows in folds.task.splits[index])
+    reload = partial(targets_alone, folds, index)
+    return Rows(train, test, *_targets_of(fold, folds.task.classes), reload)
 
 
 def columns_on_demand(

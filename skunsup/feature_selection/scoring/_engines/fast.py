@@ -1,14 +1,16 @@
 """The engine that scores subsets from statistics of each fold, without fitting the estimator."""
 
 import copy
+import math
 from collections import Counter
-from collections.abc import Callable, Generator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Self, TypeVar
 
 import numpy as np
 
+from skunsup._core.execution import stopping
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.threads import Mapper, thread_map
 from skunsup.feature_selection._task.blocks import Blocks, Candidates, Step
@@ -29,15 +31,21 @@ from skunsup.feature_selection.scoring._metrics.metric import Metric, response_w
 from skunsup.feature_selection.scoring._metrics.recognition import response_of
 from skunsup.feature_selection.scoring._on_demand import OnDemandFamily
 from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, HeldOut
+from skunsup.feature_selection.scoring._streamed.family import StreamedFamily, subsets_per_reading
 
 # In a family's nanoseconds: a piece of a batch, and the least work that repays a thread.
 _PIECE_COST = 1e9
 _THREAD_COST = 3e5
+# Under a deadline, the piece under way is lost. So it takes this share of the time that is left,
+# but no less than the second cost.
+_SHARE_OF_TIME_LEFT = 0.05
+_MIN_PIECE_COST = 1e7
+_NANOSECONDS_PER_SECOND = 1e9
 # What a cell of the training rows costs, to make a fold's statistics.
 _SETUP_COST = 4
 # Each piece of a step prepares its base anew, which so many subsets repay.
 _MIN_STEPS_PER_PIECE = 32
-# But limits and Ctrl-C wait for a piece, which may grow by this factor at most.
+# But checkpoints wait for a piece, which may grow by this factor at most.
 _MAX_STRETCH = 4
 # A scorer in Python may be slow, and limits and checkpoints wait for the end of a piece.
 _MAX_SUBSETS_FOR_SCORER = 20
@@ -84,6 +92,7 @@ class FastScorer(CrossValidatingScorer):
         self._family_map: Mapper = map
         self._may_have_coefs = True
         self.is_on_demand = issubclass(family, OnDemandFamily)
+        self._is_streamed = issubclass(family, StreamedFamily)
         model = folds.stages.model.estimator
         self._n_members = family.n_members(model) if issubclass(family, OnDemandFamily) else 1
 
@@ -94,7 +103,7 @@ class FastScorer(CrossValidatingScorer):
     def try_first_fold(self) -> None:
         """Raise what keeps the family from the first fold's columns, and so from any fold's."""
         is_plain = self._owns_folds and not self._folds.stages.steps and self._folds.is_finite
-        if not is_plain:
+        if not (is_plain or self._is_streamed):
             self._first_fold = self._fold(0)
             model = self._folds.stages.model.estimator
             is_served, _ = served_columns(self._first_fold, model, self._family)
@@ -133,12 +142,15 @@ class FastScorer(CrossValidatingScorer):
             # A scorer in Python holds the interpreter's lock, and need not be safe on threads.
             threaded_cost = cost * len(piece) if self._metric.is_compiled else -np.inf
             by_fold = self._on_folds(partial(self._score_fold, piece), folds, threaded_cost)
-            yield self._completed(piece, folds, by_fold)
+            yield from self._completed(piece, folds, by_fold)
 
     def piece_size(self, subsets: Candidates, n_folds: int, n_test: int | None = None) -> int:
         """How many of these subsets to take at a time, on so many folds of so many test rows."""
         cost = self._n_members * self._cost(subsets, n_test) * n_folds
-        size = max(int(_PIECE_COST / cost), 1)
+        affordable = _SHARE_OF_TIME_LEFT * _NANOSECONDS_PER_SECOND * stopping.seconds_left()
+        size = max(int(min(max(affordable, _MIN_PIECE_COST), _PIECE_COST) / cost), 1)
+        if self._is_streamed and affordable == math.inf:
+            return max(size, subsets_per_reading(self.task.X.shape[1]))
         if isinstance(subsets, Step) and not self.is_on_demand:
             return max(size, min(_MIN_STEPS_PER_PIECE, _MAX_STRETCH * size))
         return size
@@ -151,8 +163,7 @@ class FastScorer(CrossValidatingScorer):
         width = response_width(response, self.task.y, self.task.classes)
 
         def predict(job: tuple[int, Fold | None]) -> np.ndarray:
-            with np.errstate(all="ignore"):
-                model = self._model(*job)
+            with self._using(*job) as model:
                 if isinstance(model, FoldModel):
                     return model.responses(subsets, response)
             return np.full((len(subsets), width, 1), np.nan)
@@ -172,8 +183,7 @@ class FastScorer(CrossValidatingScorer):
         response = response_of(method, self.task.estimator)
         by_fold = []
         for index in range(self.n_folds):
-            with np.errstate(all="ignore"):
-                model = self._model(index, None)
+            with self._using(index, None) as model:
                 predictions = None
                 if isinstance(model, FoldModel):
                     predictions = model.predictions(subset, response)
@@ -200,8 +210,7 @@ class FastScorer(CrossValidatingScorer):
 
     def family_importances(self, subset: np.ndarray, fold: int) -> Importances:
         """Those of an `OnDemandFamily` on one fold; zero if it cannot serve the fold."""
-        with np.errstate(all="ignore"):
-            model = self._model(fold, None)
+        with self._using(fold, None) as model:
             if isinstance(model, FoldModel):
                 return Importances(model.importances(subset))
         return Importances(np.zeros(len(subset)))
@@ -243,7 +252,7 @@ class FastScorer(CrossValidatingScorer):
         return by_fold
 
     def _encoded_ahead(self, index: int) -> Fold | None:
-        if index in self._models or not self._folds.stages.steps:
+        if index in self._models or self._is_streamed or not self._folds.stages.steps:
             return None
         try:
             return self._fold(index)
@@ -252,8 +261,7 @@ class FastScorer(CrossValidatingScorer):
             return None
 
     def _score_fold(self, subsets: Candidates, job: tuple[int, Fold | None]) -> FoldScores:
-        with np.errstate(all="ignore"):
-            model = self._model(*job)
+        with self._using(*job) as model:
             if isinstance(model, FoldModel):
                 return model.score(subsets, self._metric)
         n = len(subsets)
@@ -261,45 +269,73 @@ class FastScorer(CrossValidatingScorer):
 
     def _completed(
         self, subsets: Candidates, folds: Sequence[int], by_fold: list[FoldScores]
-    ) -> np.ndarray:
-        """The scores by subset and fold, with refits where the family has given none."""
+    ) -> Iterator[np.ndarray]:
+        """The scores by subset and fold, with refits where the family has given none.
+
+        They come a few refitted subsets at a time, for the sake of limits and checkpoints.
+        """
         scores = np.empty((len(subsets), len(folds)))
         declined = np.empty(scores.shape, dtype=bool)
         for column, own in enumerate(by_fold):
             scores[:, column] = own.values
             declined[:, column] = own.declined
         is_missing = declined | self._are_undefined(scores)
-        if is_missing.any():
-            for column in np.flatnonzero(is_missing.any(axis=0)).tolist():
-                rows = self._rows_to_refit(by_fold[column])
-                if len(rows):
-                    refitted = list(self._fallback.score_folds(subsets[rows], [folds[column]]))
-                    scores[rows, column] = np.concatenate(refitted)[:, 0]
-        return scores
+        if not is_missing.any():
+            yield scores
+            return
+        is_left = np.column_stack([self._are_left_to_refits(own) for own in by_fold])
+        left = np.flatnonzero(is_left.any(axis=1))
+        start = 0
+        while start < len(scores):
+            now, left = np.split(left, [self._fallback.subsets_per_round])
+            for column in np.flatnonzero(is_left[now].any(axis=0)).tolist():
+                rows = now[is_left[now, column]]
+                refitted = list(self._fallback.score_folds(subsets[rows], [folds[column]]))
+                scores[rows, column] = np.concatenate(refitted)[:, 0]
+                self._note_causes(by_fold[column], rows)
+            stop = left[0] if len(left) else len(scores)
+            yield scores[start:stop]
+            start = stop
 
     def _are_undefined(self, scores: np.ndarray) -> np.ndarray:
         return np.isnan(scores) if self._metric.allows_infinite_scores else ~np.isfinite(scores)
 
-    def _rows_to_refit(self, scores: FoldScores) -> np.ndarray:
-        """Also takes note of their causes, and of a step's refusal."""
+    def _are_left_to_refits(self, scores: FoldScores) -> np.ndarray:
+        """Also takes note of a step's refusal."""
         is_left = scores.declined | self._are_undefined(scores.values)
         if scores.refused is not None:
             is_left &= ~scores.refused
         self._fallback.first_failure = self._fallback.first_failure or scores.first_refusal
+        return is_left
+
+    def _note_causes(self, scores: FoldScores, refitted: np.ndarray) -> None:
         masks = scores.handed_over | {_IS_DECLINED: scores.declined}
-        counts = Counter({cause: int(mask.sum()) for cause, mask in masks.items()})
-        counts[_IS_UNDEFINED] = int(is_left.sum()) - counts.total()
+        counts = Counter({cause: int(mask[refitted].sum()) for cause, mask in masks.items()})
+        counts[_IS_UNDEFINED] = len(refitted) - counts.total()
         self.causes += counts
-        return np.flatnonzero(is_left)
 
     def _fold(self, index: int) -> Fold:
         if index == 0 and self._first_fold is not None:
             fold = self._first_fold
             self._first_fold = None
             return fold
+        if self._is_streamed:
+            return self._folds.unread(index)
         if self.is_on_demand:
             return self._folds.lean(index)
         return self._folds.fresh(index) if self._owns_folds else self._folds.shared(index)
+
+    @contextmanager
+    def _using(self, index: int, fold: Fold | None) -> Iterator[FoldModel | str]:
+        with np.errstate(all="ignore"):
+            model = self._model(index, fold)
+            try:
+                yield model
+            except stopping.OutOfTime:
+                # It may have been stopped halfway through filling a cache.
+                if self.is_on_demand:
+                    self._models.pop(index, None)
+                raise
 
     def _model(self, index: int, fold: Fold | None) -> FoldModel | str:
         """The fold's model, or why there is none."""

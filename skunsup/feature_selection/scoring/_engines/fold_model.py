@@ -17,6 +17,7 @@ from skunsup.feature_selection.scoring._engines.family_rows import (
     columns_on_demand,
     rows_of,
     served_columns,
+    targets_alone,
 )
 from skunsup.feature_selection.scoring._engines.fitter import truth_of
 from skunsup.feature_selection.scoring._engines.refit_jobs import Failure
@@ -36,6 +37,8 @@ from skunsup.feature_selection.scoring._metrics.metric import (
     response_width,
 )
 from skunsup.feature_selection.scoring._on_demand import FoldColumns, OnDemandFamily
+from skunsup.feature_selection.scoring._streamed.choice import streamed_rows
+from skunsup.feature_selection.scoring._streamed.family import StreamedFamily, StreamedRows
 
 # Fewer subsets of a step at a time would not use the matrix products well.
 _MIN_STEPS_PER_CALL = 8
@@ -95,9 +98,12 @@ class FoldModel:
         self._is_identity = np.array_equal(self._sources, np.arange(fold.encoding.n_features))
 
         self.family: Family
-        rows: Rows | FoldColumns
+        rows: Rows | FoldColumns | StreamedRows
         if issubclass(kind, OnDemandFamily):
             rows = columns_on_demand(folds, index, fold, is_served, mapper)
+            self.family = kind(model, rows)
+        elif issubclass(kind, StreamedFamily):
+            rows = streamed_rows(folds, index, targets_alone(folds, index))
             self.family = kind(model, rows)
         else:
             rows = _rows(kind, folds, index, is_served, may_overwrite, fold)
@@ -114,7 +120,7 @@ class FoldModel:
         self._is_binary = len(rows.classes) == 2
         # A mask takes a byte for each column, which is an eighth of a cell.
         cells = max(self._width * len(self._truth.weights), len(self._sources) // 8)
-        self._masks_per_call = max(kind.cells_per_call // cells, 1)
+        self._masks_per_call = max(self.family.cells_per_call // cells, 1)
 
     def score(self, subsets: Candidates, metric: Metric) -> FoldScores:
         # Each fold of each batch comes here, so the usual case takes few steps.
