@@ -87,6 +87,8 @@ def full_log_densities(
                 for column in range(width):
                     row[column] = deviations[column, at]
                 own[at] = _complete(row, precisions[label], 0.0, white)
+                if must_stop(width):
+                    return out
                 for column in range(width):
                     deviations[column, at] = row[column]
             np.dot(factors[label].T, deviations, white)
@@ -117,6 +119,8 @@ def full_moments(
                     total += X[row, column]
                 if np.isnan(total):
                     _complete(plain[size], precisions[label], share, scatters[label])
+                    if must_stop(width):
+                        return sums, scatters
                 for column in range(width):
                     weighted[size, column] = share * plain[size, column]
                     sums[label, column] += share * plain[size, column]
