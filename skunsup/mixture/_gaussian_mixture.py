@@ -151,8 +151,10 @@ class GaussianMixture(BaseMixture):
         return start
 
     def _given(self, name: str, shape: tuple) -> np.ndarray:
-        checks = {"ensure_2d": False, "allow_nd": True, "input_name": name}
-        array = check_array(getattr(self, name), dtype=float, order="C", copy=True, **checks)
+        checks = {"ensure_2d": False, "allow_nd": True}
+        array = check_array(
+            getattr(self, name), dtype=float, order="C", copy=True, input_name=name, **checks
+        )
         if array.shape != shape:
             raise ValueError(f"{name} must have the shape {shape}; got {array.shape}.")
         return array

@@ -1,5 +1,6 @@
 """Columns that hold anything: numbers, dates, text or other labels, with values missing."""
 
+import math
 from datetime import UTC, date, datetime, time, timedelta
 from numbers import Integral, Number
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from skunsup._core.aliases import Estimator, Matrix, Table
 from skunsup._core.execution.memory import require_memory
 from skunsup._core.execution.stopping import end_piece
 from skunsup._core.input import tables
+from skunsup._core.input.validation import refuse_lazy
 
 # Beyond this, floats merge neighbouring integers.
 _LARGEST_EXACT = 2**53
@@ -67,13 +69,14 @@ class Factorization(NamedTuple):
 
 def columns_of(X: Table, name: str = "X") -> list[Column]:
     """Read a frame, a series, or anything with one or two dimensions; errors call it `name`."""
+    refuse_lazy(X, name)
     wrapped = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.Series):
         return [_from_series(wrapped)]
     if isinstance(wrapped, nw.DataFrame):
         return [_from_series(wrapped.get_column(column)) for column in wrapped.columns]
     if sparse.issparse(X):
-        n_bytes = _BYTES_PER_CELL * np.prod(X.shape, dtype=float)
+        n_bytes = _BYTES_PER_CELL * math.prod(X.shape)
         purpose = "Reading each cell of this sparse matrix"
         require_memory(n_bytes, purpose, "Pass fewer rows or columns.")
         X = X.toarray()

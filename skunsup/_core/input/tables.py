@@ -4,10 +4,11 @@ from collections.abc import Hashable
 
 import narwhals.stable.v1 as nw
 import numpy as np
+from narwhals.dependencies import get_pandas, is_pandas_dataframe
 from scipy import sparse
 
 from skunsup._core.aliases import Frame, Matrix, Table
-from skunsup._core.input.validation import check_array
+from skunsup._core.input.validation import check_array, is_masked
 
 
 def is_frame(X: object) -> bool:
@@ -32,7 +33,7 @@ def as_table(X: Table) -> Table:
 
 def unmasked(X: Table) -> Table:
     """Give X with a missing value wherever the mask of a masked array hides one."""
-    if not np.ma.is_masked(X):
+    if not is_masked(X):
         return X
     return np.where(X.mask, np.nan if X.dtype.kind in "biuf" else None, X.data)
 
@@ -82,7 +83,9 @@ def reorder_columns(X: Table, columns: np.ndarray, rows: np.ndarray) -> Table:
 
 def non_numeric_columns(frame: Frame) -> dict[Hashable, bool]:
     """Map each column that holds neither numbers nor booleans to whether it is categorical."""
-    schema = nw.from_native(frame, eager_only=True).schema
+    # No rows are needed, and narwhals does not know the dtype of a sparse column.
+    typed = _with_dense_columns(frame.iloc[:0]) if _sparse_columns(frame) else frame
+    schema = nw.from_native(typed, eager_only=True).schema
     return {
         name: dtype in (nw.Categorical, nw.Enum)
         for name, dtype in schema.items()
@@ -99,7 +102,9 @@ def as_numbers(X: Table, **checks: object) -> Matrix:
         if _holds_times(X):
             # They would pass in whatever unit they have, and a missing one as -9e18.
             raise ValueError("X holds dates or durations. Convert them to numbers first.")
-        numbers = check_array(unmasked(X), input_name="X", **checks)
+        stays_sparse = checks.get("accept_sparse") and _is_sparse_matrix(X)
+        readable = X if stays_sparse else unmasked(_with_dense_columns(X))
+        numbers = check_array(readable, input_name="X", **checks)
         # Periods, intervals and zoned dates pass as objects.
         return numbers.astype(float) if numbers.dtype == object else numbers
     except (TypeError, ValueError) as error:
@@ -110,6 +115,32 @@ def as_numbers(X: Table, **checks: object) -> Matrix:
                 "that does as the estimator."
             ) from error
         raise
+
+
+def _sparse_columns(X: Table) -> list[int]:
+    """The positions of the sparse columns, if X is a frame of pandas."""
+    if not is_pandas_dataframe(X):
+        return []
+    return [at for at, dtype in enumerate(X.dtypes) if isinstance(dtype, get_pandas().SparseDtype)]
+
+
+def _is_sparse_matrix(X: Table) -> bool:
+    """Whether X is a frame whose columns are all sparse, and leave out zeros."""
+    n_sparse = len(_sparse_columns(X))
+    if not n_sparse or n_sparse < X.shape[1]:
+        return False
+    # One that leaves out NaN, as pandas does by default, would be read as zeros.
+    return all(dtype.fill_value == 0 and dtype.subtype.kind in "biuf" for dtype in X.dtypes)
+
+
+def _with_dense_columns(X: Table) -> Table:
+    positions = _sparse_columns(X)
+    if not positions:
+        return X
+    columns = [X.iloc[:, at] for at in range(X.shape[1])]
+    for at in positions:
+        columns[at] = columns[at].sparse.to_dense()
+    return get_pandas().concat(columns, axis=1)
 
 
 def _holds_times(X: Table) -> bool:

@@ -19,7 +19,12 @@ from numpy.typing import ArrayLike
 
 from skunsup._core.aliases import Estimator
 from skunsup._core.input.columns import Column, columns_of, factorize, is_missing
-from skunsup._core.input.validation import check_classification_targets, type_of_target
+from skunsup._core.input.validation import (
+    check_classification_targets,
+    refuse_lazy,
+    refuse_masked,
+    type_of_target,
+)
 
 # With fewer rows for each value, whole numbers are taken for a regression target.
 _MIN_ROWS_PER_STRATUM = 4
@@ -27,10 +32,12 @@ _INCOMPLETE_TARGET = "Input y contains NaN or infinity. Drop those rows first."
 
 
 def required_target(estimator: Estimator | None, y: ArrayLike | None) -> ArrayLike:
-    """Refuse a y of None, in the name of `estimator` if there is one."""
+    """Refuse a y that is masked or lazy; or None, in the name of `estimator` if there is one."""
     if y is None:
         name = "This" if estimator is None else type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    refuse_lazy(y, "y")
+    refuse_masked(y, "y")
     return y
 
 
