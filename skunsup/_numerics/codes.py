@@ -13,7 +13,8 @@ def joint_codes(codes: np.ndarray, *others: np.ndarray) -> np.ndarray:
     for other in others:
         end_piece()
         if other.any():
-            pairs = codes * (other.max() + 1) + other
+            # Before NumPy 2, the default integer on Windows has 32 bits.
+            pairs = codes.astype(np.int64, copy=False) * (int(other.max()) + 1) + other
             _, codes = np.unique(pairs, return_inverse=True)
     return codes
 

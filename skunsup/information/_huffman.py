@@ -151,7 +151,7 @@ def _code_lengths(counts: np.ndarray) -> np.ndarray:
     depths = [0] * (2 * n - 1)
     for node in reversed(range(2 * n - 2)):
         depths[node] = depths[parents[node]] + 1
-    return np.maximum(depths[:n], 1)
+    return np.maximum(depths[:n], 1, dtype=np.int64)
 
 
 def _canonical_codewords(lengths: np.ndarray) -> np.ndarray:

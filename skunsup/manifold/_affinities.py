@@ -21,7 +21,7 @@ def joint_affinities(neighbours: Neighbours, perplexity: float, mapper: Callable
     rows, squares = (np.ascontiguousarray(array[:, 1:]) for array in neighbours)
     n, k = rows.shape
     shares = np.vstack(list(mapper(lambda r: conditional(squares[r], perplexity), chunks(n, 256))))
-    starts = np.arange(n + 1) * k
+    starts = np.arange(n + 1, dtype=np.int64) * k
     given = sparse.csr_array(
         ((shares / (2 * n)).astype("float32").ravel(), rows.ravel(), starts), (n, n)
     )

@@ -31,7 +31,7 @@ class Sums(NamedTuple):
 class Forces:
     def __init__(self, affinities: Any, theta: float, mapper: Callable) -> None:
         self._graph = (
-            affinities.indptr.astype(int),
+            affinities.indptr.astype(np.int64),
             affinities.indices.astype("uint32"),
             affinities.data,
         )
