@@ -13,8 +13,11 @@ import pytest
 from public_estimators import (
     CLASSES,
     ESTIMATORS,
+    KEEPS_UNITS,
+    NEEDS_UNITS,
     PACKAGES,
     PUBLIC,
+    RESCALES,
     TRANSFORMERS,
     data,
     each,
@@ -36,21 +39,6 @@ from skunsup.feature_selection import ForwardSelector, WrapperSelector
 
 pytestmark = pytest.mark.filterwarnings("ignore:Heywood case", "ignore:.*perplexity is lowered")
 
-# Estimators whose mathematical model depends on the units, and why.
-NEEDS_UNITS = {"RandomProjection": "It does not centre, so that sparse input stays sparse."}
-# Estimators whose output is in the units of the data.
-KEEPS_UNITS = {"PCA", "KernelPCA"}
-# Estimators that divide by each column's spread.
-RESCALES = {
-    "Autoencoder",
-    "DenoisingAutoencoder",
-    "FactorAnalysis",
-    "GaussianMixture",
-    "ICA",
-    "LinearDiscriminantAnalysis",
-    "MixtureModel",
-    "PLS",
-}
 # A wrapper's tags and code paths follow what it wraps.
 VARIANTS = [
     WrapperSelector(model, cv=2, max_evaluations=30, random_state=0)

@@ -1,12 +1,12 @@
 """What the numeric transformers share."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from skunsup._core.aliases import Table
+from skunsup._core.input.magnitudes import refuse_extreme
 from skunsup._core.input.validation import check_array
 
 
@@ -20,12 +20,13 @@ class NumericTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def _n_features_out(self) -> int:
         return self.n_components_
 
-    def _codes(self, X: Any) -> np.ndarray:
+    def _codes(self, X: Table) -> np.ndarray:
         """The input of `inverse_transform`."""
         check_is_fitted(self)
         codes = check_array(X, dtype=[np.float64, np.float32])
         if codes.shape[1] != self.n_components_:
             raise ValueError(f"X has {codes.shape[1]} columns; expected {self.n_components_}.")
+        refuse_extreme(float(max(codes.max(), -codes.min())), "X", allows_tiny=True)
         return codes
 
     def __sklearn_tags__(self) -> Tags:

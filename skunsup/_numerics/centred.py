@@ -13,7 +13,14 @@ from skunsup._core.execution.chunks import chunks, slices
 from skunsup._core.execution.jit import kernel
 from skunsup._core.execution.memory import require_memory
 from skunsup._core.execution.threads import thread_map
-from skunsup._core.input.numeric import ROWS_FOR_CENTRE, resolution, sample_of, writable
+from skunsup._core.input.magnitudes import (
+    SMALLEST_SPREAD,
+    narrowed,
+    overflow_error,
+    refuse_extreme,
+    without_overflow,
+)
+from skunsup._core.input.numeric import ROWS_FOR_CENTRE, dense, resolution, sample_of, writable
 from skunsup._numerics.pieces import gram, product
 
 # A thread is given about this many cells or more to sum.
@@ -71,15 +78,28 @@ class Centred:
         self._root_weights = np.sqrt(weights)
         # A factor for each column: one, or zero if it counts as constant.
         self._varies = np.ones(X.shape[1])
-        self.means, self.squares = self._moments()
-        squares_of_rounding = self.totals @ (resolution(X.dtype) * self.means) ** 2
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.means, self.squares = self._moments()
+            squares_of_rounding = self.totals @ (resolution(X.dtype) * self.means) ** 2
+            if not np.isfinite(self.squares.sum() + squares_of_rounding.sum()):
+                raise ValueError("The squares of X overflow under sample_weight. Rescale either.")
         is_rounding = (self.squares > 0) & (self.squares <= squares_of_rounding)
         if is_rounding.any():
             self._make_constant(is_rounding)
 
     def standardize(self, scales: np.ndarray) -> None:
         """Divide the columns by `scales`, or by one where that is zero. Call it before products."""
+        self.refuse_tiny_columns()
         self.scales = np.where(scales > 0, scales, 1.0)
+
+    def refuse_tiny_columns(self) -> None:
+        """Refuse a column whose variance underflows, so that it would pass for a constant."""
+        # The mean of a centred column can be exactly zero, so some rows are looked at too.
+        sampled = dense(abs(sample_of(self.X, ROWS_FOR_CENTRE)).max(axis=0)).ravel()
+        spreads = np.sqrt(self.squares / self.totals.sum())
+        sizes = np.max([sampled, spreads, *abs(self.means)], axis=0)
+        for column in np.flatnonzero((sizes > 0) & (sizes < SMALLEST_SPREAD))[:1]:
+            refuse_extreme(sizes[column], f"Column {column} of X")
 
     def _make_constant(self, columns: np.ndarray) -> None:
         self.squares[columns] = 0
@@ -251,23 +271,35 @@ def standardized(
 
 
 def project(X: Matrix, mean: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """Give ``(X - mean) @ basis`` in the dtype of X."""
+    """Give ``(X - mean) @ basis`` in the dtype of X, or in float64 if it is too large for that."""
     if sparse.issparse(X):
-        return (product(X, basis) - mean @ basis).astype(X.dtype, copy=False)
-    basis = basis.astype(X.dtype, copy=False)
+        return narrowed(without_overflow(lambda B: product(X, B) - mean @ B, basis), X.dtype)
+    try:
+        return _project_dense(X, mean, basis)
+    except FloatingPointError:
+        if X.dtype == np.float64:
+            raise overflow_error() from None
+    return narrowed(project(X.astype(float), mean, basis), X.dtype)
+
+
+def _project_dense(X: np.ndarray, mean: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """The processor's flags tell of an overflow, which spares a pass over the result."""
     # Subtracting all of the mean after the product saves a pass over X.
     skips_shift = len(X) > _ROWS_FOR_SHORTCUT and _is_near_origin(X, mean)
     shift = np.zeros(len(mean), X.dtype) if skips_shift else mean.astype(X.dtype)
-    remainder = ((mean - shift) @ basis).astype(X.dtype)
+    with np.errstate(over="raise"):
+        basis = basis.astype(X.dtype, copy=False)
+        remainder = ((mean - shift) @ basis).astype(X.dtype)
     out = np.empty((len(X), basis.shape[1]), X.dtype)
     block_size = max(_CELLS_PER_BLOCK // X.shape[1], _MIN_ROWS_FOR_PROJECTION)
 
     def fill(chunk: slice) -> None:
         source = X[chunk]
         target = out[chunk]
-        for rows in slices(len(source), block_size):
-            shifted = source[rows] if skips_shift else source[rows] - shift
-            np.subtract(product(shifted, basis), remainder, out=target[rows])
+        with np.errstate(over="raise"):
+            for rows in slices(len(source), block_size):
+                shifted = source[rows] if skips_shift else source[rows] - shift
+                np.subtract(product(shifted, basis), remainder, out=target[rows])
 
     with thread_map() as mapper:
         list(mapper(fill, chunks(len(X), block_size)))

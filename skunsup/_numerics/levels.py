@@ -251,12 +251,14 @@ def _bin(
     length_of_other_row = others_share * n_known / max(n_other_rows, 1)
     length_of_common_value = (1 - others_share) * n_known / max(n_common_values, 1)
 
+    # Half of the range is always finite.
+    unit = 1.0 if high - low < np.inf else 0.5
     below = 0.0
     for run in range(len(counts)):
         is_common = counts[run] > common_count
         length = length_of_common_value if is_common else length_of_other_row * counts[run]
         if equal_width:
-            share = (distinct[run] - low) / (high - low)
+            share = (unit * distinct[run] - unit * low) / (unit * high - unit * low)
         else:
             # The middle of its stretch keeps a common value apart from those on either side.
             share = (below + length / 2) / n_known

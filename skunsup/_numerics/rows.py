@@ -11,6 +11,8 @@ from skunsup._core.input.numeric import writable
 
 # It fixes the direction along which rows are ordered. Another would change every seeded fit.
 _DIRECTION_SEED = 0
+# A column's range is divided by, and the inverse of a smaller one could overflow.
+_LEAST_SPAN = 1e-300
 
 
 class DistinctRows(NamedTuple):
@@ -57,8 +59,8 @@ def canonical_rows(X: Matrix, weights: np.ndarray) -> CanonicalRows:
     X = X if len(kept) == len(weights) else X[kept]
     direction = np.random.default_rng(_DIRECTION_SEED).uniform(1, 2, X.shape[1])
     if sparse.issparse(X):
-        ranges = np.ravel((X.max(axis=0) - X.min(axis=0)).toarray())
-        order = np.argsort(X @ (direction / np.where(ranges > 0, ranges, 1)))
+        ranges = np.ravel((X.max(axis=0).astype(float) - X.min(axis=0)).toarray())
+        order = np.argsort(X @ (direction / np.where(ranges > _LEAST_SPAN, ranges, 1)))
         X = X[order]
         differs_from_next = np.diff((X[1:] != X[:-1]).indptr) > 0
     else:
@@ -102,7 +104,7 @@ def _projections(X: np.ndarray, direction: np.ndarray) -> np.ndarray:
     factors = np.empty(width)
     for column in range(width):
         span = high[column] - low[column]
-        factors[column] = direction[column] / (span if span > 0 else 1.0)
+        factors[column] = direction[column] / (span if span > _LEAST_SPAN else 1.0)
     keys = np.empty(n_rows)
     for row in range(n_rows):
         key = 0.0

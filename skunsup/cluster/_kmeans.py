@@ -16,6 +16,7 @@ from sklearn.utils import Tags
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.progress import Progress
 from skunsup._core.execution.threads import thread_map
+from skunsup._core.input.magnitudes import narrowed
 from skunsup._core.input.numeric import fit_input, new_input
 from skunsup._core.input.validation import check_array
 from skunsup._core.input.weights import checked_weights
@@ -130,9 +131,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def transform(self, X: Any) -> np.ndarray:
         """Give each row's distance to every centre."""
         X = new_input(self, X)
-        distances = np.empty((X.shape[0], len(self._centres)), X.dtype)
+        centres = self._centres
+        distances = np.empty((X.shape[0], len(centres)), X.dtype)
         for rows in slices(X.shape[0], 4096):
-            distances[rows] = np.sqrt(squared_distances(X[rows], self._centres))
+            block = narrowed(np.sqrt(squared_distances(X[rows], centres)), distances.dtype)
+            # A block that is too large for float32 widens them all.
+            distances = distances.astype(block.dtype, copy=False)
+            distances[rows] = block
         return distances
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.threads import single_threaded_blas
 from skunsup._core.input.columns import column_label, refuse_empty_columns
+from skunsup._core.input.magnitudes import narrowed
 from skunsup._core.input.numeric import fit_input, new_input
 from skunsup._core.params import Seed, check_choice, check_integer, check_number
 from skunsup._core.transformers import NumericTransformer
@@ -123,17 +124,17 @@ class FactorAnalysis(NumericTransformer):
     def transform(self, X: Any) -> np.ndarray:
         """Give the expected factors of each row, from its known values."""
         X = new_input(self, X)
-        return (self._posterior(X, "means") @ self._root.T).astype(X.dtype)
+        return narrowed(self._posterior(X, "means") @ self._root.T, X.dtype)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Give the expected rows for these factors."""
         factors = self._codes(X)
-        return (factors @ self.components_ + self.mean_).astype(factors.dtype)
+        return narrowed(factors @ self.components_ + self.mean_, factors.dtype)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Give the log-density of each row's known values."""
         X = new_input(self, X)
-        return self._posterior(X, "log_densities").astype(X.dtype)
+        return narrowed(self._posterior(X, "log_densities"), X.dtype)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Give the mean log-density of the rows."""

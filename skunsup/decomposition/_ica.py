@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skunsup._core.execution.progress import Progress
 from skunsup._core.execution.threads import thread_map
+from skunsup._core.input.magnitudes import narrowed
 from skunsup._core.input.numeric import fit_input, new_input
 from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
 from skunsup._core.transformers import NumericTransformer
@@ -120,4 +121,4 @@ class ICA(NumericTransformer):
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Mix sources into rows."""
         sources = self._codes(X)
-        return (product(sources, self.mixing_.T) + self.mean_).astype(sources.dtype)
+        return narrowed(product(sources, self.mixing_.T) + self.mean_, sources.dtype)

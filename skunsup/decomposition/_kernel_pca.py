@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 
 from skunsup._core.execution.memory import require_memory
 from skunsup._core.execution.threads import single_threaded_blas, thread_map
+from skunsup._core.input.magnitudes import narrowed
 from skunsup._core.input.numeric import dense, fit_input, new_input
 from skunsup._core.input.precomputed import check_kernel
 from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
@@ -141,14 +142,14 @@ class KernelPCA(NumericTransformer):
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """Fit, and give the coordinates of the training rows."""
         dtype = fit_input(self, X).dtype
-        return (self.fit(X).eigenvectors_ * np.sqrt(self.eigenvalues_)).astype(dtype)
+        return narrowed(self.fit(X).eigenvectors_ * np.sqrt(self.eigenvalues_), dtype)
 
     def transform(self, X: Any) -> np.ndarray:
         """Give the rows' coordinates. A precomputed X is their kernel with the training rows."""
         X = new_input(self, X)
         expansion = Expansion(self.eigenvalues_, self._coefficients, self._means)
         codes = _coordinates(lambda rows: self._kernel(X[rows], self.X_fit_), X.shape[0], expansion)
-        return codes.astype(X.dtype)
+        return narrowed(codes, X.dtype)
 
     @available_if(lambda self: self.fit_inverse_transform)
     def inverse_transform(self, X: Any) -> np.ndarray:
@@ -158,7 +159,7 @@ class KernelPCA(NumericTransformer):
         images = _coordinates(
             lambda rows: self._kernel(codes[rows], self.X_transformed_fit_), len(codes), ridge
         )
-        return (images + self._preimage_centre).astype(codes.dtype)
+        return narrowed(images + self._preimage_centre, codes.dtype)
 
     @property
     def _kernel(self) -> Kernel:

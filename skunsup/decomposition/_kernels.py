@@ -10,6 +10,7 @@ from sklearn.metrics import pairwise_kernels
 from skunsup._core.aliases import Matrix
 from skunsup._core.execution.chunks import chunks, slices
 from skunsup._core.execution.threads import thread_map
+from skunsup._core.input.magnitudes import refuse_extreme
 from skunsup._core.input.numeric import dense, rough_centre
 from skunsup._numerics.distances import squared_distances
 from skunsup._numerics.nearest import roughly_nearest_rows
@@ -94,6 +95,7 @@ class Landmarks:
     def __init__(self, points: Any, kernel: Kernel) -> None:
         self._points, self._kernel, inner = points, kernel, kernel(points, points)
         self._shift = doubly_centre(inner)
+        refuse_extreme(np.abs(inner.diagonal()).max(), "The kernel of X")
         self._basis = _orthonormal_coefficients(inner, kernel.is_definite)
 
     def expansion(self, X: Any, k: int) -> tuple[Expansion, Callable]:

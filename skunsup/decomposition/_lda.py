@@ -4,13 +4,17 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_consistent_length, column_or_1d
 
+from skunsup._core.aliases import Table
 from skunsup._core.execution.chunks import slices
+from skunsup._core.input.magnitudes import narrowed
 from skunsup._core.input.numeric import fit_input, new_input, resolution
 from skunsup._core.input.targets import refuse_missing_labels, require_classes, required_target
+from skunsup._core.input.validation import refuse_masked
 from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import check_choice, check_integer, check_number
 from skunsup._core.transformers import NumericTransformer
@@ -123,7 +127,7 @@ class LinearDiscriminantAnalysis(ClassifierMixin, NumericTransformer):
     def decision_function(self, X: Any) -> np.ndarray:
         """Give each class's log-probability up to a constant; for two classes, the log-odds."""
         X = new_input(self, X)
-        scores = (project(X, self.xbar_, self.coef_.T) + self._offsets).astype(X.dtype)
+        scores = narrowed(project(X, self.xbar_, self.coef_.T) + self._offsets, X.dtype)
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> np.ndarray:
@@ -138,6 +142,12 @@ class LinearDiscriminantAnalysis(ClassifierMixin, NumericTransformer):
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Give the log-probability of each class."""
         return special.log_softmax(self._logits(X), axis=1)
+
+    def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Give the accuracy."""
+        refuse_masked(y, "y")
+        refuse_masked(sample_weight, "sample_weight")
+        return super().score(X, y, sample_weight)
 
     def _logits(self, X: Any) -> np.ndarray:
         scores = self.decision_function(X)
@@ -177,8 +187,10 @@ def _whitener(table: Centred, shrinkage: Any) -> tuple[Callable, float]:
 def _ledoit_wolf(table: Centred, variances: np.ndarray) -> float:
     """The sampling error of the correlations, as a share of their distance from the identity."""
     total, width = table.totals.sum(), max(np.count_nonzero(table.squares), 1)
-    pieces = slices(table.shape[0], 2**20 // table.shape[1] + 1)
-    fourth = sum((table.block(r) ** 2).sum(axis=1) ** 2 @ (1 / table.weights[r]) for r in pieces)
+    fourth = 0.0
+    for rows in slices(table.shape[0], 2**20 // table.shape[1] + 1):
+        weighted_squares = (table.block(rows) ** 2).sum(axis=1)
+        fourth += weighted_squares @ (weighted_squares / table.weights[rows])
     error = (fourth / total - variances @ variances) / max(total, table.shape[0])
     distance = variances @ variances - variances.sum() ** 2 / width
     return float(np.clip(error / distance, 0, 1)) if distance > 1e-12 else 1.0

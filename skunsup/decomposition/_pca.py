@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.memory import require_memory
+from skunsup._core.input.magnitudes import narrowed
 from skunsup._core.input.numeric import dense, fit_input, new_input
 from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import Seed, as_generator, check_choice, is_integer
@@ -22,6 +23,8 @@ from skunsup.decomposition._spectrum import (
 )
 
 _SOLVERS = ["auto", "covariance_eigh", "full", "randomized", "arpack"]
+# If one row has all but this share of the weight, Bessel's correction is lost in rounding.
+_LEAST_DIVISOR = 1e-14
 
 
 class PCA(NumericTransformer):
@@ -145,7 +148,7 @@ class PCA(NumericTransformer):
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Give the rows that have these coordinates."""
         codes = self._codes(X)
-        return (product(codes * self._scales, self.components_) + self.mean_).astype(codes.dtype)
+        return narrowed(product(codes * self._scales, self.components_) + self.mean_, codes.dtype)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Give each row's log-density under probabilistic PCA (Tipping and Bishop 1999)."""
@@ -161,7 +164,7 @@ class PCA(NumericTransformer):
             rest = ((deviations - codes @ self.components_) ** 2).sum(axis=1) if n_rest else 0
             squares[rows] = codes**2 @ (1 / variances) + rest / noise
         constant = np.log(2 * np.pi * variances).sum() + n_rest * np.log(2 * np.pi * noise)
-        return (-0.5 * (squares + constant)).astype(X.dtype)
+        return narrowed(-0.5 * (squares + constant), X.dtype)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Give the mean log-density of the rows."""
@@ -207,7 +210,9 @@ class PCA(NumericTransformer):
             k = min(k, 1 + int((found.squares.cumsum() <= self.n_components * total).sum()))
         weight, squared_weight, n_fractional = self._weight_sums
         # Whole weights count rows; others say only how much each row matters.
-        divisor = weight - (squared_weight / weight if n_fractional else 1) or 1.0
+        divisor = weight - (squared_weight / weight if n_fractional else 1)
+        if divisor <= _LEAST_DIVISOR * weight:
+            divisor = weight
         squares = found.squares[:k]
         self.components_ = found.axes[:k].copy()
         self.n_components_ = int(k)

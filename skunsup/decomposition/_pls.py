@@ -3,12 +3,15 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_consistent_length
 
+from skunsup._core.aliases import Table
+from skunsup._core.input.magnitudes import narrowed, refuse_extreme, safe_exponents
 from skunsup._core.input.numeric import fit_input, new_input
 from skunsup._core.input.targets import required_target
-from skunsup._core.input.validation import check_array
+from skunsup._core.input.validation import check_array, refuse_masked
 from skunsup._core.params import check_choice, check_integer
 from skunsup._core.transformers import NumericTransformer
 from skunsup._numerics.centred import Centred, centred, project
@@ -64,6 +67,8 @@ class PLS(MultiOutputMixin, RegressorMixin, NumericTransformer):
             required_target(self, y), dtype=float, order="C", ensure_2d=False, input_name="y"
         )
         check_consistent_length(X, y)
+        for largest in np.abs(y).reshape(len(y), -1).max(axis=0):
+            refuse_extreme(largest, "y")
         table, targets = centred(X), centred(y.reshape(len(y), -1))
         for own in (table, targets) if self.scale else ():
             own.standardize(np.sqrt(own.squares / (len(y) - 1)))
@@ -77,7 +82,7 @@ class PLS(MultiOutputMixin, RegressorMixin, NumericTransformer):
         self._x_mean, self._x_scales, self._y_mean = table.means[0], table.scales, targets.means[0]
         self.coef_ = y_loadings.T @ rotations * targets.scales[:, None] / table.scales
         self.intercept_, self._is_one_target = self._y_mean - self.coef_ @ self._x_mean, y.ndim == 1
-        explained = squares * (y_loadings**2).sum(axis=1)
+        explained = ((np.sqrt(squares)[:, None] * y_loadings) ** 2).sum(axis=1)
         self.vip_ = np.sqrt(X.shape[1] * explained @ weights**2 / (explained.sum() or 1.0))
         return self
 
@@ -90,20 +95,28 @@ class PLS(MultiOutputMixin, RegressorMixin, NumericTransformer):
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Give the rows that have these scores."""
         scores = self._codes(X)
-        return (product(scores, self.x_loadings_.T) * self._x_scales + self._x_mean).astype(
-            scores.dtype
-        )
+        rows = product(scores, self.x_loadings_.T) * self._x_scales + self._x_mean
+        return narrowed(rows, scores.dtype)
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the targets."""
         X = new_input(self, X)
-        predicted = (project(X, self._x_mean, self.coef_.T) + self._y_mean).astype(X.dtype)
+        predicted = narrowed(project(X, self._x_mean, self.coef_.T) + self._y_mean, X.dtype)
         return predicted[:, 0] if self._is_one_target else predicted
+
+    def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Give the coefficient of determination, R²."""
+        refuse_masked(y, "y")
+        refuse_masked(sample_weight, "sample_weight")
+        return super().score(X, y, sample_weight)
 
 
 def _components(table: Centred, targets: Centred, k: int) -> tuple[np.ndarray, ...]:
     """Only the cross-products are deflated, never X. Each array has a row for each component."""
     cross, k = table.transposed_times(targets.whole), min(k, *table.shape)
+    # Their squares are fourth powers of the data, and only their direction decides a component.
+    exponent = safe_exponents(np.abs(cross).max())
+    cross = np.ldexp(cross, exponent)
     weights, rotations, loadings = np.zeros((3, k, table.shape[1]))
     y_loadings, squares = np.zeros((k, cross.shape[1])), np.zeros(k)
     sizes = (table.squares + table.totals @ table.means**2) / table.scales**2
@@ -127,5 +140,6 @@ def _components(table: Centred, targets: Centred, k: int) -> tuple[np.ndarray, .
         loadings[at] = table.transposed_times(scores) / square
         y_loadings[at] = rotation @ cross / square
         cross = cross - square * np.outer(loadings[at], y_loadings[at])
+    y_loadings = np.ldexp(y_loadings, -exponent)
     found = max(np.count_nonzero(squares), 1)
     return tuple(array[:found] for array in (weights, rotations, loadings, y_loadings, squares))

@@ -1,5 +1,6 @@
 """Random projection."""
 
+import math
 import warnings
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from sklearn.random_projection import johnson_lindenstrauss_min_dim
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.memory import require_memory
 from skunsup._core.execution.threads import thread_map
+from skunsup._core.input.magnitudes import narrowed, without_overflow
 from skunsup._core.input.numeric import dense, fit_input, new_input
 from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
 from skunsup._core.transformers import NumericTransformer
@@ -76,16 +78,16 @@ class RandomProjection(NumericTransformer):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit, and project X."""
         self._draw(X := fit_input(self, X))
-        return self._project(X)
+        return without_overflow(self._project, X)
 
     def transform(self, X: Any) -> Any:
         """Project the rows."""
-        return self._project(new_input(self, X))
+        return without_overflow(self._project, new_input(self, X))
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Give the shortest rows that have these projections."""
         codes = self._codes(dense(X))
-        return product(codes, np.linalg.pinv(dense(self.components_)).T).astype(codes.dtype)
+        return narrowed(product(codes, np.linalg.pinv(dense(self.components_)).T), codes.dtype)
 
     def _draw(self, X: Any) -> None:
         check_integer("n_components", self.n_components, 1, or_else=["auto"])
@@ -128,7 +130,7 @@ class RandomProjection(NumericTransformer):
             if sparse.issparse(X):
                 return product(X, basis) if self.dense_output else sparse_product(X, basis)
             # A dense product does fifty times the arithmetic in the same time.
-            basis = basis.toarray() if 50 * basis.nnz > np.prod(basis.shape) else basis
+            basis = basis.toarray() if 50 * basis.nnz > math.prod(basis.shape) else basis
         if not (sparse.issparse(X) or sparse.issparse(basis)):
             return product(X, basis)
         out = np.empty((X.shape[0], self.n_components_), X.dtype)

@@ -14,6 +14,8 @@ from skunsup._numerics.pieces import gram, product, triangular_factor
 
 # An eigenvalue of a Gram matrix is trusted down to this share of the largest.
 _TRUSTED = {4: 1e-3, 8: 1e-8}
+# Sums of squares within this factor of one leave float32 room for their terms and their rounding.
+_FLOAT32_SQUARES = 1e24
 
 
 class Spectrum(NamedTuple):
@@ -85,10 +87,12 @@ def _by_lapack(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _by_lanczos(times: Callable, n: int, k: int) -> tuple[np.ndarray, np.ndarray]:
-    operator = LinearOperator((n, n), times, dtype=float)
     start = np.random.default_rng(0).normal(size=n)
+    # ARPACK takes any tiny eigenvalue for converged. A power of two changes no rounding.
+    _, exponent = np.frexp(np.abs(times(start)).max())
+    operator = LinearOperator((n, n), lambda v: np.ldexp(times(v), -exponent), dtype=float)
     values, vectors = eigsh(operator, k, which="LA", v0=start, tol=1e-11)
-    return values[::-1], vectors[:, ::-1]
+    return np.ldexp(values[::-1], exponent), vectors[:, ::-1]
 
 
 def _quickest(table: Centred, k: int, may_be_random: bool) -> str:
@@ -99,7 +103,9 @@ def _quickest(table: Centred, k: int, may_be_random: bool) -> str:
 
 
 def _from_columns(table: Centred, k: int) -> Spectrum:
-    if table.X.dtype == np.float32 and k < table.shape[1]:
+    size = (table.squares / table.scales**2).max()
+    is_in_range = 1 / _FLOAT32_SQUARES < size < _FLOAT32_SQUARES
+    if table.X.dtype == np.float32 and k < table.shape[1] and is_in_range:
         squares, vectors = leading_eigenpairs(table.gram(np.float32), k)
         if squares[-1] > _TRUSTED[4] * squares[0]:
             return Spectrum(squares, vectors.T)

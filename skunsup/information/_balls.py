@@ -13,6 +13,8 @@ from skunsup._numerics.kdtree import Tree, build_tree
 OPEN_COUNT, CLOSED_COUNT, OPEN_WEIGHT, CLOSED_WEIGHT = range(4)
 # Distances this close are tied, since steps of a decimal grid differ by rounding.
 INNER, OUTER = 1 - 1e-5, 1 + 1e-5
+# A cube's weight is a difference of running totals, in which a smaller share of all is lost.
+LEAST_SHARE = 1e-14
 # A search along one axis is so quick that a poll for each point would show.
 POINTS_PER_POLL = 32
 # A bisection takes about so many nanoseconds.

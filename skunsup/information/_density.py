@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.special import digamma
 
+from skunsup._core.input.numeric import rough_centre
 from skunsup._numerics.pieces import query_tree
 from skunsup._numerics.rows import distinct_rows
-from skunsup.information._balls import cube_sums
+from skunsup.information._balls import LEAST_SHARE, cube_sums
 from skunsup.information._variables import Variable, row_counts
 
 
@@ -18,7 +19,8 @@ def log_densities(
         logs = np.log(np.bincount(sample.codes, weights, n_codes) / weights.sum())[at.codes]
     if sample.is_discrete:
         return logs
-    points, centres = ((v.numbers - sample.numbers[0]) / scales for v in (sample, at))
+    origin = rough_centre(sample.numbers)
+    points, centres = ((v.numbers - origin) / scales for v in (sample, at))
     given = np.full(len(logs), np.nan)
     # A row is no evidence for the density at itself.
     selves = weights / row_counts(weights) if at is sample else np.zeros(len(logs))
@@ -37,7 +39,10 @@ def spreads(variable: Variable, weights: np.ndarray) -> np.ndarray:
     """The standard deviation of each continuous column, which must have a density."""
     if np.isnan(variable.numbers).any():
         raise ValueError("A continuous column with NaN has no density. Drop those rows first.")
-    ranges = np.ptp(variable.numbers, axis=0)
+    with np.errstate(over="ignore"):
+        ranges = np.ptp(variable.numbers, axis=0)
+    if np.isinf(ranges).any():
+        raise ValueError("The range of a continuous column overflows. Rescale it.")
     if not ranges.all():
         raise ValueError("A constant column has no density. Mark it as discrete.")
     shifted = (variable.numbers - variable.numbers[0]) / ranges
@@ -65,9 +70,12 @@ def _log_density(
     inside, closed, inner, outer = cube_sums(points, np.ones(n), weights, centres, radii).T
     # A point's own weight counts half, for the reason given in `_kraskov`.
     mean_weights = (outer - is_member * weights[neighbours[:, 0]] / 2) / (closed - is_member / 2)
+    is_lost = outer <= LEAST_SHARE * weights.sum()
+    mean_weights[is_lost] = weights[neighbours[is_lost, :k]].mean(axis=1)
     scattered = digamma(k) - digamma(n + 1 - is_member) + np.log(mean_weights * n)
     # On a grid, the surface of a cube runs through the middle of a layer of cells.
     sides = (np.array([inner, outer]) - selves).clip(0) ** (1 / width)
-    gridded = width * np.log(sides.mean(axis=0))
-    masses = np.where(closed > inside + 1, gridded, scattered) - np.log(weights.sum())
-    return masses - width * np.log(2 * radii)
+    is_gridded = (closed > inside + 1) & sides.any(axis=0) & ~is_lost
+    masses = scattered.copy()
+    masses[is_gridded] = width * np.log(sides[:, is_gridded].mean(axis=0))
+    return masses - np.log(weights.sum()) - width * np.log(2 * radii)

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import digamma
 
 from skunsup._core.execution.jit import kernel
+from skunsup._core.input.numeric import rough_centre
 from skunsup._numerics.pieces import query_tree
 from skunsup._numerics.rows import distinct_rows
 from skunsup.information._balls import (
@@ -50,10 +51,16 @@ def standardized(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         if not missing.all():
             axis[~missing] = standardized(values[~missing], weights[~missing])
         return axis
-    shifted = values - values[len(values) // 2]
-    shifted /= max(shifted.max(), -shifted.min()) or 1.0
-    shifted -= weights @ shifted / weights.sum()
-    spread = np.sqrt(weights @ shifted**2 / weights.sum())
+    # Less their mean, the values beside a far outlier would round to one.
+    centre = rough_centre(values)
+    with np.errstate(over="ignore"):
+        shifted = values - centre
+    largest = max(shifted.max(), -shifted.min())
+    if largest == np.inf:
+        return standardized(values / 2, weights)
+    shifted /= largest or 1.0
+    deviations = shifted - weights @ shifted / weights.sum()
+    spread = np.sqrt(weights @ deviations**2 / weights.sum())
     return shifted / max(spread, 4 / _REACH)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from skunsup._core.params import check_integer
 from skunsup._numerics.codes import entropy_of_codes, joint_codes
 from skunsup.information import _kraskov
+from skunsup.information._balls import LEAST_SHARE
 from skunsup.information._density import log_densities, spreads
 from skunsup.information._variables import Variable, joined, nats_per_unit, read_variables
 
@@ -32,8 +33,9 @@ def entropy(
         Whole weights count as repeated rows. Others widen the neighbourhoods if they are uneven.
     discrete : "auto", bool or list of bool, default="auto"
         With "auto", a column is continuous if it holds a number that is not whole, and more
-        distinct values than 16 or than the square root of the number of rows. A list has an
-        entry for each column of each argument in turn. Text and categories are always discrete.
+        distinct values than 16 or than the square root of the number of rows. Floats too
+        large to hold a fraction do not count as whole. A list has an entry for each column of
+        each argument in turn. Text and categories are always discrete.
     n_neighbors : int, default=3
         For continuous columns. More gives less variance and more bias.
 
@@ -192,13 +194,18 @@ def information(x: Variable, y: Variable, z: Variable | None, weights: np.ndarra
     """I(x; y | z) in nats."""
     check_integer("n_neighbors", k, 1)
     z = z or Variable(np.zeros(len(weights), dtype=int), np.empty((len(weights), 0)))
+    are_discrete = x.is_discrete and y.is_discrete and z.is_discrete
+    has_weight = weights > LEAST_SHARE * weights.sum()
+    if not (are_discrete or has_weight.all()):
+        x, y, z = (variable.take(has_weight) for variable in (x, y, z))
+        weights = weights[has_weight]
 
     def left(*codes: np.ndarray) -> float:
         return entropy_of_codes(joint_codes(z.codes, *codes), weights) - known
 
     known = entropy_of_codes(z.codes, weights)
     ceilings = [left(variable.codes) for variable in (x, y) if variable.is_discrete]
-    if x.is_discrete and y.is_discrete and z.is_discrete:
+    if are_discrete:
         nats = sum(ceilings) - left(x.codes, y.codes)
     else:
         x, y = (y, x) if x.is_discrete else (x, y)

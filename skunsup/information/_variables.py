@@ -12,6 +12,8 @@ from skunsup._numerics.codes import joint_codes
 
 # With more fractional values a column is a rounded measurement, however many rows it has.
 _MAX_FRACTIONAL_LABELS = 16
+# From here on, adding a row to a count in float64 may leave it as it is.
+_MAX_COUNT = 2**53
 
 
 class Variable(NamedTuple):
@@ -74,7 +76,8 @@ def variable_of(columns: list[Column], is_discrete: list[bool]) -> Variable:
 
 def row_counts(weights: np.ndarray) -> np.ndarray:
     """How many observations each row stands for: its weight, if all the weights are whole."""
-    return weights if (weights == np.round(weights)).all() else np.ones(len(weights))
+    are_counts = (weights == np.round(weights)).all() and weights.sum() < _MAX_COUNT
+    return weights if are_counts else np.ones(len(weights))
 
 
 def nats_per_unit(base: float) -> float:
@@ -87,4 +90,9 @@ def _looks_discrete(column: Column, n_rows: float) -> bool:
         return True
     distinct = np.unique(column.values[~np.isnan(column.values)])
     are_few = len(distinct) <= min(math.sqrt(n_rows), _MAX_FRACTIONAL_LABELS)
-    return are_few or bool((distinct == np.round(distinct)).all())
+    if are_few:
+        return True
+    # From this size on, every float is whole, so being whole tells nothing.
+    always_whole = 2.0 ** np.finfo(distinct.dtype).nmant
+    has_room_for_fractions = (abs(distinct) < always_whole).mean() > 0.5
+    return bool(has_room_for_fractions and (distinct == np.round(distinct)).all())

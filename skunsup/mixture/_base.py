@@ -15,6 +15,7 @@ from skunsup._core.execution.progress import Progress
 from skunsup._core.execution.threads import thread_map
 from skunsup._core.execution.warning_filters import filtered_in_this_thread
 from skunsup._core.input.columns import refuse_empty_columns
+from skunsup._core.input.magnitudes import narrowed
 from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import Seed, as_generator, check_integer, check_number
 from skunsup._numerics.rows import canonical_rows
@@ -77,7 +78,7 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC):
     def score_samples(self, X: Any) -> np.ndarray:
         """Give the log-density of each row's known values."""
         X = self._read_new(X)
-        return self._posterior(X)[0].astype(X.dtype)
+        return narrowed(self._posterior(X)[0], X.dtype)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Give the mean log-density of the rows."""
@@ -121,8 +122,14 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC):
         return self._read(X, reset=False)
 
     def _posterior(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        with np.errstate(divide="ignore"):
-            return posterior(self._log_densities(X) + np.log(self.weights_)[:, None])
+        with np.errstate(all="ignore"):
+            values, shares = posterior(self._log_densities(X) + np.log(self.weights_)[:, None])
+        if np.isnan(values).any():
+            raise ValueError(
+                f"Row {np.isnan(values).argmax()} of X has no density in any component: it is "
+                "impossible, or so far out that its distance overflows."
+            )
+        return values, shares
 
     def _log_likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
         """Its mean, and the number of observations."""

@@ -21,7 +21,7 @@ from skunsup._core.input.columns import (
     positions_in,
     side_by_side,
 )
-from skunsup._core.input.numeric import LARGEST
+from skunsup._core.input.magnitudes import LARGEST
 from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import Seed, check_choice
 from skunsup.mixture._base import BaseMixture, n_observations

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skunsup._core.input.magnitudes import SMALLEST_SPREAD, refuse_extreme
 from skunsup._core.input.numeric import resolution
 
 _SAMPLE = 4096
@@ -21,6 +22,15 @@ class Scale(NamedTuple):
 
 
 def scale_of(values: np.ndarray, weights: np.ndarray) -> Scale:
+    """Measure a column, and refuse one whose variance would underflow."""
+    scale = _measured(values, weights)
+    if scale.spread < SMALLEST_SPREAD:
+        refuse_extreme(scale.spread, "A column of X")
+    # Variances are floored at a share of the grain's square, and then inverted.
+    return scale._replace(grain=max(scale.grain, SMALLEST_SPREAD))
+
+
+def _measured(values: np.ndarray, weights: np.ndarray) -> Scale:
     some = _sample(~np.isnan(values))
     deciles = _deciles(values[some], weights[some])
     gaps, centre = np.diff(deciles), float(deciles[4])
@@ -30,7 +40,7 @@ def scale_of(values: np.ndarray, weights: np.ndarray) -> Scale:
     if not len(others):
         return Scale(centre, 1.0, 1.0)
     rounding = 4 * resolution(values.dtype) * abs(centre)
-    if gaps.sum() <= rounding and np.nanmax(values) - np.nanmin(values) <= rounding:
+    if gaps.sum() <= rounding and float(np.nanmax(values)) - float(np.nanmin(values)) <= rounding:
         # Constant but for its last bits, which must look like nothing.
         return Scale(centre, abs(centre), abs(centre))
     # Where most values are equal, the others must not look far out, or they would rule a start.

@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.progress import shown
+from skunsup._core.input.magnitudes import without_overflow
 from skunsup._core.input.numeric import fit_input, new_input
 from skunsup._core.params import (
     Seed,
@@ -167,20 +168,15 @@ class Autoencoder(NumericTransformer):
 
     def transform(self, X: Any) -> np.ndarray:
         """Give the code of each row."""
-        X = new_input(self, X)
-        return self._through(self._scaling.applied(X, X.dtype), 0, len(self._sizes) // 2)
+        return without_overflow(self._encoded, new_input(self, X))
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Give the row that each code stands for."""
-        codes = self._codes(X)
-        return self._scaling.undone(self._through(codes, len(self._sizes) // 2, None))
+        return without_overflow(self._decoded, self._codes(X))
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Give each row's negated mean squared error of reconstruction, in the units of X."""
-        X = new_input(self, X)
-        Z = self._scaling.applied(X, X.dtype)
-        errors = (self._through(Z, 0, None) - Z) ** 2
-        return -errors @ (self.scale_**2 / X.shape[1]).astype(X.dtype)
+        return -without_overflow(self._errors, new_input(self, X))
 
     def score(self, X: Any, y: Any = None) -> float:
         """Give the mean of `score_samples`."""
@@ -250,6 +246,17 @@ class Autoencoder(NumericTransformer):
         self._moments, self._n_steps, self.n_iter_ = moments, step, self.n_iter_ + 1
         self.loss_curve_.append(total / len(rows))
         return self.loss_curve_[-1]
+
+    def _encoded(self, X: np.ndarray) -> np.ndarray:
+        return self._through(self._scaling.applied(X, X.dtype), 0, len(self._sizes) // 2)
+
+    def _decoded(self, codes: np.ndarray) -> np.ndarray:
+        return self._scaling.undone(self._through(codes, len(self._sizes) // 2, None))
+
+    def _errors(self, X: np.ndarray) -> np.ndarray:
+        Z = self._scaling.applied(X, X.dtype)
+        errors = (self._through(Z, 0, None) - Z) ** 2
+        return errors @ (self.scale_**2 / X.shape[1]).astype(X.dtype)
 
     def _through(self, values: np.ndarray, start: int, stop: int | None) -> np.ndarray:
         network = self._network(values.dtype)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from skunsup._core.input.magnitudes import without_overflow
 from skunsup._core.input.numeric import new_input
 from skunsup._core.params import Seed, check_choice, check_number
 from skunsup.neural_network._autoencoder import Autoencoder
@@ -77,7 +78,9 @@ class DenoisingAutoencoder(Autoencoder):
 
     def denoise(self, X: Any) -> np.ndarray:
         """Give the clean row that each corrupted row most likely was."""
-        X = new_input(self, X)
+        return without_overflow(self._rebuilt, new_input(self, X))
+
+    def _rebuilt(self, X: np.ndarray) -> np.ndarray:
         return self._scaling.undone(self._through(self._scaling.applied(X, X.dtype), 0, None))
 
     def _begin(self, X: np.ndarray) -> None:

@@ -14,6 +14,8 @@ class Scaling(NamedTuple):
     @classmethod
     def of(cls, X: np.ndarray, is_shared: bool) -> "Scaling":
         table = centred(X)
+        if not is_shared:
+            table.refuse_tiny_columns()
         variances = table.squares / len(X)
         typical = variances.mean() or 1.0
         return cls(

@@ -30,6 +30,21 @@ ARGUMENTS = {
 }
 # Where an estimator needs other arguments than those above.
 OWN_ARGUMENTS = {"RandomProjection": {"n_components": 2}, "ICA": {"n_components": 2}}
+# Estimators whose mathematical model depends on the units, and why.
+NEEDS_UNITS = {"RandomProjection": "It does not centre, so that sparse input stays sparse."}
+# Estimators whose output is in the units of the data.
+KEEPS_UNITS = {"PCA", "KernelPCA"}
+# Estimators that divide by each column's spread.
+RESCALES = {
+    "Autoencoder",
+    "DenoisingAutoencoder",
+    "FactorAnalysis",
+    "GaussianMixture",
+    "ICA",
+    "LinearDiscriminantAnalysis",
+    "MixtureModel",
+    "PLS",
+}
 
 
 def build(estimator_class):

@@ -7,10 +7,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skunsup._core.aliases import Estimator, Matrix, Table
 from skunsup._core.execution.threads import thread_map
 from skunsup._core.input import tables
+from skunsup._core.input.magnitudes import LARGEST, SMALLEST, refuse_extreme
 
-# Sums of the squares of numbers between these sizes stay within float64.
-LARGEST = 1e140
-_SMALLEST = 1e-140
 # More values than this are checked by several threads, in pieces of at most this size.
 _VALUES_PER_TASK = 2**22
 # So many evenly spaced rows are enough to tell roughly where the data lie.
@@ -58,16 +56,14 @@ def _check_values(values: np.ndarray, estimator: Estimator, allow_nan: bool, is_
     if not len(values):
         return
     # Every such fault shows in the sum of squares, so good data takes a single pass.
-    if _SMALLEST**2 * len(values) < _sum_of_squares(values) < LARGEST**2:
+    if SMALLEST**2 * len(values) < _sum_of_squares(values) < LARGEST**2:
         return
     largest = float(np.fmax.reduce(np.abs(values)))
     if largest == np.inf or (not allow_nan and np.isnan(values).any()):
         # This raises scikit-learn's usual error.
         finite = "allow-nan" if allow_nan else True
         tables.as_numbers(values[None], estimator=estimator, ensure_all_finite=finite)
-    if largest > LARGEST or (is_fit and 0 < largest < _SMALLEST):
-        fault = "overflow" if largest > 1 else "underflow"
-        raise ValueError(f"X has values of size {largest:.1e}, whose squares {fault}. Rescale it.")
+    refuse_extreme(largest, "X", allows_tiny=not is_fit)
 
 
 def _sum_of_squares(values: np.ndarray) -> float:

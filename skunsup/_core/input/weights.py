@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skunsup._core.input.magnitudes import refuse_extreme
 from skunsup._core.input.validation import check_array
 
 
@@ -19,4 +20,5 @@ def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
         raise ValueError("Negative values in sample_weight are not allowed.")
     if not weights.any():
         raise ValueError("Every sample_weight is zero; at least one weight must be positive.")
+    refuse_extreme(weights.max(), "sample_weight")
     return weights

@@ -93,7 +93,7 @@ class Variance(Criterion):
     """A column's variance; for labels, the summed variance of their one-hot coding."""
 
     def _first_scores(self) -> np.ndarray:
-        scores = Deviations(self._table.matrix).variances
+        scores = Deviations(self._table.matrix).variances()
         for column in np.flatnonzero(self._table.is_label).tolist():
             shares = np.bincount(self._levels.codes(column)) / self._levels.n_rows
             scores[column] = 1 - shares @ shares
@@ -126,7 +126,7 @@ class Independence(Criterion):
 
     def _first_scores(self) -> np.ndarray:
         self._deviations = Deviations(self._table.matrix)
-        self._has_correlations = ~self._table.is_label & (self._deviations.variances > 0)
+        self._has_correlations = ~self._table.is_label & self._deviations.varies
         # The share of each column's variance that a regression on the kept columns leaves.
         self._residuals = np.ones(self._levels.n_columns)
         # Its first `_rank` rows are those of the correlation matrix's Cholesky factor.

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from skunsup._core.aliases import Matrix, Sparse
 from skunsup._core.input.columns import dense_columns
+from skunsup._core.input.magnitudes import refuse_extreme, safe_exponents
 
 
 class _Filled(NamedTuple):
@@ -27,13 +28,22 @@ class Deviations:
 
     Attributes
     ----------
-    variances : ndarray of shape (n_features,)
-        The variance of each column's known values.
+    varies : ndarray of shape (n_features,)
+        Whether each column's known values differ.
     """
 
     def __init__(self, matrix: Matrix) -> None:
-        self._filled = _fill_sparse(matrix) if sparse.issparse(matrix) else _fill_dense(matrix)
-        self.variances = self._filled.squares / self._filled.n_known
+        self._largest = _largest_sizes(matrix)
+        # Correlations do not depend on units, so extreme columns get moderate ones.
+        self._exponents = safe_exponents(self._largest)
+        fill = _fill_sparse if sparse.issparse(matrix) else _fill_dense
+        self._filled = fill(matrix, self._exponents)
+        self.varies = self._filled.squares > 0
+
+    def variances(self) -> np.ndarray:
+        """Give the variance of each column's known values, or refuse what float64 cannot hold."""
+        refuse_extreme(np.max(self._largest, where=self.varies, initial=0.0), "X")
+        return np.ldexp(self._filled.squares / self._filled.n_known, -2 * self._exponents)
 
     def correlations(self, column: int) -> np.ndarray:
         """Give every column's correlation with one that varies; a constant has none."""
@@ -44,9 +54,17 @@ class Deviations:
         return matrix.T @ deviations / np.where(norms > 0, norms * norms[column], np.inf)
 
 
-def _fill_dense(matrix: np.ndarray) -> _Filled:
+def _largest_sizes(matrix: Matrix) -> np.ndarray:
+    if sparse.issparse(matrix):
+        return abs(matrix).nanmax(axis=0).toarray().ravel()
+    return np.maximum(np.fmax.reduce(matrix).astype(float), -np.fmin.reduce(matrix).astype(float))
+
+
+def _fill_dense(matrix: np.ndarray, exponents: np.ndarray) -> _Filled:
     """An array is centred outright, so its means are zero."""
     values = matrix.astype(float)
+    if exponents.any():
+        np.ldexp(values, exponents, out=values)
     is_known = ~np.isnan(values)
     n_known = is_known.sum(axis=0).clip(1)
     # Measured from its greatest value, a constant is exactly zero and an offset does no harm.
@@ -57,11 +75,12 @@ def _fill_dense(matrix: np.ndarray) -> _Filled:
     return _Filled(values, np.zeros(values.shape[1]), squares, n_known)
 
 
-def _fill_sparse(matrix: Sparse) -> _Filled:
+def _fill_sparse(matrix: Sparse, exponents: np.ndarray) -> _Filled:
     matrix = matrix.copy()
     n_rows, width = matrix.shape
     n_stored = np.diff(matrix.indptr)
     column_of_cell = np.repeat(np.arange(width), n_stored)
+    matrix.data = np.ldexp(matrix.data, exponents[column_of_cell])
     is_missing = np.isnan(matrix.data)
     n_known = (n_rows - np.bincount(column_of_cell, is_missing, width)).clip(1)
     # Only a column without zeros can lie far from the origin, and it can be shifted.

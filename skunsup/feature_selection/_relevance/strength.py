@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse, stats
 
 from skunsup._core.execution.stopping import end_piece
+from skunsup._core.input.magnitudes import safe_exponents
 from skunsup._core.input.numeric import sample_of
 from skunsup._numerics.codes import entropy_of_codes, joint_codes
 from skunsup.feature_selection._relevance.forest import Data, RandomTrees
@@ -99,8 +100,8 @@ def are_derived(columns: np.ndarray) -> np.ndarray:
         # A few rows rule out nearly every column, which keeps this from being quadratic.
         suspects = np.flatnonzero(_follow(columns[:, sample_of(order, 32)]))
         suspects = suspects[suspects != source]
-        own, is_tie = columns[np.ix_(suspects, order)], np.diff(values[order]) == 0
-        is_function = _follow(own) & ~np.diff(own)[:, is_tie].any(axis=1)
+        own, is_tie = columns[np.ix_(suspects, order)], _are_ties(values[order])
+        is_function = _follow(own) & _are_ties(own)[:, is_tie].all(axis=1)
         # Where the source is missing, the other must be missing too.
         rest = columns[np.ix_(suspects, np.flatnonzero(np.isnan(values)))]
         derived[suspects[is_function & np.isnan(rest).all(axis=1)]] = True
@@ -108,11 +109,18 @@ def are_derived(columns: np.ndarray) -> np.ndarray:
 
 
 def _follow(columns: np.ndarray) -> np.ndarray:
-    steps = np.diff(columns)
-    return np.logical_or((steps >= 0).all(axis=1), (steps <= 0).all(axis=1))
+    earlier = columns[:, :-1]
+    later = columns[:, 1:]
+    return np.logical_or((later >= earlier).all(axis=1), (later <= earlier).all(axis=1))
+
+
+def _are_ties(values: np.ndarray) -> np.ndarray:
+    """Compare neighbours, whose difference might overflow."""
+    return values[..., 1:] == values[..., :-1]
 
 
 def _are_linear_mixes(columns: np.ndarray) -> np.ndarray:
+    columns = np.ldexp(columns, safe_exponents(np.nanmax(abs(columns), axis=1, keepdims=True)))
     centred = columns - np.nanmean(columns, axis=1, keepdims=True)
     correlations = np.atleast_2d(np.corrcoef(np.nan_to_num(centred)))
     inflation = np.diag(np.linalg.inv(np.nan_to_num(correlations) + 1e-12 * np.eye(len(columns))))

@@ -10,6 +10,7 @@ from sklearn.utils import InputTags, check_consistent_length, get_tags
 
 from skunsup._core.aliases import Estimator, Params, Scoring, Table
 from skunsup._core.input import tables
+from skunsup._core.input.magnitudes import refuse_extreme
 from skunsup._core.input.targets import require_classes, required_target
 from skunsup._core.input.validation import check_array
 from skunsup.feature_selection._task.columnwise import is_skipped
@@ -99,6 +100,8 @@ def checked_y(y: ArrayLike | None, X: Table, estimator: Estimator) -> np.ndarray
         target = target[:, 0]
     if is_classifier(estimator):
         require_classes(target, trust_dtype=True)
+    elif target.dtype.kind == "f":
+        refuse_extreme(float(np.abs(target).max()), "y")
     return target
 
 
