@@ -103,7 +103,7 @@ def on_subset(
 ) -> None:
     distances = np.empty(train.shape[1])
     for query in range(len(test)):
-        if must_stop(len(distances) * (len(columns) + keys.shape[2])):
+        if must_stop(len(distances) * (len(columns) + keys.shape[1])):
             return
         _distances(train, test[query], is_squared, columns, distances)
         _keep_nearest(distances, index_mask, keys[query])
