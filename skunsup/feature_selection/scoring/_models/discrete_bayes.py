@@ -29,7 +29,7 @@ from skunsup.feature_selection.scoring._family import (
     StepPredictor,
     StepwiseFamily,
 )
-from skunsup.feature_selection.scoring._models import parameters
+from skunsup.feature_selection.scoring._models import parameters, tied_labels
 from skunsup.feature_selection.scoring._models.responses import (
     posteriors,
     start_argmax,
@@ -40,6 +40,8 @@ from skunsup.feature_selection.scoring._models.responses import (
 _LEAST_ALPHA = 1e-10
 # A class must lead by this much. Sums over thousands of words round by about a hundredth of it.
 _LEAST_LEAD = 1e-9
+# Repeating the estimator's arithmetic on more terms than this takes as long as a refit.
+_MAX_TERMS_TO_SETTLE = 200_000
 
 _MULTINOMIAL, _COMPLEMENT, _NORMED_COMPLEMENT, _BERNOULLI = range(4)
 _RULES: dict[str, Rule] = {
@@ -87,7 +89,7 @@ class _Sums(NamedTuple):
 
 
 class DiscreteBayes(StepwiseFamily):
-    """A label that rounding could decide is declined, unless the estimator's tie is exact."""
+    """A label that rounding could decide is found as the estimator finds it, or else declined."""
 
     serves: ClassVar = {
         MultinomialNB: _RULES,
@@ -102,6 +104,10 @@ class DiscreteBayes(StepwiseFamily):
         self._tables = tables_of(model, train, as_counted(model, rows.test), rows)
         # The estimator refuses these, as the refit will report.
         self._is_negative = train.min(axis=0).toarray().ravel() < 0
+        self._model = model
+        self._reload = rows.reload
+        # Whole counts have the same sum in any order.
+        self._settles_ties = rows.weights is None and not (train.data % 1).any()
 
     @staticmethod
     def cost(n_train: int, n_test: int, width: int, size: float, is_step: bool) -> float:
@@ -119,9 +125,23 @@ class DiscreteBayes(StepwiseFamily):
             out = np.empty((len(blocks), 1 if wants_labels else n_classes, n_test))
             _respond(self._tables, of_base, base, adding, blocks.columns, blocks.bounds, out)
             declined = blocks.reduce(np.logical_or, self._is_negative)
-            return self._judged(out, declined) if wants_labels else posteriors(out, declined)
+            if not wants_labels:
+                return posteriors(out, declined)
+            is_tied = np.isnan(out.sum(axis=(1, 2))) & ~declined
+            if self._settles_ties and is_tied.any():
+                self._settle(blocks[is_tied].applied_to(base, adding), np.flatnonzero(is_tied), out)
+            return self._judged(out, declined)
 
         return predict
+
+    def _settle(self, subsets: Blocks, places: np.ndarray, labels: np.ndarray) -> None:
+        n_terms = subsets.widths.max() * self._tables.log_priors.size
+        if n_terms <= _MAX_TERMS_TO_SETTLE:
+            rows = self._reload()
+            train, test = (as_counted(self._model, part) for part in (rows.train, rows.test))
+            labels[places, 0] = tied_labels.of_discrete_bayes(
+                self._model, train, test, rows.y, subsets
+            )
 
     def _judged(self, labels: np.ndarray, declined: np.ndarray) -> Predictions:
         """`labels` has NaN for a row whose label is unclear."""

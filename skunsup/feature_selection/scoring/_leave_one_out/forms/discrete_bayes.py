@@ -18,6 +18,8 @@ class LeftOutDiscreteBayes(DiscreteBayes, ClosedForm):
         if getattr(model, "norm", False):
             raise Unsupported("the norm changes with each row")
         super().__init__(model, rows)
+        # An unclear label is left to the row's own fold.
+        self._settles_ties = False
         tables = self._tables
         is_member = rows.y == np.arange(len(rows.classes))[:, None]
         if type(model) is ComplementNB:
