@@ -115,6 +115,9 @@ class Family(ABC):
         Whether the family heeds `Rows.weights`. If not, weighted tasks are refitted.
     takes_sparse : bool, default=False
         Whether the rows come as sparse arrays, however X is stored. They may then be of any size.
+    declines_late : bool, default=False
+        Whether a subset that is declined may have cost as much as a fit. While most are, the engine
+        then asks about few of them.
     min_columns : int, default=1
         The model refuses a subset with fewer, which then fails without a refit. Set it in
         ``__init__``.
@@ -141,6 +144,7 @@ class Family(ABC):
     serves: ClassVar[dict[type, dict[str, Rule]]] = {}
     takes_weights: ClassVar[bool] = False
     takes_sparse: ClassVar[bool] = False
+    declines_late: ClassVar[bool] = False
     min_columns: int = 1
     # A megabyte of predictions stays in the processor's cache until the metric has read it.
     cells_per_call: int = 2**17
@@ -166,6 +170,28 @@ class Family(ABC):
                 continue
             if type(value) is not type(default) or value != default:
                 raise Unsupported(f"{kind.__name__} has {name}={value!r}")
+
+    @staticmethod
+    def why_refits_are_cheaper(
+        model: Estimator, n_train: int, n_test: int, n_classes: int
+    ) -> str | None:
+        """Tell whether the family would take far more time or memory than refits do.
+
+        Parameters
+        ----------
+        model : estimator
+            One that the family serves.
+        n_train, n_test : int
+            The first fold's numbers of rows.
+        n_classes : int
+            Zero for a regressor.
+
+        Returns
+        -------
+        str or None
+            The cause, if there is one. ``engine="auto"`` then refits every subset.
+        """
+        return None
 
     @staticmethod
     def cost(n_train: int, n_test: int, width: int, size: float, is_step: bool) -> float:

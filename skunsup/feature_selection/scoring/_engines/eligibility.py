@@ -57,6 +57,12 @@ def why_not_random_family(stages: Stages, is_asked_for: bool) -> str | None:
     )
 
 
+def why_refits_are_cheaper(family: type[Family], stages: Stages, task: Task) -> str | None:
+    train, test = task.splits[0]
+    n_classes = 0 if task.classes is None else len(task.classes)
+    return family.why_refits_are_cheaper(stages.model.estimator, len(train), len(test), n_classes)
+
+
 def metric_for(folds: Folds, fallback: RefitScorer, is_pooled: bool) -> Metric:
     """Raises Unsupported unless the task can be scored from predictions."""
     task = folds.task

@@ -23,6 +23,7 @@ from skunsup.feature_selection.scoring._engines.eligibility import (
     family_for,
     metric_for,
     why_not_random_family,
+    why_refits_are_cheaper,
 )
 from skunsup.feature_selection.scoring._engines.fast import FastScorer
 from skunsup.feature_selection.scoring._engines.fitter import Fitter, fit_and_score, whole_folds
@@ -297,6 +298,10 @@ class Engine:
 
     def _use_family(self, stages: Stages, families: list[type[Family]]) -> None:
         family = family_for(stages, families)
+        if self._wanted == "auto" and (cause := why_refits_are_cheaper(family, stages, self.task)):
+            # As for any subset that the fast engine hands over.
+            self._kind = "fast"
+            raise Unsupported(cause)
         is_ordinary = family is LeastSquares and is_ordinary_least_squares(stages.model.estimator)
         if is_ordinary and is_criterion(self.task.scoring):
             family = UnitLeastSquares

@@ -16,6 +16,7 @@ from skunsup._core.execution.threads import Mapper, thread_map
 from skunsup.feature_selection._task.blocks import Blocks, Candidates, Step
 from skunsup.feature_selection._task.encoding import NotColumnwise
 from skunsup.feature_selection._task.folds import Fold, Folds
+from skunsup.feature_selection.scoring._engines.attempts import Attempts
 from skunsup.feature_selection.scoring._engines.family_rows import served_columns
 from skunsup.feature_selection.scoring._engines.fold_model import FoldModel, FoldScores
 from skunsup.feature_selection.scoring._engines.inspection import (
@@ -55,6 +56,7 @@ _FOLDS_AHEAD = 16
 _Result = TypeVar("_Result")
 
 _IS_DECLINED = "only a refit is right or quick for the subset"
+_IS_MOSTLY_DECLINED = "its own fits of such subsets had mostly failed"
 _IS_UNDEFINED = "the scorer gives no value from the predictions alone"
 
 
@@ -92,6 +94,7 @@ class FastScorer(CrossValidatingScorer):
         self._family_map: Mapper = map
         self._may_have_coefs = True
         self.is_on_demand = issubclass(family, OnDemandFamily)
+        self._attempts = Attempts() if family.declines_late else None
         self._is_streamed = issubclass(family, StreamedFamily)
         model = folds.stages.model.estimator
         self._n_members = family.n_members(model) if issubclass(family, OnDemandFamily) else 1
@@ -137,11 +140,26 @@ class FastScorer(CrossValidatingScorer):
         size = self.piece_size(subsets, len(folds))
         if not self._metric.is_compiled:
             size = min(size, _MAX_SUBSETS_FOR_SCORER)
-        for rows in slices(len(subsets), size):
-            piece = subsets if size >= len(subsets) else subsets[rows]
-            # A scorer in Python holds the interpreter's lock, and need not be safe on threads.
-            threaded_cost = cost * len(piece) if self._metric.is_compiled else -np.inf
-            by_fold = self._on_folds(partial(self._score_fold, piece), folds, threaded_cost)
+        attempts = self._attempts
+        if attempts is not None:
+            attempts.start_batch()
+        start = 0
+        while start < len(subsets):
+            n_taken, is_asked = (size, True) if attempts is None else attempts.next_piece(size)
+            piece = (
+                subsets
+                if start == 0 and n_taken >= len(subsets)
+                else subsets[start : start + n_taken]
+            )
+            start += n_taken
+            if not is_asked:
+                by_fold = [_handed_over(_IS_MOSTLY_DECLINED, len(piece))] * len(folds)
+            else:
+                # A scorer in Python holds the interpreter's lock, and need not be safe on threads.
+                threaded_cost = cost * len(piece) if self._metric.is_compiled else -np.inf
+                by_fold = self._on_folds(partial(self._score_fold, piece), folds, threaded_cost)
+                if attempts is not None:
+                    attempts.note(np.array([own.declined for own in by_fold]))
             yield from self._completed(piece, folds, by_fold)
 
     def piece_size(self, subsets: Candidates, n_folds: int, n_test: int | None = None) -> int:
@@ -264,8 +282,7 @@ class FastScorer(CrossValidatingScorer):
         with self._using(*job) as model:
             if isinstance(model, FoldModel):
                 return model.score(subsets, self._metric)
-        n = len(subsets)
-        return FoldScores(np.full(n, np.nan), np.zeros(n, bool), {model: np.ones(n, bool)})
+        return _handed_over(model, len(subsets))
 
     def _completed(
         self, subsets: Candidates, folds: Sequence[int], by_fold: list[FoldScores]
@@ -353,6 +370,11 @@ class FastScorer(CrossValidatingScorer):
             self._models[index] = model
             self._n_bytes += _array_bytes(model.family, set())
         return model
+
+
+def _handed_over(cause: str, n_subsets: int) -> FoldScores:
+    none = np.zeros(n_subsets, dtype=bool)
+    return FoldScores(np.full(n_subsets, np.nan), none, {cause: ~none})
 
 
 def _array_bytes(holder: object, seen: set[int]) -> int:

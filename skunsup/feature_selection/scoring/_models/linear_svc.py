@@ -49,12 +49,14 @@ class SquaredHinge(NewtonFamily):
         design = StandardizedDesign(
             rows.train, rows.test, weighted / total, strength, intercept_strength
         )
+        shared = weighted / total
+        are_alike = len(rows.classes) == 2 or model.class_weight is None
         self._solvers = []
         for is_member in parameters.class_indicators(rows).T:
             # Against the rest, liblinear gives only the one class its class weight.
-            weights = weighted if len(rows.classes) == 2 else np.where(is_member, weighted, plain)
+            weights = shared if are_alike else np.where(is_member, weighted, plain) / total
             targets = np.where(is_member, 1.0, -1.0)[None]
-            loss = losses.Loss(targets, weights / total, True, losses.SQUARED_HINGE)
+            loss = losses.Loss(targets, weights, True, losses.SQUARED_HINGE)
             self._solvers.append(NewtonSolver(design, loss))
 
     def _respond(self, logits: Logits, response: Response) -> Predictions:

@@ -1,5 +1,6 @@
 """LogisticRegression with an L2 penalty or none, solved to its optimum."""
 
+import math
 from typing import ClassVar
 
 import numpy as np
@@ -16,6 +17,11 @@ from skunsup.feature_selection.scoring._newton.design import StandardizedDesign
 from skunsup.feature_selection.scoring._newton.family import NewtonFamily
 from skunsup.feature_selection.scoring._newton.softmax import SoftmaxSolver
 from skunsup.feature_selection.scoring._newton.solver import Logits, NewtonSolver
+
+# A whole Hessian needs each row's curvature for each pair of classes. So many take 64 MB. With few
+# classes they are never much more than the probabilities that a refit holds.
+_MAX_CURVATURES = 2**23
+_FEW_CLASSES = 16
 
 
 class Logistic(NewtonFamily):
@@ -53,6 +59,16 @@ class Logistic(NewtonFamily):
         loss = losses.Loss(targets, weights, bool(strength > 0), losses.LOGISTIC)
         is_softmax = len(targets) > 1 and loss.is_penalized
         self._solvers = [(SoftmaxSolver if is_softmax else NewtonSolver)(design, loss)]
+
+    @staticmethod
+    def why_refits_are_cheaper(
+        model: Estimator, n_train: int, n_test: int, n_classes: int
+    ) -> str | None:
+        n_curvatures = math.comb(n_classes + 1, 2) * n_train
+        is_large = n_classes > _FEW_CLASSES and n_curvatures > _MAX_CURVATURES
+        if is_large and versions.penalty_strength(model) == 0:
+            return f"without a penalty, {n_classes} classes need too large a Hessian"
+        return None
 
     def _respond(self, logits: Logits, response: Response) -> Predictions:
         return from_decisions(logits.values, response, logits.declined)

@@ -1,5 +1,6 @@
 """SVC and SVR with an RBF, a linear or a polynomial kernel, solved to their optimum."""
 
+import math
 from typing import ClassVar
 
 import numpy as np
@@ -32,6 +33,12 @@ _MAX_REMOVED_SHARE = 20
 _MAX_WIDTHS = 200
 # The kernels compute powers from four bits.
 _MAX_DEGREE = 15
+# We hold the test rows' decisions for all pairs of classes, and some arrays with a slot for each
+# row of each pair. They may take as much as libsvm's usual cache of 200 MB. With few classes, they
+# are never much more than what libsvm holds itself.
+_CELLS_PER_SLOT = 10
+_MAX_CELLS = 25 * 10**6
+_FEW_CLASSES = 10
 
 _NO_SUMS = np.empty((0, 0), dtype=np.float32)
 _RULES: dict[str, Rule] = {
@@ -63,6 +70,7 @@ class SupportVectors(Family):
         SVR: _RULES | {"epsilon": parameters.is_non_negative},
     }
     takes_weights = True
+    declines_late = True
 
     @classmethod
     def check(cls, model: Estimator) -> None:
@@ -100,6 +108,16 @@ class SupportVectors(Family):
             sign=1.0,
             base_sums=_NO_SUMS,
         )
+
+    @staticmethod
+    def why_refits_are_cheaper(
+        model: Estimator, n_train: int, n_test: int, n_classes: int
+    ) -> str | None:
+        n_machines = math.comb(n_classes, 2)
+        n_cells = n_machines * n_test + _CELLS_PER_SLOT * (n_classes - 1) * n_train
+        if n_classes <= _FEW_CLASSES or n_cells <= _MAX_CELLS:
+            return None
+        return f"{n_classes} classes make {n_machines:,} machines, too many to hold at once"
 
     @staticmethod
     def cost(n_train: int, n_test: int, width: int, size: float, is_step: bool) -> float:

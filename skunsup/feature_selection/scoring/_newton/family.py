@@ -17,6 +17,7 @@ class NewtonFamily(Family):
     """
 
     takes_weights = True
+    declines_late = True
     _solvers: list[Solver]
     _stops_at_labels = False
 
