@@ -94,9 +94,11 @@ class Centred:
 
     def refuse_tiny_columns(self) -> None:
         """Refuse a column whose variance underflows, so that it would pass for a constant."""
+        spreads = np.sqrt(self.squares / self.totals.sum())
+        if spreads.min() >= SMALLEST_SPREAD:
+            return
         # The mean of a centred column can be exactly zero, so some rows are looked at too.
         sampled = dense(abs(sample_of(self.X, ROWS_FOR_CENTRE)).max(axis=0)).ravel()
-        spreads = np.sqrt(self.squares / self.totals.sum())
         sizes = np.max([sampled, spreads, *abs(self.means)], axis=0)
         for column in np.flatnonzero((sizes > 0) & (sizes < SMALLEST_SPREAD))[:1]:
             refuse_extreme(sizes[column], f"Column {column} of X")

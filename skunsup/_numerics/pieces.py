@@ -4,6 +4,7 @@ Python raises Ctrl-C only when such a call returns. Work that fits in one piece 
 """
 
 import math
+import sys
 from collections.abc import Iterator
 
 import numpy as np
@@ -29,9 +30,12 @@ _MIN_QR_ROWS_PER_COLUMN = 8
 _QUERIES_ON_A_LINE = 2048
 
 
-def pieces(n: int, work_per_item: float, min_size: int = 1) -> Iterator[slice]:
+def pieces(
+    n: int, work_per_item: float, min_size: int = 1, max_size: int = sys.maxsize
+) -> Iterator[slice]:
     """Cut ``range(n)`` into slices of a piece's work. Before each, raise if the work must stop."""
     size = max(int(_WORK_PER_PIECE / max(work_per_item, 1)), min_size, 1)
+    size = min(size, max_size)
     for start in range(0, n, size):
         end_piece()
         yield slice(start, min(start + size, n))

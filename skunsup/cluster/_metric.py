@@ -16,6 +16,8 @@ from skunsup._numerics.pieces import is_one_piece, pieces
 _ALIASES = {"l2": "euclidean", "l1": "cityblock", "manhattan": "cityblock"}
 # The nanoseconds that a distance takes however few the columns are: its root, and storing it.
 _WORK_PER_DISTANCE = 30
+# A block computes the pairs among its own rows twice, so it has few.
+_MAX_ROWS_PER_BLOCK = 64
 
 
 class Metric:
@@ -33,11 +35,12 @@ class Metric:
             return _checked(distance.pdist(self.X, self.name, **self._options), self.name)
         condensed = np.empty(n * (n - 1) // 2)
         n_filled = 0
-        for rows in pieces(n - 1, work_per_row):
-            # A block also pairs its rows with themselves, where a metric may be undefined.
+        for rows in pieces(n - 1, work_per_row, max_size=_MAX_ROWS_PER_BLOCK):
             block = distance.cdist(self.X[rows], self.X[rows.start :], self.name, **self._options)
-            for at, distances in enumerate(block):
-                to_later = _checked(distances[at + 1 :], self.name)
+            # A block also pairs its rows with themselves, where a metric may be undefined.
+            np.fill_diagonal(block, 0)
+            for at, distances in enumerate(_checked(block, self.name)):
+                to_later = distances[at + 1 :]
                 condensed[n_filled : n_filled + len(to_later)] = to_later
                 n_filled += len(to_later)
         return condensed

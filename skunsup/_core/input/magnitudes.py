@@ -47,7 +47,9 @@ def without_overflow(answer: Callable[[Matrix], Matrix], X: Matrix) -> Matrix:
     """Give ``answer(X)`` in the precision of X, or in float64 if a step overflows in that."""
     with np.errstate(over="ignore", invalid="ignore"):
         values = answer(X)
-        if np.isfinite(values.data if sparse.issparse(values) else values).all():
+        cells = values.data if sparse.issparse(values) else values.ravel("K")
+        # The sum of squares is the quicker test, but it can overflow by itself.
+        if np.isfinite(cells @ cells) or np.isfinite(cells).all():
             return values
     if X.dtype == np.float64:
         raise overflow_error()

@@ -119,7 +119,7 @@ def as_numbers(X: Table, **checks: object) -> Matrix:
 
 def _sparse_columns(X: Table) -> list[int]:
     """The positions of the sparse columns, if X is a frame of pandas."""
-    if not is_pandas_dataframe(X):
+    if isinstance(X, np.ndarray) or not is_pandas_dataframe(X):
         return []
     return [at for at, dtype in enumerate(X.dtypes) if isinstance(dtype, get_pandas().SparseDtype)]
 
