@@ -1,5 +1,6 @@
 """The leading axes of a centred table, and the leading eigenpairs of a symmetric matrix."""
 
+import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from skunsup._core.execution.memory import require_memory
 from skunsup._core.execution.threads import single_threaded_blas
 from skunsup._numerics.centred import Centred, SparseCentred
 from skunsup._numerics.pieces import gram, product, triangular_factor
@@ -16,6 +18,8 @@ from skunsup._numerics.pieces import gram, product, triangular_factor
 _TRUSTED = {4: 1e-3, 8: 1e-8}
 # Sums of squares within this factor of one leave float32 room for their terms and their rounding.
 _FLOAT32_SQUARES = 1e24
+# A full SVD holds at least the centred table, dense and in float64.
+_SVD_BYTES_PER_CELL = 8
 
 
 class Spectrum(NamedTuple):
@@ -30,6 +34,8 @@ def spectrum(table: Centred, k: int | None, solver: str = "auto", rng: Any = Non
     k = min(table.shape) if k is None else min(k, *table.shape)
     solver = _quickest(table, k, rng is not None) if solver == "auto" else solver
     if solver == "full":
+        n_bytes = _SVD_BYTES_PER_CELL * math.prod(table.shape)
+        require_memory(n_bytes, "A full SVD", "Use another svd_solver, and fewer components.")
         found = of_matrix(table.whole)
     elif solver == "covariance_eigh" or k + 1 >= min(table.shape) or not table.squares.any():
         found = (

@@ -7,10 +7,14 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from skunsup._core.execution.memory import require_memory
+from skunsup._core.input import tables
 from skunsup._core.params import Seed, as_generator, check_integer, check_number
 from skunsup._numerics.dependency_tree import maximum_spanning_tree, pairwise_information
 from skunsup._numerics.levels import Coarsening, Levels
 from skunsup.information._symbols import SymbolTransformer
+
+# The matrix of information is held twice in float64 while it is put together.
+_BYTES_PER_PAIR = 16
 
 
 class ChowLiuTree(SymbolTransformer):
@@ -58,6 +62,10 @@ class ChowLiuTree(SymbolTransformer):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the spanning tree with the most mutual information, and count along its edges."""
         check_number("alpha", self.alpha, 0)
+        X = tables.as_table(X)
+        width = X.shape[1]
+        purpose = f"The information between {width:,} columns"
+        require_memory(_BYTES_PER_PAIR * width**2, purpose, "Select columns first.")
         codes = self._learn_symbols(X)
         information = _information_matrix(codes)
         self.order_, self.parents_ = maximum_spanning_tree(information)
@@ -114,7 +122,6 @@ class ChowLiuTree(SymbolTransformer):
 
 def _information_matrix(codes: np.ndarray) -> np.ndarray:
     n_symbols, n = codes.max(axis=1) + 1, len(codes)
-    require_memory(16 * n**2, f"The information between {n:,} columns", "Select columns first.")
     if n_symbols.sum() <= min(8 * n, 4_000):
         return pairwise_information(codes.T, n_symbols)
     levels = Levels(codes.T, np.ones(n, dtype=bool), Coarsening())
