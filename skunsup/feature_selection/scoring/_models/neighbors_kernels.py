@@ -20,6 +20,8 @@ _BUCKET_SHIFT = 49
 _N_BUCKETS = 256
 # Visiting a row by its rank costs as much as this many rows of a scan on the vector units.
 _VISIT_COST = 8
+# So many training rows stay in the processor's cache while all the test rows pass.
+_ROWS_PER_TILE = 512
 
 
 @kernel
@@ -63,11 +65,34 @@ def _distances(
 def _add_distances(
     train: np.ndarray, point: np.ndarray, is_squared: bool, columns: np.ndarray, out: np.ndarray
 ) -> None:
-    for column in columns:
-        values = train[column]
+    _add_distances_from(np.uint64(0), train, point, is_squared, columns, out)
+
+
+@kernel
+def _add_distances_from(
+    first: np.uint64,
+    train: np.ndarray,
+    point: np.ndarray,
+    is_squared: bool,
+    columns: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """For the rows from `first` on. Four columns share a pass over `out`, and keep their order."""
+    n_rows = np.uint64(len(out))
+    n_in_fours = len(columns) - len(columns) % 4
+    for at in range(0, n_in_fours, 4):
+        a, b, c, d = columns[at], columns[at + 1], columns[at + 2], columns[at + 3]
+        own_a, own_b, own_c, own_d = point[a], point[b], point[c], point[d]
+        for place in range(n_rows):
+            row = first + place
+            total = out[place] + _term(train[a, row] - own_a, is_squared)
+            total += _term(train[b, row] - own_b, is_squared)
+            total += _term(train[c, row] - own_c, is_squared)
+            out[place] = total + _term(train[d, row] - own_d, is_squared)
+    for column in columns[n_in_fours:]:
         own = point[column]
-        for row in range(len(out)):
-            out[row] += _term(values[row] - own, is_squared)
+        for place in range(n_rows):
+            out[place] += _term(train[column, first + place] - own, is_squared)
 
 
 @kernel
@@ -101,20 +126,34 @@ def on_subset(
     columns: np.ndarray,
     keys: np.ndarray,
 ) -> None:
-    distances = np.empty(train.shape[1])
-    for query in range(len(test)):
-        if must_stop(len(distances) * (len(columns) + keys.shape[1])):
-            return
-        _distances(train, test[query], is_squared, columns, distances)
-        _keep_nearest(distances, index_mask, keys[query])
+    keys[:] = _FAR
+    n = train.shape[1]
+    for start in range(0, n, _ROWS_PER_TILE):
+        first = np.uint64(start)
+        distances = np.empty(min(_ROWS_PER_TILE, n - start))
+        for query in range(len(test)):
+            if must_stop(len(distances) * (len(columns) + keys.shape[1])):
+                return
+            distances[:] = 0.0
+            _add_distances_from(first, train, test[query], is_squared, columns, distances)
+            _keep_nearer(first, distances, index_mask, keys[query])
 
 
 @kernel
 def _keep_nearest(distances: np.ndarray, index_mask: int, nearest: np.ndarray) -> None:
     nearest[:] = _FAR
-    limit = _FAR
-    for row in range(len(distances)):
-        key = _key(distances[row], row, index_mask)
+    _keep_nearer(np.uint64(0), distances, index_mask, nearest)
+
+
+@kernel
+def _keep_nearer(
+    first: np.uint64, distances: np.ndarray, index_mask: int, nearest: np.ndarray
+) -> None:
+    """Let the rows from `first` on displace those of `nearest`."""
+    limit = nearest[-1]
+    start = int(np.int64(first))
+    for place in range(len(distances)):
+        key = _key(distances[place], start + place, index_mask)
         if key < limit:
             _insert(nearest, key)
             limit = nearest[-1]
