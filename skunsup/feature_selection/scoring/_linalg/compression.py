@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from skunsup._numerics.pieces import triangular_factor
+
 
 def compressed(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """X and y as the triangular factor of both, if that has fewer rows than they have.
@@ -11,5 +13,5 @@ def compressed(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n_columns = X.shape[1]
     if len(X) <= n_columns + y.shape[1]:
         return X, y
-    triangle = np.asarray(np.linalg.qr(np.hstack([X, y]), mode="r"))
+    triangle = triangular_factor(np.hstack([X, y]))
     return triangle[:, :n_columns], triangle[:, n_columns:]

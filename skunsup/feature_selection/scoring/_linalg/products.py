@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skunsup._core.execution.chunks import slices
+from skunsup._numerics import pieces
 from skunsup._core.execution.jit import inner_kernel
 
 # With more columns than this, or than rows, products of columns are computed as needed.
@@ -49,7 +50,7 @@ def scaled_products(train: np.ndarray | Gram, ridge: float) -> Products:
     if isinstance(train, Gram):
         gram = train.matrix
     elif train.shape[1] <= min(len(train), MAX_GRAM):
-        gram = train.T @ train
+        gram = pieces.gram(train)
     else:
         squares = np.einsum("ij,ij->j", train, train)
         scales = _scales_of(squares, ridge)
