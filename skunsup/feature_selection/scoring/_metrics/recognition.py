@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from skunsup._core import versions
 from skunsup._core.aliases import Estimator, Params
+from skunsup.decomposition import PLS, LinearDiscriminantAnalysis
 from skunsup.feature_selection._task.criteria import is_criterion
 from skunsup.feature_selection._task.task import Task
 from skunsup.feature_selection._task.tweedie import GENERALIZED_LINEAR, tweedie_power
@@ -88,12 +89,16 @@ def own_recipe(model: Estimator) -> versions.ScorerRecipe | None:
     while type(model) is Pipeline:
         model = model[-1]
     method = getattr(type(model), "score", None)
-    if method in (ClassifierMixin.score, KNeighborsClassifier.score):
+    if method in (
+        ClassifierMixin.score,
+        KNeighborsClassifier.score,
+        LinearDiscriminantAnalysis.score,
+    ):
         return _recipe_by_name("accuracy")
     if type(model) in GENERALIZED_LINEAR:
         options: Params = {"power": tweedie_power(model)}
         return versions.ScorerRecipe(metrics.d2_tweedie_score, ("predict",), True, options)
-    return _recipe_by_name("r2") if method is RegressorMixin.score else None
+    return _recipe_by_name("r2") if method in (RegressorMixin.score, PLS.score) else None
 
 
 def _recipe(task: Task, model: Estimator) -> versions.ScorerRecipe | None:
