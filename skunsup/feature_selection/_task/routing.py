@@ -22,6 +22,7 @@ from sklearn.utils.validation import has_fit_parameter
 from skunsup._core import versions
 from skunsup._core.aliases import CV, Estimator, Params, Scoring
 from skunsup._core.input import tables
+from skunsup._core.input.validation import refuse_masked
 from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import is_integer
 from skunsup.feature_selection._task.criteria import Criterion, is_criterion
@@ -70,6 +71,7 @@ def router_for(owner: str, estimator: Estimator, cv: CV, scoring: Scoring) -> Me
 
 def route(estimator: Estimator, cv: CV, scoring: Scoring, params: Params, n_samples: int) -> Routed:
     params = {name: value for name, value in params.items() if value is not None}
+    refuse_masked(params.get("groups"), "groups")
     if "sample_weight" in params:
         params["sample_weight"] = checked_weights(
             cast(ArrayLike, params["sample_weight"]), n_samples

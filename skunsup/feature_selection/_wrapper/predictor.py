@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 
 from skunsup._core.aliases import Estimator, Params, Table
 from skunsup._core.input import tables
+from skunsup._core.input.validation import refuse_masked
 from skunsup.feature_selection._base import BaseSelector
 from skunsup.feature_selection._task.routing import is_routing_on
 from skunsup.feature_selection.scoring import Task
@@ -142,6 +143,8 @@ class PredictingSelector(BaseSelector):
         float
             That of ``estimator_.score``, whatever `scoring` is.
         """
+        refuse_masked(y, "y")
+        refuse_masked(sample_weight, "sample_weight")
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
         return float(self._delegate("score", X, params, y))
