@@ -50,7 +50,7 @@ class Categories(Distribution):
     def bic_gains(self, node: int, parents: np.ndarray, candidates: np.ndarray) -> np.ndarray:
         columns, n_values = self._columns, self._n_values
         nats = _likelihood_gains(columns, n_values, node, parents, candidates)
-        n_tables = n_values[parents].prod() * (n_values[candidates] - 1)
+        n_tables = n_values[parents].prod(dtype=float) * (n_values[candidates] - 1)
         return nats - n_tables * (n_values[node] - 1) * np.log(len(self.rows)) / 2
 
     def sample(

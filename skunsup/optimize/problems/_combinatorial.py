@@ -48,7 +48,7 @@ class Knapsack(Problem):
         if (self.weights % 1).any() or self.capacity * len(self.weights) > 1e8:
             return None
         best = np.zeros(int(self.capacity) + 1)
-        for weight, value in zip(self.weights.astype(int), self.values, strict=True):
+        for weight, value in zip(self.weights.astype(np.int64), self.values, strict=True):
             best[weight:] = np.maximum(best[weight:], best[: max(len(best) - weight, 0)] + value)
         return float(best[-1])
 
