@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn import config_context, get_config
 
 from skunsup._core.aliases import Params, Scoring, Table
-from skunsup._core.execution.chunks import slices
 from skunsup._core.input import tables
+from skunsup.feature_selection._task import floats
 from skunsup.feature_selection._task.category_codes import coded
 from skunsup.feature_selection._task.composites import is_composite
 from skunsup.feature_selection._task.encoder import Encoded, FoldEncoder
@@ -34,8 +34,6 @@ _MIN_BYTES_TO_COMPRESS = 2**24
 _MAX_DENSITY_TO_COMPRESS = 0.2
 # However wide the table, a model needs about so many rows to tell its columns apart.
 _MIN_THINNED_ROWS = 10_000
-# A table is checked in pieces, so that no mask of all its cells is made.
-_CELLS_PER_CHECK = 2**20
 
 
 class Fold(NamedTuple):
@@ -51,8 +49,8 @@ class Fold(NamedTuple):
     y_test: np.ndarray | None
     fit_params: Params
     score_params: Params
-    # Whether `train` and `test` are known to hold finite numbers only.
-    is_finite: bool
+    # Whether `train` and `test` are known to hold finite numbers only, of no extreme size.
+    is_usual: bool
     # The training rows, with what the settings of the model have had to find out about them.
     flow: Flow
     split: Split | None = None
@@ -122,9 +120,9 @@ class Folds:
         return _MIN_CACHE_BYTES / len(self._splits)
 
     @cached_property
-    def is_finite(self) -> bool:
-        """Whether X is known to hold finite numbers only."""
-        return _is_finite(self.task.X)
+    def is_usual(self) -> bool:
+        """Whether X is known to hold finite numbers only, of no extreme size."""
+        return floats.is_usual(self.task.X)
 
     def with_scoring(self, scoring: Scoring) -> "Folds":
         """The same folds under another metric. What either has made, the other need not."""
@@ -138,10 +136,10 @@ class Folds:
         """A fold that the caller owns. Raises NotColumnwise."""
         encoded = self._encoded(index)
         if self.stages.steps:
-            is_finite = _is_finite(encoded.train) and _is_finite(encoded.test)
+            is_usual = floats.is_usual(encoded.train) and floats.is_usual(encoded.test)
         else:
-            is_finite = self.is_finite
-        return self._fold_of(index, encoded, is_finite)
+            is_usual = self.is_usual
+        return self._fold_of(index, encoded, is_usual)
 
     def lean(self, index: int) -> Fold:
         """As `shared`, but a large table is not copied. Its columns are then dearer to take."""
@@ -157,7 +155,7 @@ class Folds:
     def unread(self, index: int) -> Fold:
         """A fold with a `split`, on which no step has been run."""
         X = self.task.X
-        fold = self._fold_of(index, Encoded(X, X, self._verbatim()), self.is_finite)
+        fold = self._fold_of(index, Encoded(X, X, self._verbatim()), self.is_usual)
         return fold._replace(flow=Flow(X, self.task.y), split=self._splits[index])
 
     def coded(self, index: int) -> Fold:
@@ -188,14 +186,14 @@ class Folds:
             cache.n_bytes += _n_bytes(fold.train) + _n_bytes(fold.test)
         return fold
 
-    def _fold_of(self, index: int, encoded: Encoded, is_finite: bool) -> Fold:
+    def _fold_of(self, index: int, encoded: Encoded, is_usual: bool) -> Fold:
         task = self.task
         train, test = self._splits[index]
         n_samples = task.X.shape[0]
         y_train = None if task.y is None else task.y[train]
         return Fold(
             *encoded,
-            is_finite=is_finite,
+            is_usual=is_usual,
             y_train=y_train,
             flow=Flow(encoded.train, y_train),
             y_test=None if task.y is None else task.y[test],
@@ -259,15 +257,6 @@ def _by_column(fold: Fold, may_compress: bool) -> Fold:
 
 def _with_tables(fold: Fold, train: Table, test: Table) -> Fold:
     return fold._replace(train=train, test=test, flow=Flow(train, fold.y_train))
-
-
-def _is_finite(table: Table) -> bool:
-    values = table.data if sparse.issparse(table) else table
-    is_numeric = isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
-    if not is_numeric:
-        return False
-    size = max(_CELLS_PER_CHECK // max(values[:1].size, 1), 1)
-    return all(np.isfinite(values[rows]).all() for rows in slices(len(values), size))
 
 
 def _as_csr(table: Table) -> Table:

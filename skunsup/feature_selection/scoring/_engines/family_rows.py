@@ -11,7 +11,12 @@ from sklearn.utils import get_tags
 from skunsup._core.aliases import Estimator, Matrix
 from skunsup._core.execution.threads import Mapper
 from skunsup._core.input.numeric import dense, writable
-from skunsup.feature_selection._task.floats import as_floats, dense_cell_limit
+from skunsup.feature_selection._task.floats import (
+    are_extreme,
+    as_floats,
+    dense_cell_limit,
+    largest_in_columns,
+)
 from skunsup.feature_selection._task.folds import Fold, Folds
 from skunsup.feature_selection._task.storage import DENSE, SPARSE
 from skunsup.feature_selection.scoring._family import Family, Rows, Unsupported
@@ -23,6 +28,7 @@ MAX_BLOCK_WIDTH = 500
 
 TOO_WIDE = "a column becomes too many dummies for a dense table (max_categories limits them)"
 NOT_FINITE = "a column reaches the model with NaN, infinity or text in it"
+EXTREME = "a column's values are so large or so small that products of them overflow or underflow"
 
 
 class ServedColumns(NamedTuple):
@@ -43,12 +49,15 @@ def served_columns(fold: Fold, model: Estimator, family: type[Family]) -> Served
     if not family.takes_sparse:
         is_too_wide = _too_wide(fold, is_read_whole=not is_on_demand)
     left_out = {TOO_WIDE: is_too_wide}
-    if not fold.is_finite:
+    if not fold.is_usual:
         takes_gaps = is_on_demand and get_tags(model).input_tags.allow_nan
         # scikit-learn's trees refuse gaps in a sparse matrix.
         takes_gaps &= encoding.storage == DENSE
         is_finite = _are_finite(fold.train, takes_gaps) & _are_finite(fold.test, takes_gaps)
         left_out[NOT_FINITE] = encoding.mask_of(encoding.sources[~is_finite])
+        if not is_on_demand:
+            is_extreme = is_finite & (_are_extreme(fold.train) | _are_extreme(fold.test))
+            left_out[EXTREME] = encoding.mask_of(encoding.sources[is_extreme])
     is_served = ~np.any(list(left_out.values()), axis=0)[encoding.sources]
     left_out = {cause: mask for cause, mask in left_out.items() if mask.any()}
     if not is_served.any():
@@ -141,6 +150,10 @@ def _are_finite(table: Matrix, takes_gaps: bool) -> np.ndarray:
     floats, is_numeric = as_floats(table)
     is_refused = np.isinf(floats) if takes_gaps else ~np.isfinite(floats)
     return is_numeric & ~is_refused.any(axis=0)
+
+
+def _are_extreme(table: Matrix) -> np.ndarray:
+    return are_extreme(largest_in_columns(table if sparse.issparse(table) else as_floats(table)[0]))
 
 
 def _dense(table: Matrix, is_served: np.ndarray, may_overwrite: bool) -> np.ndarray:

@@ -4,7 +4,7 @@ import copy
 import math
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
 from typing import Self, TypeVar
 
@@ -105,7 +105,7 @@ class FastScorer(CrossValidatingScorer):
 
     def try_first_fold(self) -> None:
         """Raise what keeps the family from the first fold's columns, and so from any fold's."""
-        is_plain = self._owns_folds and not self._folds.stages.steps and self._folds.is_finite
+        is_plain = self._owns_folds and not self._folds.stages.steps and self._folds.is_usual
         if not (is_plain or self._is_streamed):
             self._first_fold = self._fold(0)
             model = self._folds.stages.model.estimator
@@ -181,7 +181,8 @@ class FastScorer(CrossValidatingScorer):
         width = response_width(response, self.task.y, self.task.classes)
 
         def predict(job: tuple[int, Fold | None]) -> np.ndarray:
-            with self._using(*job) as model:
+            with np.errstate(all="ignore"):
+                model = self._model(*job)
                 if isinstance(model, FoldModel):
                     return model.responses(subsets, response)
             return np.full((len(subsets), width, 1), np.nan)
@@ -201,7 +202,8 @@ class FastScorer(CrossValidatingScorer):
         response = response_of(method, self.task.estimator)
         by_fold = []
         for index in range(self.n_folds):
-            with self._using(index, None) as model:
+            with np.errstate(all="ignore"):
+                model = self._model(index, None)
                 predictions = None
                 if isinstance(model, FoldModel):
                     predictions = model.predictions(subset, response)
@@ -228,7 +230,8 @@ class FastScorer(CrossValidatingScorer):
 
     def family_importances(self, subset: np.ndarray, fold: int) -> Importances:
         """Those of an `OnDemandFamily` on one fold; zero if it cannot serve the fold."""
-        with self._using(fold, None) as model:
+        with np.errstate(all="ignore"):
+            model = self._model(fold, None)
             if isinstance(model, FoldModel):
                 return Importances(model.importances(subset))
         return Importances(np.zeros(len(subset)))
@@ -279,7 +282,8 @@ class FastScorer(CrossValidatingScorer):
             return None
 
     def _score_fold(self, subsets: Candidates, job: tuple[int, Fold | None]) -> FoldScores:
-        with self._using(*job) as model:
+        with np.errstate(all="ignore"):
+            model = self._model(*job)
             if isinstance(model, FoldModel):
                 return model.score(subsets, self._metric)
         return _handed_over(model, len(subsets))
@@ -341,18 +345,6 @@ class FastScorer(CrossValidatingScorer):
         if self.is_on_demand:
             return self._folds.lean(index)
         return self._folds.fresh(index) if self._owns_folds else self._folds.shared(index)
-
-    @contextmanager
-    def _using(self, index: int, fold: Fold | None) -> Iterator[FoldModel | str]:
-        with np.errstate(all="ignore"):
-            model = self._model(index, fold)
-            try:
-                yield model
-            except stopping.OutOfTime:
-                # It may have been stopped halfway through filling a cache.
-                if self.is_on_demand:
-                    self._models.pop(index, None)
-                raise
 
     def _model(self, index: int, fold: Fold | None) -> FoldModel | str:
         """The fold's model, or why there is none."""

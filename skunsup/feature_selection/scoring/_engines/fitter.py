@@ -93,7 +93,7 @@ class Fitter:
     @cached_property
     def _shortcuts(self) -> Params:
         shortcuts: Params = {"skip_parameter_validation": True}
-        if self.fold.is_finite and not is_composite(self._model):
+        if self.fold.is_usual and not is_composite(self._model):
             shortcuts["assume_finite"] = True
         return shortcuts
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skunsup._core.execution.chunks import slices
-from skunsup._numerics import pieces
 from skunsup._core.execution.jit import inner_kernel
+from skunsup._numerics import pieces
 
 # With more columns than this, or than rows, products of columns are computed as needed.
 MAX_GRAM = 1_000

@@ -31,6 +31,8 @@ _MIN_SIZE_FOR_SUMS = 16
 _MAX_REMOVED_SHARE = 20
 # Values this many kernel widths from their mean are rounded by 1e-5 widths in float32.
 _MAX_WIDTHS = 200
+# Past this and its inverse, sums of squares and gamma come near the limits of float32.
+_MAX_SQUARE = 1e25
 # The kernels compute powers from four bits.
 _MAX_DEGREE = 15
 # We hold the test rows' decisions for all pairs of classes, and some arrays with a slot for each
@@ -204,8 +206,10 @@ class SupportVectors(Family):
         declined = machines.fit_subsets(
             kernel, self._machines, start, gammas, summed.columns, summed.bounds, only_labels, out
         )
+        largest = subsets.reduce(np.maximum, self._largest_squares)
+        declined |= (largest > _MAX_SQUARE) | ((largest > 0) & (largest < 1 / _MAX_SQUARE))
         if kernel.kind == gram.RBF:
-            declined |= gammas * subsets.reduce(np.maximum, self._largest_squares) > _MAX_WIDTHS**2
+            declined |= gammas * largest > _MAX_WIDTHS**2
         if response == "values":
             return Predictions(self._y_origin + self._y_unit * out, declined)
         return (

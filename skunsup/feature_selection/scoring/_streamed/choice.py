@@ -42,7 +42,7 @@ def streamed_form(family: type[Family], folds: Folds) -> type[StreamedFamily] | 
     n_classes = 0 if task.classes is None else len(task.classes)
     for form in _FAMILIES:
         if form.stands_in_for is family and form.can_stream(model, X.shape[1], n_classes):
-            return form if folds.is_finite else None
+            return form if folds.is_usual else None
     return None
 
 
