@@ -18,6 +18,7 @@ from skunsup.feature_selection.scoring._family import (
     Unsupported,
 )
 from skunsup.feature_selection.scoring._models import neighbors_kernels as kernels, parameters
+from skunsup.feature_selection.scoring._models.neighbors_votes import average, vote
 
 _IS_SQUARED = {"euclidean": True, "l2": True, "manhattan": False, "cityblock": False, "l1": False}
 _RULES: dict[str, Rule] = {
@@ -131,5 +132,5 @@ class Neighbors(Family):
     def _respond(self, keys: np.ndarray, response: Response) -> np.ndarray:
         weighting = self._index_mask, self._by_distance, self._is_squared
         if response == "values":
-            return kernels.average(keys, *weighting, self._y)
-        return kernels.vote(keys, *weighting, self._y, self._n_classes, response == "labels")
+            return average(keys, *weighting, self._y)
+        return vote(keys, *weighting, self._y, self._n_classes, response == "labels")
