@@ -1,5 +1,8 @@
 """When to stop asking a family that declines most subsets, and spends a fit's time on each."""
 
+import sys
+from collections.abc import Iterator
+
 import numpy as np
 
 # A failed fit takes up to some times as long as a refit. Past this share of them, asking is a loss.
@@ -12,28 +15,31 @@ _N_SKIPPED = 20
 
 
 class Attempts:
-    """Cuts batches into pieces to ask the family about, and pieces to refit."""
+    """Cuts batches into pieces to ask the family about and, if it `may_skip`, pieces to refit."""
 
-    def __init__(self) -> None:
-        self._n_trusted = _N_PROBES
+    def __init__(self, may_skip: bool) -> None:
+        self._may_skip = may_skip
+        self._n_trusted = _N_PROBES if may_skip else sys.maxsize
         self._n_to_skip = 0
 
-    def next_piece(self, size: int) -> tuple[int, bool]:
-        """At most `size` subsets, and whether to ask the family about them."""
-        if self._n_to_skip:
-            size = min(size, self._n_to_skip)
-            self._n_to_skip -= size
-            return size, False
-        return min(size, self._n_trusted), True
+    def pieces(self, n_subsets: int, max_size: int) -> Iterator[tuple[slice, bool]]:
+        """Each piece, and whether to ask about it. What the family says goes to `note`."""
+        # What held for the subsets of another batch is tested anew.
+        self._n_to_skip = 0
+        start = 0
+        while start < n_subsets:
+            is_asked = self._n_to_skip == 0
+            size = min(max_size, self._n_trusted if is_asked else self._n_to_skip)
+            self._n_to_skip = max(self._n_to_skip - size, 0)
+            yield slice(start, min(start + size, n_subsets)), is_asked
+            start += size
 
-    def note(self, declined: np.ndarray) -> None:
-        """Take in what was declined of a piece, by fold and subset."""
-        if declined.mean() >= _MOSTLY:
+    def note(self, declined: list[np.ndarray]) -> None:
+        """Take in which subsets of a piece were declined on each fold."""
+        if not self._may_skip:
+            return
+        if np.mean(declined) >= _MOSTLY:
             self._n_trusted = _N_PROBES
             self._n_to_skip = _N_SKIPPED
         else:
-            self._n_trusted = max(self._n_trusted, _GROWTH * declined.shape[1])
-
-    def start_batch(self) -> None:
-        """What held for the subsets of another step is tested anew."""
-        self._n_to_skip = 0
+            self._n_trusted = max(self._n_trusted, _GROWTH * len(declined[0]))

@@ -198,7 +198,7 @@ class Engine:
     def cost_of_addition(self, size: int) -> float:
         """Roughly the nanoseconds for a forward step's candidate on a fold; infinite if unknown."""
         if isinstance(self._source, FastScorer):
-            return self._source.cost_of_addition(size)
+            return self._source.costs.of_addition(size)
         return math.inf
 
     def map_task(self, function: Callable, jobs: list[tuple]) -> Generator:

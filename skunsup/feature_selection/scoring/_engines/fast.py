@@ -1,22 +1,21 @@
 """The engine that scores subsets from statistics of each fold, without fitting the estimator."""
 
 import copy
-import math
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Self, TypeVar
 
 import numpy as np
 
-from skunsup._core.execution import stopping
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.threads import Mapper, thread_map
-from skunsup.feature_selection._task.blocks import Blocks, Candidates, Step
+from skunsup.feature_selection._task.blocks import Candidates
 from skunsup.feature_selection._task.encoding import NotColumnwise
 from skunsup.feature_selection._task.folds import Fold, Folds
 from skunsup.feature_selection.scoring._engines.attempts import Attempts
+from skunsup.feature_selection.scoring._engines.costs import Costs
 from skunsup.feature_selection.scoring._engines.family_rows import served_columns
 from skunsup.feature_selection.scoring._engines.fold_model import FoldModel, FoldScores
 from skunsup.feature_selection.scoring._engines.inspection import (
@@ -26,38 +25,30 @@ from skunsup.feature_selection.scoring._engines.inspection import (
     check_method,
     mean_importances,
 )
+from skunsup.feature_selection.scoring._engines.leftovers import (
+    IS_DECLINED,
+    IS_MOSTLY_DECLINED,
+    Leftovers,
+    handed_over,
+)
 from skunsup.feature_selection.scoring._engines.refit import RefitScorer
 from skunsup.feature_selection.scoring._family import Family, Response, Unsupported
 from skunsup.feature_selection.scoring._metrics.metric import Metric, response_width
 from skunsup.feature_selection.scoring._metrics.recognition import response_of
 from skunsup.feature_selection.scoring._on_demand import OnDemandFamily
 from skunsup.feature_selection.scoring._scorer import CrossValidatingScorer, HeldOut
-from skunsup.feature_selection.scoring._streamed.family import StreamedFamily, subsets_per_reading
+from skunsup.feature_selection.scoring._streamed.family import StreamedFamily
 
-# In a family's nanoseconds: a piece of a batch, and the least work that repays a thread.
-_PIECE_COST = 1e9
+# In a family's nanoseconds, the least work that repays a thread.
 _THREAD_COST = 3e5
-# Under a deadline, the piece under way is lost. So it takes this share of the time that is left,
-# but no less than the second cost.
-_SHARE_OF_TIME_LEFT = 0.05
-_MIN_PIECE_COST = 1e7
-_NANOSECONDS_PER_SECOND = 1e9
 # What a cell of the training rows costs, to make a fold's statistics.
 _SETUP_COST = 4
-# Each piece of a step prepares its base anew, which so many subsets repay.
-_MIN_STEPS_PER_PIECE = 32
-# But checkpoints wait for a piece, which may grow by this factor at most.
-_MAX_STRETCH = 4
 # A scorer in Python may be slow, and limits and checkpoints wait for the end of a piece.
 _MAX_SUBSETS_FOR_SCORER = 20
 # So many folds are encoded ahead of the threads that take them. All of leave-one-out's won't fit.
 _FOLDS_AHEAD = 16
 
 _Result = TypeVar("_Result")
-
-_IS_DECLINED = "only a refit is right or quick for the subset"
-_IS_MOSTLY_DECLINED = "its own fits of such subsets had mostly failed"
-_IS_UNDEFINED = "the scorer gives no value from the predictions alone"
 
 
 class FastScorer(CrossValidatingScorer):
@@ -67,6 +58,7 @@ class FastScorer(CrossValidatingScorer):
     ----------
     causes : Counter
         For each cause, how many scores of a subset on a fold were left to a refit.
+    costs : Costs
     is_on_demand : bool
         Whether the family is an `OnDemandFamily`.
     mapper : callable
@@ -84,7 +76,6 @@ class FastScorer(CrossValidatingScorer):
         self._fallback = fallback
         self._models: dict[int, FoldModel | str] = {}
         self._n_bytes = 0
-        self._mean_block_width = 1.0
         self._first_fold: Fold | None = None
         X = self.task.X
         # Such folds are cheap to make again, so keeping them beside the statistics is waste.
@@ -94,10 +85,9 @@ class FastScorer(CrossValidatingScorer):
         self._family_map: Mapper = map
         self._may_have_coefs = True
         self.is_on_demand = issubclass(family, OnDemandFamily)
-        self._attempts = Attempts() if family.declines_late else None
+        self._attempts = Attempts(may_skip=family.declines_late)
         self._is_streamed = issubclass(family, StreamedFamily)
-        model = folds.stages.model.estimator
-        self._n_members = family.n_members(model) if issubclass(family, OnDemandFamily) else 1
+        self.costs = Costs(self.task, family, folds.stages.model.estimator)
 
     @property
     def n_refits(self) -> int:  # type: ignore[override]
@@ -110,7 +100,7 @@ class FastScorer(CrossValidatingScorer):
             self._first_fold = self._fold(0)
             model = self._folds.stages.model.estimator
             is_served, _ = served_columns(self._first_fold, model, self._family)
-            self._mean_block_width = max(is_served.sum() / self.task.X.shape[1], 1.0)
+            self.costs.mean_block_width = max(is_served.sum() / self.task.X.shape[1], 1.0)
 
     def __enter__(self) -> Self:
         self.mapper = self._resources.enter_context(thread_map())
@@ -136,42 +126,22 @@ class FastScorer(CrossValidatingScorer):
     ) -> Generator[np.ndarray, None, None]:
         if len(subsets) == 0:
             return
-        cost = self._n_members * self._cost(subsets)
-        size = self.piece_size(subsets, len(folds))
+        cost = self.costs.of_subset(subsets)
+        size = self.costs.piece_size(subsets, len(folds))
         if not self._metric.is_compiled:
             size = min(size, _MAX_SUBSETS_FOR_SCORER)
-        attempts = self._attempts
-        if attempts is not None:
-            attempts.start_batch()
-        start = 0
-        while start < len(subsets):
-            n_taken, is_asked = (size, True) if attempts is None else attempts.next_piece(size)
-            piece = (
-                subsets
-                if start == 0 and n_taken >= len(subsets)
-                else subsets[start : start + n_taken]
-            )
-            start += n_taken
-            if not is_asked:
-                by_fold = [_handed_over(_IS_MOSTLY_DECLINED, len(piece))] * len(folds)
-            else:
+        leftovers = Leftovers(self._fallback, self._metric, self.causes)
+        for rows, is_asked in self._attempts.pieces(len(subsets), size):
+            is_whole = rows == slice(0, len(subsets))
+            piece = subsets if is_whole else subsets[rows]
+            if is_asked:
                 # A scorer in Python holds the interpreter's lock, and need not be safe on threads.
                 threaded_cost = cost * len(piece) if self._metric.is_compiled else -np.inf
                 by_fold = self._on_folds(partial(self._score_fold, piece), folds, threaded_cost)
-                if attempts is not None:
-                    attempts.note(np.array([own.declined for own in by_fold]))
-            yield from self._completed(piece, folds, by_fold)
-
-    def piece_size(self, subsets: Candidates, n_folds: int, n_test: int | None = None) -> int:
-        """How many of these subsets to take at a time, on so many folds of so many test rows."""
-        cost = self._n_members * self._cost(subsets, n_test) * n_folds
-        affordable = _SHARE_OF_TIME_LEFT * _NANOSECONDS_PER_SECOND * stopping.seconds_left()
-        size = max(int(min(max(affordable, _MIN_PIECE_COST), _PIECE_COST) / cost), 1)
-        if self._is_streamed and affordable == math.inf:
-            return max(size, subsets_per_reading(self.task.X.shape[1]))
-        if isinstance(subsets, Step) and not self.is_on_demand:
-            return max(size, min(_MIN_STEPS_PER_PIECE, _MAX_STRETCH * size))
-        return size
+                self._attempts.note([own.declined for own in by_fold])
+            else:
+                by_fold = [handed_over(IS_MOSTLY_DECLINED, len(piece))] * len(folds)
+            yield from leftovers.completed(piece, folds, by_fold)
 
     def predict_folds(
         self, subsets: Candidates, response: Response, folds: Sequence[int]
@@ -187,12 +157,12 @@ class FastScorer(CrossValidatingScorer):
                     return model.responses(subsets, response)
             return np.full((len(subsets), width, 1), np.nan)
 
-        cost = self._n_members * self._cost(subsets) * len(subsets)
+        cost = self.costs.of_subset(subsets) * len(subsets)
         values = np.concatenate(self._on_folds(predict, folds, cost), axis=2)
         is_left = np.isnan(values).any(axis=1)
         for at in np.flatnonzero(is_left.any(axis=0)).tolist():
             rows = np.flatnonzero(is_left[:, at])
-            self.causes[_IS_DECLINED] += len(rows)
+            self.causes[IS_DECLINED] += len(rows)
             refitted = self._fallback.predict_folds(subsets[rows], response, [folds[at]])
             values[rows, :, at] = refitted[:, :, 0]
         return values
@@ -236,28 +206,6 @@ class FastScorer(CrossValidatingScorer):
                 return Importances(model.importances(subset))
         return Importances(np.zeros(len(subset)))
 
-    def cost_of_addition(self, size: int) -> float:
-        """In nanoseconds on one fold: that of a forward step's candidate of `size` columns."""
-        n_features = self.task.X.shape[1]
-        base = np.arange(n_features) < size - 1
-        last = Blocks.of_one(np.array([n_features - 1]))
-        return self._n_members * self._cost(Step(base, last, adding=True))
-
-    def _cost(self, subsets: Candidates, n_test: int | None = None) -> float:
-        """That of one of `subsets` on one fold."""
-        task = self.task
-        assert task.y is not None
-        train, test = self.splits[0]
-        n_train = len(train)
-        n_test = n_test or len(test)
-        width = task.y[0].size if task.classes is None else len(task.classes)
-        if not isinstance(subsets, Step):
-            size = np.count_nonzero(subsets) / len(subsets) * self._mean_block_width
-            return self._family.cost(n_train, n_test, width, size, False)
-        size = (np.count_nonzero(subsets.base) + 1) * self._mean_block_width
-        n_changed = len(subsets.blocks.columns) / len(subsets) * self._mean_block_width
-        return n_changed * self._family.cost(n_train, n_test, width, size, True)
-
     def _on_folds(
         self, work: Callable[[tuple[int, Fold | None]], _Result], folds: Sequence[int], cost: float
     ) -> list[_Result]:
@@ -286,54 +234,7 @@ class FastScorer(CrossValidatingScorer):
             model = self._model(*job)
             if isinstance(model, FoldModel):
                 return model.score(subsets, self._metric)
-        return _handed_over(model, len(subsets))
-
-    def _completed(
-        self, subsets: Candidates, folds: Sequence[int], by_fold: list[FoldScores]
-    ) -> Iterator[np.ndarray]:
-        """The scores by subset and fold, with refits where the family has given none.
-
-        They come a few refitted subsets at a time, for the sake of limits and checkpoints.
-        """
-        scores = np.empty((len(subsets), len(folds)))
-        declined = np.empty(scores.shape, dtype=bool)
-        for column, own in enumerate(by_fold):
-            scores[:, column] = own.values
-            declined[:, column] = own.declined
-        is_missing = declined | self._are_undefined(scores)
-        if not is_missing.any():
-            yield scores
-            return
-        is_left = np.column_stack([self._are_left_to_refits(own) for own in by_fold])
-        left = np.flatnonzero(is_left.any(axis=1))
-        start = 0
-        while start < len(scores):
-            now, left = np.split(left, [self._fallback.subsets_per_round])
-            for column in np.flatnonzero(is_left[now].any(axis=0)).tolist():
-                rows = now[is_left[now, column]]
-                refitted = list(self._fallback.score_folds(subsets[rows], [folds[column]]))
-                scores[rows, column] = np.concatenate(refitted)[:, 0]
-                self._note_causes(by_fold[column], rows)
-            stop = left[0] if len(left) else len(scores)
-            yield scores[start:stop]
-            start = stop
-
-    def _are_undefined(self, scores: np.ndarray) -> np.ndarray:
-        return np.isnan(scores) if self._metric.allows_infinite_scores else ~np.isfinite(scores)
-
-    def _are_left_to_refits(self, scores: FoldScores) -> np.ndarray:
-        """Also takes note of a step's refusal."""
-        is_left = scores.declined | self._are_undefined(scores.values)
-        if scores.refused is not None:
-            is_left &= ~scores.refused
-        self._fallback.first_failure = self._fallback.first_failure or scores.first_refusal
-        return is_left
-
-    def _note_causes(self, scores: FoldScores, refitted: np.ndarray) -> None:
-        masks = scores.handed_over | {_IS_DECLINED: scores.declined}
-        counts = Counter({cause: int(mask[refitted].sum()) for cause, mask in masks.items()})
-        counts[_IS_UNDEFINED] = len(refitted) - counts.total()
-        self.causes += counts
+        return handed_over(model, len(subsets))
 
     def _fold(self, index: int) -> Fold:
         if index == 0 and self._first_fold is not None:
@@ -358,15 +259,10 @@ class FastScorer(CrossValidatingScorer):
         except (NotColumnwise, Unsupported) as obstacle:
             self._models[index] = str(obstacle)
             return str(obstacle)
-        if self._n_bytes < self._folds.cache_bytes * self._mean_block_width:
+        if self._n_bytes < self._folds.cache_bytes * self.costs.mean_block_width:
             self._models[index] = model
             self._n_bytes += _array_bytes(model.family, set())
         return model
-
-
-def _handed_over(cause: str, n_subsets: int) -> FoldScores:
-    none = np.zeros(n_subsets, dtype=bool)
-    return FoldScores(np.full(n_subsets, np.nan), none, {cause: ~none})
 
 
 def _array_bytes(holder: object, seen: set[int]) -> int:

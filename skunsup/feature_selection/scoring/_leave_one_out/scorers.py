@@ -63,7 +63,7 @@ class LeftOutScorer(CrossValidatingScorer):
         elif len(subsets):
             # A closed form costs about what one fold would that tests all the rows.
             n_folds = n_rows if self.predictor.closed is None else 1
-            size = min(size, by_fold.piece_size(subsets, n_folds, n_rows // n_folds))
+            size = min(size, by_fold.costs.piece_size(subsets, n_folds, n_rows // n_folds))
         return (subsets[rows] for rows in slices(len(subsets), size))
 
 
