@@ -76,3 +76,26 @@ def test_the_best_of_equal_candidates_is_scored_at_their_true_mean():
 def test_repeats_are_no_new_evidence(n_repeats):
     every_fold = np.ones(5 * n_repeats, dtype=bool)
     assert overlaps(n_repeats).n_independent(every_fold) == pytest.approx(5)
+
+
+def around(means, spread):
+    """Scores by fold with exactly these means."""
+    deviations = np.random.default_rng(0).normal(size=(len(means), 5))
+    return np.c_[means] + spread * (deviations - deviations.mean(axis=1, keepdims=True))
+
+
+def test_a_method_is_not_dragged_down_by_others_of_its_size():
+    paths = Paths.of_all_columns(10_000, np.full(5, 0.1))
+    by_fold = around([0.81, 0.8, 0.8, 0.808], spread=0.01)
+    for method, size, scores in zip("abcd", [4, 4, 4, 32], by_fold, strict=True):
+        paths = paths.extended(method, np.array([size]), scores[None])
+    made = choose(paths, overlaps(), np.zeros(5), may_keep_all=False)
+    assert paths.methods[made.row] == "a"
+
+
+def test_poor_subsets_that_vary_widely_do_not_blur_the_good_ones():
+    paths = Paths.of_all_columns(64, np.full(5, 0.1))
+    paths = paths.extended("poor", np.arange(1, 9), around([0.3] * 8, spread=0.1))
+    good = around([0.88, 0.885, 0.89, 0.9], spread=0.001)
+    paths = paths.extended("good", np.array([16, 32, 48, 60]), good)
+    assert paths.sizes[choose(paths, overlaps(), np.zeros(5), may_keep_all=False).row] == 60

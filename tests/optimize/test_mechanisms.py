@@ -9,8 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skunsup.optimize import (
     MIMIC,
+    BackwardSearch,
     BitStrings,
     Box,
+    ForwardSearch,
     GeneticAlgorithm,
     HillClimbing,
     Integers,
@@ -230,3 +232,35 @@ def test_newtons_full_step_leads_away_from_a_saddle():
 
 def test_a_budget_of_exactly_the_space_is_enough_to_list_it():
     assert maximize(sum, BitStrings(4), "exhaustive", max_evaluations=16).nfev == 16
+
+
+def test_a_step_that_gains_exactly_tol_is_taken():
+    assert maximize(lambda x: x @ [5, 2, 1], Subsets(3), ForwardSearch(tol=2)).fun == 7
+
+
+def test_a_greedy_search_goes_on_from_the_best_initial_point():
+    starts = [[1, 0, 0, 0], [0, 1, 0, 0]]
+    greedy = ForwardSearch()
+    result = maximize(lambda x: x @ [1, 2, 4, 3], Subsets(4, 1, 2), greedy, initial_points=starts)
+    assert result.x.tolist() == [False, True, True, False]
+
+
+def test_floating_can_drop_the_first_item_once_it_has_three():
+    def value(mask):
+        # The first is the best alone, and the next two are the best pair.
+        return mask @ [3, 2, 1, 0] + 9 * (mask[1] & mask[2]) - 4 * (mask.sum() > 2)
+
+    assert maximize(value, Subsets(4, 1, 3), ForwardSearch()).fun == 11
+    assert maximize(value, Subsets(4, 1, 3), ForwardSearch(floating=True)).fun == 12
+
+
+def test_far_from_its_goal_backward_search_removes_a_tenth_at_a_time():
+    run = BackwardSearch().start(Subsets(1400, 100, 100))
+    n_left = []
+    while len(n_left) < 5:
+        points = run.ask()
+        run.tell(points @ np.arange(1400))
+        if len(points) > 1:
+            n_left.append(len(points))
+    # The last thousand removals are single ones.
+    assert n_left == [1400, 1260, 1134, 1100, 1099]
