@@ -136,7 +136,7 @@ def test_ward_with_few_mutual_pairs_looks_a_few_times_for_each_row(X, monkeypatc
 
     monkeypatch.setattr(_ward, "_merge_mutual", counted)
     assert_allclose(AgglomerativeClustering().fit(X).distances_, hierarchy.ward(X)[:, 2])
-    assert sum(searches) < 10 * len(X)
+    assert 0 < sum(searches) < 10 * len(X)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -68,7 +68,8 @@ def test_too_few_distinct_rows_only_warns():
 
 def test_threads_change_nothing_on_many_chunks():
     X = R(0).normal(size=(70_000, 2))
-    expected = KMeans(5, random_state=0).fit(X).cluster_centers_
+    with threadpool_limits(2):
+        expected = KMeans(5, random_state=0).fit(X).cluster_centers_
     with threadpool_limits(1):
         assert_array_equal(KMeans(5, random_state=0).fit(X).cluster_centers_, expected)
 

@@ -75,11 +75,16 @@ def by_dtypes():
     return make_pipeline(ColumnTransformer(steps), Ridge())
 
 
-@pytest.mark.parametrize("model", [Ridge(), Lasso(0.01, tol=1e-5)], ids=["fast", "refit"])
+@pytest.mark.parametrize(
+    ("model", "engine"),
+    [(Ridge(), "fast"), (Lasso(0.01, tol=1e-5), "refit")],
+    ids=["fast", "refit"],
+)
 @pytest.mark.parametrize("container", CONTAINERS)
-def test_containers_give_what_an_array_gives(container, model):
+def test_containers_give_what_an_array_gives(container, model, engine):
     table = CONTAINERS[container](X)
-    selector = ForwardSelector(model, n_features_to_select=2, cv=3).fit(table, pd.Series(Y))
+    selector = ForwardSelector(model, n_features_to_select=2, cv=3, engine=engine)
+    selector.fit(table, pd.Series(Y))
     assert selector.best_score_ == pytest.approx(
         cross_val_score(model, X[:, [1, 3]], Y, cv=3).mean(), abs=1e-5
     )
@@ -223,7 +228,9 @@ def test_a_column_of_dates_is_named(column):
 def test_mixed_column_names_are_refused_before_any_fit(monkeypatch):
     monkeypatch.setattr(Lasso, "fit", lambda *data: pytest.fail("It was fitted."))
     with pytest.raises(TypeError, match="string names"):
-        ForwardSelector(Lasso()).fit(pd.DataFrame(X, columns=["a", 1, 2, "d", "e"]), Y)
+        ForwardSelector(Lasso(), engine="refit").fit(
+            pd.DataFrame(X, columns=["a", 1, 2, "d", "e"]), Y
+        )
 
 
 def test_fixed_splits_for_other_rows_are_refused():

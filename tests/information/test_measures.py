@@ -36,9 +36,13 @@ def test_discrete_identities(seed):
     x, y, z = R(seed).integers(4, size=(3, 60))
     assert entropy(x) == approx(stats.entropy(np.bincount(x), base=2))
     assert mutual_information(x, y, **NATS) == approx(mutual_info_score(x, y))
-    assert conditional_entropy(x, y) == approx(joint_entropy(x, y) - entropy(y))
-    chain = mutual_information(x, z) + conditional_mutual_information(x, y, z)
-    assert mutual_information(x, np.column_stack([y, z])) == approx(chain)
+    of_pairs = stats.entropy(np.bincount(4 * x + y))
+    assert joint_entropy(x, y, **NATS) == approx(of_pairs)
+    assert conditional_entropy(x, y, **NATS) == approx(of_pairs - stats.entropy(np.bincount(y)))
+    together = mutual_info_score(x, 4 * y + z)
+    assert mutual_information(x, np.column_stack([y, z]), **NATS) == approx(together)
+    added = together - mutual_info_score(x, z)
+    assert conditional_mutual_information(x, y, z, **NATS) == approx(added)
 
 
 @pytest.mark.parametrize(

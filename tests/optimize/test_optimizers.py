@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from scipy import optimize
-from sklearn.base import clone
 
 from skunsup.optimize import (
     MIMIC,
@@ -73,8 +72,9 @@ def test_adding_a_constant_or_changing_units_changes_nothing(optimizer):
 
 @pytest.mark.parametrize("optimizer", [MIMIC(), GeneticAlgorithm(), TabuSearch(), HillClimbing()])
 def test_a_search_leaves_its_optimizer_alone(optimizer):
+    before = dict(vars(optimizer))
     maximize(sum, BitStrings(6), optimizer, random_state=0)
-    assert vars(optimizer) == vars(clone(optimizer))
+    assert vars(optimizer) == before
 
 
 @pytest.mark.parametrize("space", [BitStrings(3), Integers(2, 3), Permutations(3)], ids=repr)
