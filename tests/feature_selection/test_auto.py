@@ -315,6 +315,7 @@ def test_a_model_that_always_fails_raises_its_own_error():
         auto(Lasso(alpha=-1)).fit(X, Y)
 
 
+@pytest.mark.usefixtures("fine_clock")
 def test_no_time_still_gives_an_answer_and_a_warning():
     with pytest.warns(ConvergenceWarning, match="max_time has cut short or left out forward"):
         selector = auto(max_time=1e-6).fit(X, Y)

@@ -141,6 +141,7 @@ def flags(seed):
 @pytest.mark.parametrize("scoring", ["roc_auc", "average_precision"])
 @pytest.mark.parametrize("model", [RidgeClassifier(), LinearDiscriminantAnalysis(), GaussianNB()])
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.sweep
 def test_the_engines_score_and_choose_alike_on_flags(model, scoring, seed):
     fast, refit = (
         ForwardSelector(model, n_features_to_select=3, scoring=scoring, engine=engine).fit(
@@ -178,6 +179,7 @@ def test_a_step_that_the_budget_cuts_tries_the_promising_columns(size, form):
     assert size == "auto" or chosen(selector) == [297, 298, 299]
 
 
+@pytest.mark.usefixtures("fine_clock")
 def test_a_step_that_the_clock_cuts_does_too():
     X, y = sum_of_last_three(100, 300)
     selector = ForwardSelector(Ridge(), n_features_to_select=3, max_time=1e-9, engine="refit")
@@ -270,6 +272,7 @@ def test_removing_a_column_whose_copy_stays_is_not_arbitrary(n_copies):
     assert sorted(column % 3 for column in chosen(selector)) == [0, 1, 2]
 
 
+@pytest.mark.usefixtures("fine_clock")
 def test_an_exhaustive_search_that_time_cuts_tries_the_promising_columns():
     X, y = sum_of_last_three(100, 30)
     selector = WrapperSelector(

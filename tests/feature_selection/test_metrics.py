@@ -33,6 +33,7 @@ def check(model, y, scoring, weights=None):
     return check_engine("fast", model, X, y, scoring=scoring, cv=2, params=params, tolerance=1e-8)
 
 
+@pytest.mark.parametrize("model", [LOGISTIC, GaussianNB()], ids=["logistic", "bayes"])
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
 @pytest.mark.parametrize(
     ("y", "scoring"),
@@ -50,11 +51,11 @@ def check(model, y, scoring, weights=None):
         (THREE, make_scorer(metrics.log_loss, **PROBABILITIES)),
     ],
 )
-def test_batch_metrics(y, scoring, weights):
-    for model in [LOGISTIC, GaussianNB()]:
-        report = check(model, y, scoring, weights)
-        assert report.n_refits == 0
-        assert "calls the scorer" not in report.reason
+@pytest.mark.sweep(pairs=True)
+def test_batch_metrics(model, y, scoring, weights):
+    report = check(model, y, scoring, weights)
+    assert report.n_refits == 0
+    assert "calls the scorer" not in report.reason
 
 
 @pytest.mark.parametrize("scoring", ["average_precision", "roc_auc"])

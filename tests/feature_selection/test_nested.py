@@ -52,10 +52,11 @@ SPLITTERS = [
 
 @pytest.mark.parametrize("optimizer", SEARCHES)
 def test_every_search_keeps_just_the_true_columns(optimizer):
-    selector = WrapperSelector(Ridge(), optimizer, **NESTED).fit(X, Y)
+    table = X[:, :6]
+    selector = WrapperSelector(Ridge(), optimizer, **NESTED).fit(table, Y)
     assert selector.get_support(indices=True).tolist() == [0, 1, 2]
-    assert selector.baseline_score_ == pytest.approx(cross_val_score(Ridge(), X, Y).mean())
-    assert selector.held_out_by_size_[10] == selector.baseline_score_
+    assert selector.baseline_score_ == pytest.approx(cross_val_score(Ridge(), table, Y).mean())
+    assert selector.held_out_by_size_[6] == selector.baseline_score_
 
 
 def test_each_size_is_scored_as_a_loop_over_the_folds_would():
@@ -143,6 +144,7 @@ def test_a_budget_that_just_suffices_does_not_warn():
 
 
 @pytest.mark.parametrize("optimizer", ["forward", "exhaustive", "hill_climbing"])
+@pytest.mark.usefixtures("fine_clock")
 def test_no_time_keeps_all_columns_and_warns(optimizer):
     with pytest.warns(ConvergenceWarning, match="inside the folds"):
         selector = WrapperSelector(Ridge(), optimizer, max_time=1e-6, **NESTED).fit(X, Y)

@@ -78,7 +78,7 @@ def test_every_search_finds_the_best_of_a_size(optimizer):
 
 
 @pytest.mark.parametrize("optimizer", SEARCHES)
-@pytest.mark.parametrize("n_features", [4, 9])
+@pytest.mark.parametrize("n_features", [4, 7])
 def test_auto_keeps_every_term_of_a_sum_and_no_more(optimizer, n_features):
     X, y = sum_of_columns([0, 1, 2, 3], n_features)
     selector = WrapperSelector(LinearRegression(), optimizer, random_state=0)

@@ -396,6 +396,7 @@ def test_a_budget_counts_only_what_is_scored():
 
 @pytest.mark.parametrize("optimizer", ["forward", "backward", "genetic"])
 @pytest.mark.parametrize("racing", [False, True])
+@pytest.mark.sweep
 def test_jobs_and_checkpoints_change_nothing(optimizer, racing, tmp_path):
     X, y = table(n_rows=300, n_columns=24)
     selector = WrapperSelector(TREE, optimizer, shortlist="auto", racing=racing, random_state=0)

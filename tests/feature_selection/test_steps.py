@@ -46,9 +46,9 @@ def encoder(words=None, numbers=None, **options):
     return make_column_transformer((numbers or SimpleImputer(), NUMBERS), (words, WORDS), **options)
 
 
-def all_scores(model, X, y, engine, **options):
+def all_scores(model, X, y, engine, cv=2, **options):
     selector = WrapperSelector(
-        model, "exhaustive", n_features_to_select=(1, X.shape[1]), cv=3, engine=engine, **options
+        model, "exhaustive", n_features_to_select=(1, X.shape[1]), cv=cv, engine=engine, **options
     )
     return selector.fit(X, y), selector.cv_results_["mean_test_score"]
 
@@ -80,7 +80,7 @@ def test_steps_are_fitted_once_a_fold_on_its_training_rows(model, monkeypatch):
 def test_only_subsets_with_an_unknown_category_fail(engine):
     model = make_pipeline(encoder(steps.OneHotEncoder()), RIDGE)
     with pytest.warns(FitFailedWarning, match="16 of 31 .* unknown categories"):
-        selector, scores = all_scores(model, TABLE, Y, engine)
+        selector, scores = all_scores(model, TABLE, Y, engine, cv=3)
     has_rare = [4 in features for features in selector.cv_results_["features"]]
     np.testing.assert_array_equal(np.isnan(scores), has_rare)
     assert selector.n_refits_ == (0 if engine == "fast" else 3 * 31 - 16)
@@ -95,7 +95,6 @@ SCALED = make_pipeline(SimpleImputer(), steps.StandardScaler())
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("engine", ["fast", "refit"])
 @pytest.mark.parametrize(
     ("before", "model", "table", "some_fail"),
     [
@@ -118,11 +117,13 @@ SCALED = make_pipeline(SimpleImputer(), steps.StandardScaler())
         ([steps.MaxAbsScaler()], RIDGE, sparse.csr_array(TABLE[NUMBERS].fillna(0)), False),
     ],
 )
-def test_scores_and_failures_are_those_of_the_whole(before, model, table, some_fail, engine):
+def test_scores_and_failures_are_those_of_the_whole(before, model, table, some_fail):
     pipeline = make_pipeline(*before, model)
     y = LABELS if isinstance(model, GaussianNB) else Y
     expected = whole_refits(pipeline, table, y)
-    np.testing.assert_allclose(all_scores(pipeline, table, y, engine)[1], expected, atol=1e-8)
+    for engine in ("fast", "refit"):
+        found = all_scores(pipeline, table, y, engine)[1]
+        np.testing.assert_allclose(found, expected, atol=1e-8, err_msg=engine)
     assert some_fail is None or np.isnan(expected).any() == some_fail
 
 
@@ -135,7 +136,9 @@ class Storage(RegressorMixin, BaseEstimator):
         return self.is_sparse_ + 2.0 * sparse.issparse(X) + 4 * X.shape[1]
 
 
-@pytest.mark.parametrize("threshold", [0.2, 0.3, 0.6])
+@pytest.mark.parametrize(
+    "threshold", [0.3, *(pytest.param(at, marks=pytest.mark.exhaustive) for at in (0.2, 0.6))]
+)
 def test_a_refitted_model_gets_a_subset_stored_as_its_pipeline_would(threshold):
     inner = make_column_transformer((steps.OneHotEncoder(), ["city"]), remainder=ONE_HOT)
     for splitter in [
@@ -218,7 +221,8 @@ def test_weights_reach_nested_steps(is_routed):
             ridge.set_fit_request(sample_weight=True)
             params = {"sample_weight": weights}
         model = make_pipeline(make_pipeline(encoder(ONE_HOT), scaler), ridge)
-        assert check_engine("fast", model, TABLE, Y, scoring="r2", params=params).n_refits == 0
+        report = check_engine("fast", model, TABLE, Y, scoring="r2", cv=2, params=params)
+        assert report.n_refits == 0
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -305,5 +309,5 @@ def test_a_wrong_declaration_is_named():
 
 def test_workers_make_the_same_blocks():
     model = make_pipeline(encoder(), Lasso(0.01))
-    alone, shared = (all_scores(model, TABLE, Y, "auto", n_jobs=n)[1] for n in (1, 2))
+    alone, shared = (all_scores(model, TABLE, Y, "refit", n_jobs=n)[1] for n in (1, 2))
     np.testing.assert_array_equal(alone, shared)

@@ -131,6 +131,7 @@ STOPPING = {"callbacks": [early_stopping(2, verbose=False)]}
     ],
 )
 @pytest.mark.parametrize("as_frame", [False, True])
+@pytest.mark.sweep
 def test_validation_sets_follow_the_subset(model, validation, as_frame):
     table, whole, own = (FRAME, FRAME_V, FRAME_V[["b", "d"]]) if as_frame else (X, V, V[:, [1, 3]])
     scores = scores_of(model, table, **validation(whole))
@@ -278,6 +279,7 @@ def test_boosters_get_one_thread_in_each_worker(model):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
+@pytest.mark.sweep
 def test_permuting_the_columns_with_their_settings_permutes_the_answer(library, seed):
     rng = np.random.default_rng(seed)
     rows = rng.normal(size=(300, 5))

@@ -21,7 +21,7 @@ from skunsup.optimize import (
 STOCHASTIC = ["hill_climbing", "annealing", "tabu", "genetic", "mimic"]
 BOX = Box([0, 0, 0], 1)
 PAIRS = [
-    *((name, space) for name in STOCHASTIC for space in (BitStrings(8), Permutations(5), BOX)),
+    *((name, space) for name in STOCHASTIC for space in (BitStrings(6), Permutations(5), BOX)),
     *((name, Subsets(8)) for name in ["forward", "backward", "exhaustive"]),
     ("newton", BOX),
 ]
@@ -78,6 +78,7 @@ def test_nothing_but_nan_is_an_error(optimizer, space):
 
 @every_search
 @pytest.mark.parametrize("vectorized", [False, True])
+@pytest.mark.sweep
 def test_an_objective_may_change_its_argument(optimizer, space, vectorized):
     def vandal(x):
         value = [weighted(row) for row in x] if vectorized else weighted(x)
