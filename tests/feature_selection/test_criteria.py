@@ -91,7 +91,9 @@ def test_values_are_those_of_statsmodels(model, kind, reference, scoring, engine
     selector = ForwardSelector(model, scoring=scoring, engine=engine)
     with warnings.catch_warnings(action="ignore"):
         results = selector.fit(X, y).cv_results_
-    assert selector.n_refits_ == (selector.n_evaluations_ if selector.engine_ == "refit" else 0)
+    # The inverse Gaussian loss is not convex, and has no fast form.
+    is_refitted = engine == "refit" or getattr(model, "power", None) == 3
+    assert selector.n_refits_ == (selector.n_evaluations_ if is_refitted else 0)
     assert "split0_test_score" not in results
     for columns, score in zip(results["features"], results["mean_test_score"], strict=True):
         fit = reference(y * 1, sm.add_constant(X[:, columns]))
@@ -171,6 +173,16 @@ def test_units_and_origin_change_nothing(optimizer, engine):
     plain = selector.fit(X, y).cv_results_["mean_test_score"]
     selector.fit(X * [1e-7, 1, 1e16, 1] + [0, 1e4, 1.7e18, 0], y)
     assert_allclose(selector.cv_results_["mean_test_score"], plain)
+
+
+def test_units_change_nothing_among_collinear_columns():
+    X, y = table()
+    X[:, 3] = X[:, 1]
+    selector = WrapperSelector(LinearRegression(), n_features_to_select=4, scoring="bic")
+    selector.fit(X * [1e-9, 1, 1e9, 1], y)
+    assert -selector.best_score_ == pytest.approx(
+        ols_criterion(pd.DataFrame(X), y, range(4), "bic")
+    )
 
 
 def test_weights_that_sum_to_one_are_refused():
@@ -306,6 +318,7 @@ def test_branch_and_bound_beats_forward_selection_on_a_space_too_large_to_list()
 
 
 @pytest.mark.parametrize("limit", [{"max_evaluations": 3}, {"max_time": 1e-9}], ids=repr)
+@pytest.mark.usefixtures("fine_clock")
 def test_a_limit_says_that_the_answer_is_not_proven(limit):
     selector = WrapperSelector(LinearRegression(), "exhaustive", scoring="bic", **limit)
     with pytest.warns(ConvergenceWarning, match="not proven"):

@@ -36,6 +36,8 @@ from skunsup.feature_selection import BackwardSelector, ForwardSelector, Wrapper
 from skunsup.feature_selection.scoring import check_engine
 from skunsup.feature_selection.scoring._models import svm
 
+pytestmark = pytest.mark.usefixtures("two_threads")
+
 FOLDS = KFold(3, shuffle=True, random_state=0)
 EXACT = {"tol": 1e-13, "max_iter": 100_000}
 NEWTON = {"tol": 1e-12, "solver": "newton-cholesky"}
@@ -89,6 +91,7 @@ CASES = [
     (SVR(C=1e-3, epsilon=0, **LIBSVM), "values", "explained_variance"),
     (SVR(kernel="linear", C=0.1, **LIBSVM), "values", "explained_variance"),
     (SVR(kernel="poly", degree=2, coef0=0.5, **LIBSVM), "values", None),
+    (SVR(kernel="poly", degree=13, gamma=0.003, coef0=1, **LIBSVM), "values", "explained_variance"),
     (LinearSVC(**LIBLINEAR), 2, None),
     (LinearSVC(C=0.02, intercept_scaling=0.3, **LIBLINEAR), 2, "roc_auc"),
     (LinearSVC(class_weight="balanced", **LIBLINEAR), 4, None),
@@ -101,6 +104,7 @@ CASES = [
     (TweedieRegressor(power=1.5, **NEWTON), "counts", None),
     (TweedieRegressor(power=1.2, **NEWTON), "amounts", make_scorer(d2_tweedie_score, power=3)),
     (TweedieRegressor(alpha=0.3, **NEWTON), "values", None),
+    (TweedieRegressor(alpha=0.3, fit_intercept=False, **NEWTON), "values", None),
     (Lasso(0.3, **EXACT), "values", None),
     (Lasso(100, **EXACT), "values", None),
     (Lasso(0.01, positive=True, **EXACT), "two", None),
@@ -116,6 +120,7 @@ CASES = [
 
 @pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize(("model", "target", "scoring"), CASES, ids=lambda value: f"{value}"[:30])
+@pytest.mark.sweep
 def test_scores_are_those_of_the_converged_model(model, target, scoring, is_weighted):
     X, y = table(is_weighted + 1, target)
     tolerance = SVM_TOLERANCE if isinstance(model, SVC | SVR) else 1e-8
@@ -183,6 +188,12 @@ def test_removing_a_column_that_rules_the_kernel(kernel):
     assert results["mean_test_score"][row] == pytest.approx(expected, abs=SVM_TOLERANCE)
 
 
+def test_groups_too_far_apart_for_float32_are_refitted():
+    X, y = table(0, "values", n_columns=3)
+    X[::2, 0] += 1e6
+    check(SVR(gamma=0.5, **LIBSVM), X, y, refits=np.inf, tolerance=SVM_TOLERANCE)
+
+
 def test_a_machine_that_needs_more_than_max_iter_is_refitted():
     X, y = table(0, 2, n_columns=3)
     selector = ForwardSelector(SVC(kernel="linear", max_iter=50), n_features_to_select=3, cv=2)
@@ -233,6 +244,7 @@ def test_a_timestamp_offset_changes_nothing(model, target):
 @pytest.mark.parametrize(
     ("shape", "fit_intercept"), [((300, 8), True), ((300, 8), False), ((60, 70), True)]
 )
+@pytest.mark.sweep
 def test_logistic_regression_with_many_classes(shape, fit_intercept, scoring):
     X, _ = table(0, 2, *shape)
     y = np.argsort(np.argsort(X[:, 0] + X[:, 1] + X[:, 2] ** 2)) * 12 // len(X)
@@ -257,6 +269,15 @@ def test_pls(kind, scale):
     check(kind(9, scale=scale), *spectra())
     converged = {} if kind is PLS else {"tol": 1e-26, "max_iter": 10_000}
     check(kind(3, scale=scale, **converged), *table(0, "two"))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_components_past_the_rank_are_left_to_scikit_learns_rounding():
+    X, y = table(0, "values")
+    selector = WrapperSelector(
+        PLSRegression(2), n_features_to_select=2, fixed_features=[0, 1], cv=2
+    )
+    assert selector.fit(X[:, [0, 0]], y).n_refits_ == 2
 
 
 def test_subsets_too_small_for_the_components_fail_without_a_refit():
@@ -301,12 +322,23 @@ TEXT_MODELS = [
 @pytest.mark.parametrize("as_stored", [np.asarray, sparse.csr_matrix])
 @pytest.mark.parametrize(("n_classes", "scoring"), [(2, None), (3, None), (3, "neg_log_loss")])
 @pytest.mark.parametrize("model", TEXT_MODELS, ids=repr)
+@pytest.mark.sweep
 def test_naive_bayes_on_counts(model, n_classes, scoring, as_stored):
     X, y = words(n_classes)
     # A normed complement of one column is 0 / 0, and a few ties hang on rounding.
     refits = 40 if getattr(model, "norm", False) else 6
     check(model, as_stored(X), y, scoring, cv=4, refits=refits)
     check(model, as_stored(X), y, scoring, params=weights_for(y), refits=refits)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [MultinomialNB(class_prior=[0.2, 0.8]), MultinomialNB(fit_prior=False), ComplementNB()],
+    ids=repr,
+)
+def test_the_priors_of_naive_bayes_on_uneven_classes(model):
+    X, y = words(3, n_columns=4)
+    check(model, X, y > 0, "neg_log_loss", cv=2)
 
 
 def test_text_is_never_densified():

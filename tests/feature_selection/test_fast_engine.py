@@ -22,7 +22,10 @@ from sklearn.preprocessing import MinMaxScaler, Normalizer, RobustScaler, Standa
 
 from skunsup.decomposition import LinearDiscriminantAnalysis as OwnLDA
 from skunsup.feature_selection import WrapperSelector
+from skunsup.feature_selection.scoring import check_engine
 from skunsup.feature_selection.scoring._engines import refit
+
+pytestmark = pytest.mark.usefixtures("two_threads")
 
 SEARCHES = ["forward", "backward", "genetic"]
 REGRESSION = [
@@ -86,6 +89,10 @@ def assert_scores_as_refitted(model, X, y, search, scoring=None, weights=None, t
     )
     results = selector.fit(X, y, sample_weight=weights).cv_results_
     assert selector.engine_ == "fast"
+    # A family that declined everything would pass the comparison. But LDA does decline every
+    # subset that holds an awkward column, and a backward search may meet no other.
+    if not (search == "backward" and isinstance(model, LDA | OwnLDA)):
+        assert selector.n_refits_ < selector.n_evaluations_ * cv.get_n_splits(X)
     with warnings.catch_warnings(action="ignore"):
         for row in range(0, len(results["features"]), 1 + len(results["features"]) // 25):
             columns = list(results["features"][row])
@@ -144,6 +151,7 @@ class TestOrdinaryData:
         ],
         ids=repr,
     )
+    @pytest.mark.sweep(pairs=True)
     def test_regression(self, search, model, scoring, seed):
         X, y = data(seed)
         y = np.column_stack([y, X[:, 4] - y**2]) if seed % 2 else y
@@ -173,6 +181,7 @@ class TestOrdinaryData:
         ids=lambda model: type(model).__name__,
     )
     @pytest.mark.filterwarnings("ignore:Part of the selection is arbitrary")
+    @pytest.mark.sweep(pairs=True)
     def test_classification(self, search, model, scoring, n_classes):
         if scoring == "neg_log_loss" and not hasattr(model, "predict_proba"):
             scoring = "accuracy"
@@ -198,11 +207,13 @@ class TestOrdinaryData:
             (logistic(0), 3, "neg_log_loss"),
         ],
     )
+    @pytest.mark.sweep
     def test_sample_weights(self, search, model, n_classes, scoring):
         weights = np.random.default_rng(0).integers(4, size=90) * 0.7
         assert_scores_as_refitted(model, *data(5, n_classes), search, scoring, weights, tol=1e-8)
 
     @pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler(), RobustScaler()], ids=repr)
+    @pytest.mark.sweep
     def test_column_wise_steps(self, search, scaler):
         X, y = data(0, 2)
         X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
@@ -263,6 +274,7 @@ def awkward(kind, X):
         (OwnLDA(), 4, None),
     ],
 )
+@pytest.mark.sweep(pairs=True)
 def test_awkward_columns(model, n_classes, scoring, kind, search):
     X, y = data(1, n_classes)
     assert_scores_as_refitted(model, awkward(kind, X), y, search, scoring, tol=1e-8)
@@ -423,3 +435,36 @@ def test_classes_that_tie_on_paper_get_the_estimators_labels(model, n_classes, s
     X = rng.choice([-1.0, 0.3], size=(18 * n_classes, 12), p=[0.7, 0.3])
     y = np.arange(len(X)) % n_classes
     assert_scores_as_refitted(model, X, y, search, cv=KFold(2))
+
+
+def test_lda_drops_a_direction_between_the_means_that_is_under_its_tol():
+    y = np.arange(90) % 3
+    X = np.random.default_rng(0).normal(size=(90, 3))
+    means = np.array([X[y == label].mean(axis=0) for label in range(3)])
+    # The classes lie all but on a line.
+    X += (np.array([[0, 0, 0], [1, 1, 1.02], [2, 2, 2]]) - means)[y]
+    rows = np.arange(90)
+    report = check_engine("fast", LDA(tol=0.05), X, y, scoring="neg_log_loss", cv=[(rows, rows)])
+    assert report.n_refits > 0
+
+
+def test_lda_on_a_column_that_equals_the_label():
+    X, y = data(0, 2)
+    X[:, 1] = y
+    assert check_engine("fast", OwnLDA(), X, y, scoring="neg_brier_score", cv=2).n_refits > 0
+
+
+@pytest.mark.usefixtures("no_refits")
+def test_neighbours_at_no_distance_outweigh_all_others():
+    X, y = data(0, n_rows=60)
+    X[40:] = X[:20]
+    model = KNeighborsRegressor(weights="distance", algorithm="kd_tree")
+    check_engine("fast", model, X, y, cv=[(np.arange(40), np.arange(40, 60))])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_separable_classes_without_a_penalty_have_no_optimum_and_are_refitted():
+    X, y = data(0, 2, n_columns=3)
+    X[:, 1] += 50 * y
+    selector = WrapperSelector(logistic(0), n_features_to_select=1, scoring="neg_log_loss", cv=2)
+    assert selector.fit(X, y).n_refits_ == 2

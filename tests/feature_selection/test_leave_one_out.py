@@ -30,7 +30,9 @@ from skunsup.decomposition import LinearDiscriminantAnalysis as OwnLDA
 from skunsup.feature_selection import AutoSelector, ForwardSelector, evaluate_selection
 from skunsup.feature_selection._task import folds
 from skunsup.feature_selection.scoring import Blocks, Engine, Step, Task, check_engine
-from skunsup.feature_selection.scoring._checkpoint.fingerprint import fingerprint
+from skunsup.feature_selection.scoring._checkpoint.fingerprint import fingerprints
+
+pytestmark = pytest.mark.usefixtures("two_threads")
 
 LOO = LeaveOneOut()
 CLOSED = "Leave-one-out is in closed form"
@@ -239,9 +241,11 @@ def test_memory_is_linear_in_the_rows():
     assert peak < 40 * X.nbytes
 
 
-def test_checkpoints_know_the_splits_as_the_list_that_they_were():
+def test_checkpoints_of_0_1_know_the_splits_as_the_list_that_they_were():
     X, y = table()
-    assert fingerprint(Task(Ridge(), X, y, cv=LOO).splits) == fingerprint(list(LOO.split(X)))
+    endings = [(Task(Ridge(), X, y, cv=LOO).splits,), (list(LOO.split(X)),)]
+    compact, listed = fingerprints((), endings, as_in_0_1=True)
+    assert compact == listed
 
 
 def test_a_pooled_search_resumes_from_its_checkpoint(tmp_path):

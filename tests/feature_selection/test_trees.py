@@ -26,6 +26,9 @@ from skunsup._numerics import trees
 from skunsup.feature_selection import ForwardSelector, WrapperSelector
 from skunsup.feature_selection._task import folds
 from skunsup.feature_selection.scoring import Blocks, Engine, Step, Task
+from skunsup.feature_selection.scoring._models.tree_parameters import n_drawn
+
+pytestmark = pytest.mark.usefixtures("two_threads")
 
 FOLDS = KFold(3, shuffle=True, random_state=0)
 HOLD_OUT = ShuffleSplit(1, test_size=0.5, random_state=0)
@@ -99,6 +102,23 @@ def test_class_weights_and_rows_without_weight(class_weight):
     weights = np.random.default_rng(0).uniform(-0.3, 2, len(y)).clip(0)
     model = DecisionTreeClassifier(min_samples_leaf=12, class_weight=class_weight)
     assert_same_predictions(model, X, y, sample_weight=weights)
+
+
+def test_a_leaf_in_which_two_classes_tie_predicts_the_first():
+    X = np.repeat([0.0, 1.0], 4)[:, None]
+    y = np.array([1, 0, 1, 0, 1, 1, 1, 0])
+    rows = np.arange(8)
+    with Engine(Task(DecisionTreeClassifier(), X, y, cv=[(rows, rows)]), "fast") as engine:
+        _, found = engine.scorer.held_out_predictions(np.ones(1, dtype=bool), "predict")
+    assert_array_equal(found, DecisionTreeClassifier().fit(X, y).predict(X))
+
+
+@pytest.mark.parametrize("max_features", ["sqrt", "log2", 0.3, None])
+def test_a_node_draws_as_many_columns_as_scikit_learns(max_features):
+    sizes = np.array([1, 3, 8, 15, 100])
+    model = DecisionTreeRegressor(max_features=max_features)
+    expected = [model.fit(np.eye(2, size), [0, 1]).max_features_ for size in sizes]
+    assert_array_equal(n_drawn(max_features, sizes), expected)
 
 
 def test_several_targets():
@@ -228,7 +248,7 @@ def test_a_score_depends_on_the_subset_alone():
     X, y = table(11, 3, n_columns=8)
     task = Task(RandomForestClassifier(12), X, y, scoring="neg_log_loss", random_state=0)
     step = Step(np.arange(8) % 4 == 1, Blocks.of_one(np.array([7, 0, 3])), adding=True)
-    with Engine(task, "fast") as engine:
+    with threadpool_limits(2), Engine(task, "fast") as engine:
         together = engine.scorer.score(step).by_fold
     with threadpool_limits(1), Engine(task, "fast") as engine:
         apart = [engine.scorer.score(mask[None]).by_fold[0] for mask in np.asarray(step)]
