@@ -2,13 +2,15 @@
 
 import cmath
 import functools
+import io
 import math
+import operator
 import re
 import sqlite3
 import sys
 import threading
 import weakref
-from collections import defaultdict
+from collections import defaultdict, namedtuple
 from contextlib import closing
 from types import MappingProxyType
 
@@ -24,10 +26,12 @@ from sklearn.metrics import make_scorer, r2_score
 from sklearn.model_selection import LeaveOneOut, RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import Bunch
 
 from skunsup._core.execution import stopping
 from skunsup.feature_selection import ForwardSelector
 from skunsup.feature_selection._task.leave_one_out import LeaveOneOutSplits
+from skunsup.feature_selection.scoring import Task
 from skunsup.feature_selection.scoring._checkpoint import fingerprint as module, journal, journaled
 from skunsup.feature_selection.scoring._checkpoint.fingerprint import fingerprint, fingerprints
 
@@ -78,6 +82,22 @@ class Chain(list):
         return X
 
 
+class Options(dict):
+    pass
+
+
+def labelled_dict(label):
+    options = Options()
+    options.label = label
+    return options
+
+
+def cycle_with(value):
+    members = [value]
+    members.append(members)
+    return members
+
+
 MAKERS = {
     "ufunc": lambda k: [np.cos, np.sin][k],
     "ufunc of scipy": lambda k: [special.expit, special.logit][k],
@@ -92,6 +112,16 @@ MAKERS = {
     "column name": lambda k: pd.DataFrame({"ab"[k]: [1]}),
     "column type": lambda k: pd.DataFrame({"a": [1]}, dtype=["Int64", "int64"][k]),
     "mask": lambda k: np.ma.masked_equal([0, 1], k),
+    "values beside a mask": lambda k: np.ma.masked_equal([9, k], 9),
+    "values of a frame": lambda k: pd.DataFrame({"a": [k]}),
+    "shape of objects": lambda k: np.full([(2, 3), (3, 2)][k], None),
+    "sparse width": lambda k: sparse.csr_array(np.eye(1, k + 1)),
+    "attribute of a dict": labelled_dict,
+    "closure of a library": lambda k: functools.lru_cache(maxsize=k),
+    "cycle": cycle_with,
+    "seed of a search": lambda k: search_over([1]).set_params(
+        random_state=np.random.RandomState(k)
+    ),
     "shape": lambda k: np.zeros([(2, 3), (3, 2)][k]),
     "dtype": lambda k: np.zeros(2, ["i8", "f8"][k]),
     "last piece of an array": lambda k: np.r_[np.zeros(2**20 + 5), k],
@@ -134,6 +164,13 @@ def test_layout_and_order_of_entries_do_not_show(monkeypatch):
     assert fingerprint(np.asfortranarray(X), {"b": 2, "a": 1}) == expected
 
 
+def test_sound_fingerprints_are_those_of_format_1():
+    """Release 0.1.0 gives this digest."""
+    named = namedtuple("named", "a")(1)
+    values = abs, operator.neg, named, Bunch(a=1), {1, 2}, np.ma.array([1.0]), np.zeros(())
+    assert fingerprint(*values).hex()[:16] == "5a7a94d28d047c07"
+
+
 def test_the_version_of_a_library_shows(monkeypatch):
     before = fingerprint(Ridge)
     monkeypatch.setattr("sklearn.__version__", "99")
@@ -148,6 +185,8 @@ def test_dates_in_the_index_show_only_to_code_that_could_read_them():
     own = FunctionTransformer(lambda frame: frame.mul(frame.index.year, axis=0))
     assert digest("2020", own) == digest("2020", own) != digest("2021", own)
     assert digest("2020", Ridge()) == digest("2021", Ridge())
+    numbered = [pd.DataFrame({"a": [1]}, index=[number]) for number in range(2)]
+    assert fingerprints((numbered[0],), [(own,)]) == fingerprints((numbered[1],), [(own,)])
 
 
 def test_another_function_reuses_no_score(tmp_path):
@@ -165,6 +204,7 @@ def test_another_function_reuses_no_score(tmp_path):
         (np.frompyfunc(abs, 1, 1), "ufunc"),
         ((number for number in [1]), "generator"),
         (memoryview(b"a"), "memoryview"),
+        (io.BufferedReader(io.BytesIO()), "BufferedReader"),
     ],
 )
 def test_what_cannot_be_read_is_refused_by_name(tmp_path, opaque, name):
@@ -172,6 +212,30 @@ def test_what_cannot_be_read_is_refused_by_name(tmp_path, opaque, name):
     with pytest.raises(ValueError, match=rf"this {name} \(in steps > func > .*<lambda>\)"):
         one_step(model, tmp_path / "scores.db").fit(X, Y)
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("kind", ["fit_params", "score_params"])
+def test_routed_parameters_show(kind):
+    def task_id(weight):
+        task = Task(Ridge(), X, Y)
+        setattr(task, kind, {"sample_weight": np.full(len(Y), weight)})
+        return journaled._task_ids(task, [], "fast")[0]
+
+    assert task_id(1) == task_id(1) != task_id(2)
+
+
+def test_a_score_under_the_own_fingerprint_wins(tmp_path):
+    def opened(*task_ids):
+        file = journal.Journal(tmp_path / "scores.db", list(task_ids), list, n_folds=1)
+        file.open()
+        return closing(file)
+
+    key = bytes(journal.KEY_BYTES)
+    for task_id, score in [(b"own", 1.0), (b"older", 2.0)]:
+        with opened(task_id) as file:
+            file.append([0], [key], np.array([[score]]))
+    with opened(b"own", b"older") as file:
+        assert file.scores == [{key: 1.0}]
 
 
 def test_locks_and_logs_are_no_obstacle(tmp_path):

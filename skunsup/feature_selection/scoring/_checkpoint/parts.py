@@ -19,14 +19,13 @@ import narwhals.stable.v1 as nw
 import numpy as np
 from numba.extending import is_jitted
 from scipy import sparse
+from sklearn.utils import Bunch
 
 from skunsup._core.exports import public_module
 from skunsup._core.input import tables
 
 # These cannot be pickled, and their state says nothing about scores.
 _STATELESS = (type(threading.Lock()), type(threading.RLock()), type(vars(ABC)["_abc_impl"]))
-# A compiled function of these packages is known by its bare name, as in stored checkpoints.
-_KNOWN_BY_NAME = {"builtins", "math", "numpy", "pandas", "scipy", "sklearn"}
 _PICKLE_PROTOCOL = 4
 
 
@@ -92,6 +91,8 @@ def _members(container: list | tuple | dict) -> list:
 def _additions_of_subclass(container: object) -> list:
     """Nothing for one that only holds its members, such as a named tuple."""
     kind = type(container)
+    if kind is Bunch:
+        return []
     state = [getattr(container, "__dict__", None), getattr(container, "default_factory", None)]
     behaves = callable(container) or any(hasattr(kind, name) for name in ("fit", "split"))
     return [kind, *state] if behaves or any(state) else []
@@ -126,7 +127,9 @@ def _named_parts(value: object, name: str) -> list:
     if isinstance(value, np.ufunc):
         return _ufunc_parts(value)
     module = getattr(value, "__module__", None)
-    return [name] if module is None or _package(module) in _KNOWN_BY_NAME else [name, module]
+    # Among libraries a name stands for one function, but for the complex twins of `math`.
+    is_name_enough = module is None or (_is_library(_package(module)) and module != "cmath")
+    return [name] if is_name_enough else [name, module]
 
 
 def _parts_without_recipe(value: object) -> list:
