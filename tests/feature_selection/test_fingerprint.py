@@ -217,7 +217,7 @@ def test_what_cannot_be_read_is_refused_by_name(tmp_path, opaque, name):
 @pytest.mark.parametrize("kind", ["fit_params", "score_params"])
 def test_routed_parameters_show(kind):
     def task_id(weight):
-        task = Task(Ridge(), X, Y)
+        task = Task(Ridge(), X, Y, random_state=0)
         setattr(task, kind, {"sample_weight": np.full(len(Y), weight)})
         return journaled._task_ids(task, [], "fast")[0]
 
