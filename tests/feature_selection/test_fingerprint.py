@@ -119,9 +119,7 @@ MAKERS = {
     "attribute of a dict": labelled_dict,
     "closure of a library": lambda k: functools.lru_cache(maxsize=k),
     "cycle": cycle_with,
-    "seed of a search": lambda k: search_over([1]).set_params(
-        random_state=np.random.RandomState(k)
-    ),
+    "seed of a candidate": lambda k: search_over([Ridge(random_state=np.random.RandomState(k))]),
     "shape": lambda k: np.zeros([(2, 3), (3, 2)][k]),
     "dtype": lambda k: np.zeros(2, ["i8", "f8"][k]),
     "last piece of an array": lambda k: np.r_[np.zeros(2**20 + 5), k],
