@@ -468,3 +468,21 @@ def test_separable_classes_without_a_penalty_have_no_optimum_and_are_refitted():
     X[:, 1] += 50 * y
     selector = WrapperSelector(logistic(0), n_features_to_select=1, scoring="neg_log_loss", cv=2)
     assert selector.fit(X, y).n_refits_ == 2
+
+
+@pytest.mark.usefixtures("no_refits")
+def test_adding_a_near_copy_loses_no_digits():
+    X, y = data(0, n_columns=4)
+    X[:, 2] = X[:, 0] + 1e-6 * X[:, 2]
+    assert_scores_as_refitted(Ridge(1e-14, solver="svd"), X, y, "forward", tol=1e-8)
+
+
+@pytest.mark.usefixtures("no_refits")
+@pytest.mark.filterwarnings("ignore")
+def test_logistic_labels_are_right_for_rows_that_graze_the_boundary():
+    X, y = data(0, 2, n_columns=3)
+    model = logistic().fit(X[:60], y[:60])
+    logits = np.where(y[60:], 1e-8, -1e-8)
+    X[60:, 0] += (logits - model.decision_function(X[60:])) / model.coef_[0, 0]
+    split = [(np.arange(60), np.arange(60, 90))]
+    assert WrapperSelector(model, n_features_to_select=3, cv=split).fit(X, y).best_score_ == 1
