@@ -1,5 +1,6 @@
 """A fit leaves the process as it found it, under threads, forks and joblib's back ends."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -15,7 +16,8 @@ import numpy as np
 import pytest
 from public_estimators import ESTIMATORS, data, each, outcome
 from sklearn.base import clone
-from sklearn.linear_model import RidgeClassifier
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.model_selection import LeaveOneOut
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 from tqdm import tqdm
@@ -23,7 +25,13 @@ from tqdm import tqdm
 from skunsup._core.execution import threads
 from skunsup._core.execution.warning_filters import filtered_in_this_thread
 from skunsup.cluster import KMeans
-from skunsup.feature_selection import ForwardSelector
+from skunsup.feature_selection import (
+    AutoSelector,
+    BackwardSelector,
+    ForwardSelector,
+    GeneticSelector,
+)
+from skunsup.feature_selection.scoring import Family, Task
 
 pytestmark = pytest.mark.filterwarnings("ignore:Heywood case", "ignore:.*perplexity is lowered")
 
@@ -161,3 +169,32 @@ def test_every_estimator_works_with_numba_switched_off():
         text=True,
     )
     assert names.split() == [type(estimator).__name__ for estimator in ESTIMATORS]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "selector",
+    [
+        ForwardSelector(RidgeClassifier(), n_features_to_select="nested"),
+        ForwardSelector(LogisticRegression(), racing=True, max_time=1e3),
+        ForwardSelector(RidgeClassifier(), cv=LeaveOneOut()),
+        BackwardSelector(TREE, shortlist=2, engine="fast"),
+        GeneticSelector(TREE, max_evaluations=10, shortlist=2),
+        AutoSelector(RidgeClassifier()),
+    ],
+    ids=lambda selector: type(selector).__name__,
+)
+def test_the_copies_of_a_fit_are_freed_without_the_collector(selector):
+    def n_holders():
+        return sum(issubclass(type(each), Task | Family) for each in gc.get_objects())
+
+    # The compiler leaves cycles that hold the frames of its callers.
+    selector.fit(X, Y)
+    gc.collect()
+    before = n_holders()
+    gc.disable()
+    try:
+        selector.fit(X, Y)
+        assert n_holders() == before
+    finally:
+        gc.enable()

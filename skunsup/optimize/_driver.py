@@ -177,6 +177,8 @@ class Driver:
             self.answer, value = run._answer
             if value > -math.inf:
                 self.best_point, self.best_value = self.answer, value
+        # A run is in a cycle with its generator, and would keep their owner alive.
+        run._ends_path = run._rank_step = run._standard_error = None
 
     def _forget_latest(self, n_points: int) -> None:
         for _ in range(min(n_points, len(self._cache))):

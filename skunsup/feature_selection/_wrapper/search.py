@@ -2,7 +2,9 @@
 
 import math
 import time
+import weakref
 from collections.abc import Callable, Generator
+from functools import partial
 
 import numpy as np
 
@@ -82,18 +84,21 @@ class SubsetSearch:
         self._size_rule = size_rule
         self._plan = plan
         self._scorer = scorer
+        # Its parts call back. In a cycle, the folds' copies would stay until Python collects it.
+        this = weakref.proxy(self)
         self._driver = Driver(
-            self._evaluate,
+            partial(SubsetSearch._evaluate, this),
             size_rule.space,
             max_time=max_time,
-            describe=self._describe if verbose else None,
+            describe=partial(SubsetSearch._describe, this) if verbose else None,
         )
         race = Race(scorer, self._driver.show) if racing else None
         self._batches = BatchScorer(scorer, items, self.recorder, race, on_progress)
         self._ties = TieBreaker(items, guide, make_smooth_scorer, self._driver.deadline)
         self._has_deadline = max_time is not None
+        is_at_risk = partial(SubsetSearch._is_at_risk, this)
         self._steps = StepShortlist(
-            plan.shortlist, plan.tol, items, guide, size_rule, self.recorder, self._is_at_risk
+            plan.shortlist, plan.tol, items, guide, size_rule, self.recorder, is_at_risk
         )
         self._n_equal_answers = 0
         self._own_deadline: float | None = None
