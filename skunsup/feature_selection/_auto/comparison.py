@@ -1,11 +1,14 @@
 """The work of AutoSelector: rank inside each fold, and score the leading items outside."""
 
+import math
+import time
 from collections.abc import Iterator
 from contextlib import closing
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
+from skunsup._core.execution import stopping
 from skunsup.feature_selection._auto.methods import Method
 from skunsup.feature_selection._auto.ranker import Ranker, Ranking
 from skunsup.feature_selection._items import column_masks
@@ -69,13 +72,20 @@ class Comparison:
         names = [name for name in self._methods if all(name in each for each in rankings)]
         self._cut_methods |= self._methods.keys() - set(names)
         self._n_unscored_sizes = len(self._sizes)
-        # Rankings are of no use unscored, so a method that has overrun does not take this time.
-        scoring_clock = Clock(self._clock.max_time)
+        deadline = self._scoring_deadline()
+        # The first sizes are scored in any case, so that there is something to compare.
+        limit = math.inf
         for sizes in self._batches_of_sizes():
-            for name, scores in zip(names, self._score(rankings, names, sizes), strict=True):
+            try:
+                with stopping.under(stopping.with_deadline(limit)):
+                    by_method = self._score(rankings, names, sizes)
+            except stopping.OutOfTime:
+                break
+            for name, scores in zip(names, by_method, strict=True):
                 paths = paths.extended(name, sizes, scores)
             self._n_unscored_sizes -= len(sizes)
-            if self._clock.is_past(1 - _FINAL_SHARE) and scoring_clock.is_past(_MIN_SCORING_SHARE):
+            limit = deadline
+            if time.monotonic() >= deadline:
                 break
         return paths
 
@@ -115,6 +125,13 @@ class Comparison:
         forecast = baseline_seconds * len(self._sizes) * len(self._methods)
         share = np.clip(forecast / self._clock.max_time, _MIN_SCORING_SHARE, _MAX_SCORING_SHARE)
         return 1 - _FINAL_SHARE - float(share)
+
+    def _scoring_deadline(self) -> float:
+        left = self._clock.left(1 - _FINAL_SHARE)
+        if left is None or self._clock.max_time is None:
+            return math.inf
+        # Rankings are of no use unscored, so a method that has overrun does not take this time.
+        return stopping.deadline_after(max(left, _MIN_SCORING_SHARE * self._clock.max_time))
 
     def _rank(self, share: float) -> list[dict[str, Ranking]]:
         """For each training set, what the checkpoint has and what there is time for."""
