@@ -10,14 +10,14 @@ from skunsup.feature_selection.scoring._family import Family, Predictions, Respo
 from skunsup.feature_selection.scoring._models.responses import from_decisions
 from skunsup.feature_selection.scoring._streamed.reader import RowReader
 
-# One reading of the rows serves as many subsets as the table has columns, within these bounds.
-# Their predictions are held together, and then take no more room than the test rows themselves.
+# One reading of the rows serves half as many subsets as the table has columns, within these bounds.
+# Their predictions are held together on each thread, and a metric may make a few copies of them.
 _MIN_SUBSETS_PER_READING = 8
 _MAX_SUBSETS_PER_READING = 64
 
 
 def subsets_per_reading(n_columns: int) -> int:
-    return min(max(n_columns, _MIN_SUBSETS_PER_READING), _MAX_SUBSETS_PER_READING)
+    return min(max((n_columns + 1) // 2, _MIN_SUBSETS_PER_READING), _MAX_SUBSETS_PER_READING)
 
 
 class StreamedRows(NamedTuple):
