@@ -181,7 +181,8 @@ def _grow_tree(
         list_root(lists, orders, tree.pool, bag.weights)
     min_weight = rules.min_leaf_share * tree.weight
     min_gain = (rules.min_gain_share - _ROUNDING) * tree.weight if rules.min_gain_share else NO_GAIN
-    slot = 0
+    # A literal zero would compile the callees a second time.
+    slot = np.int64(0)
     while slot >= 0:
         node = tree.nodes[slot]
         if node.test_start == node.test_stop:

@@ -63,7 +63,7 @@ def _saturated(
     if power == 3:
         return -(n_rows * np.log(2 * np.pi * dispersions) + 3 * weights @ np.log(y)) / 2
     # A value of zero is certain under a mean of zero.
-    values, codes = np.unique(y[y > 0], return_inverse=True)
+    values, codes = np.unique(y[y > 0].astype(float), return_inverse=True)
     return _compound_poisson(values, np.bincount(codes, weights[y > 0]), power, dispersions)
 
 
