@@ -98,6 +98,7 @@ def test_column_names(estimator):
         "check_global_set_output_transform_polars",
     ],
 )
+@pytest.mark.sweep
 def test_output_names_and_containers(estimator, check):
     getattr(estimator_checks, check)(type(estimator).__name__, estimator)
 
@@ -109,7 +110,7 @@ def test_no_tag_dodges_a_check(estimator):
 
 
 @each(ESTIMATORS)
-def test_same_result_at_any_thread_count_and_n_jobs(estimator):
+def test_same_result_at_any_thread_count_and_n_jobs(estimator, two_threads):
     X, y = data()
     before = np.random.get_state()[1].copy()  # noqa: NPY002
     expected = outcome(estimator, X, y)

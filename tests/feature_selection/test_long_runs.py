@@ -82,9 +82,10 @@ def test_workers_change_nothing(racing):
 
 
 @pytest.mark.parametrize("backend", ["loky", "threading"])
-def test_workers_do_not_oversubscribe(backend):
+def test_workers_do_not_oversubscribe(backend, two_threads):
     def threads(model, X, y):
-        return max(p["num_threads"] for p in threadpool_info() if p["user_api"] == "blas")
+        limits = [p["num_threads"] for p in threadpool_info() if p["user_api"] == "blas"]
+        return max(limits, default=1)
 
     with joblib.parallel_config(backend=backend):
         selector = ForwardSelector(TREE, n_features_to_select=1, scoring=threads, n_jobs=2)
@@ -253,6 +254,7 @@ def test_a_cluster_survives_the_loss_of_a_worker(tmp_path):
     assert_same_search(clustered, alone)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.filterwarnings("ignore")  # Dask's own, about its sockets.
 def test_breaking_ties_does_not_send_the_table_to_a_cluster_again():
     separable = X[:, :4] + 10 * Y[:, None]
