@@ -71,6 +71,13 @@ class Race:
                         break
             return rows[:n_done]
 
+        def finish_leader(rows: np.ndarray) -> None:
+            """Whatever the time, since only a subset that has run all the folds can be chosen."""
+            if len(rows):
+                leader = rows[gaps[rows].argmin()]
+                if n_run[leader] < n_folds:
+                    advance(np.array([leader]), range(n_run[leader], n_folds), limit=math.inf)
+
         alive = np.arange(len(subsets))
         pilots = advance(alive[: self._n_pilots()], range(n_folds))
         self._observe(scores[pilots], memory=1.0)
@@ -78,6 +85,10 @@ class Race:
             waiting = alive[n_run[alive] == fold]
             if len(waiting) and not is_out_of_time():
                 advance(waiting, range(fold, fold + 1))
+            if not (n_run[alive] > fold).any():
+                # Time has ended before this round gave any score.
+                finish_leader(alive[n_run[alive] > 0])
+                break
             means = Scores.from_folds(scores[alive, : fold + 1]).values
             alive = alive[~np.isnan(means)]
             means = means[~np.isnan(means)]
@@ -89,9 +100,7 @@ class Race:
             gaps[alive[is_behind]] = means.max() - means[is_behind]
             alive = alive[gaps[alive] <= self._margin(fold + 1)]
             if len(alive) == 1 or is_out_of_time():
-                leader = alive[[gaps[alive].argmin()]]
-                if n_run[leader[0]] < n_folds:
-                    advance(leader, range(fold + 1, n_folds), limit=math.inf)
+                finish_leader(alive)
                 break
         self._observe(scores[len(pilots) :], memory=_MEMORY)
         has_started = n_run > 0
