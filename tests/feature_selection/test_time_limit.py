@@ -7,6 +7,7 @@ import pytest
 from numba.core.compiler_lock import global_compiler_lock
 from sklearn.datasets import make_classification
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -70,9 +71,21 @@ def test_the_limit_is_overrun_by_one_subset_at_most(pieces_of, selector, max_tim
     )
 
 
+@pytest.mark.parametrize("kind", [ForwardSelector, BackwardSelector])
+def test_a_race_has_an_answer_wherever_time_ends(pieces_of, kind):
+    selector = kind(RidgeClassifier(), n_features_to_select=3, cv=4, racing=True)
+    for max_time in range(1, pieces_of(selector, X[:, :6]), 2):
+        pieces_of(selector.set_params(max_time=max_time), X[:, :6])
+        kept = X[:, :6][:, selector.support_]
+        assert kept.shape[1] == 3
+        expected = cross_val_score(RidgeClassifier(), kept, Y, cv=4).mean()
+        assert selector.best_score_ == pytest.approx(expected)
+
+
 def test_a_forward_search_gives_up_on_all_the_columns(pieces_of):
     selector = ForwardSelector(TREE, cv=10, max_time=10)
-    pieces_of(selector)
+    with pytest.warns(ConvergenceWarning, match="before even all the columns had a score"):
+        pieces_of(selector)
     assert list(selector.best_by_size_) == [1]
     expected = cross_val_score(TREE, X[:, selector.support_], Y, cv=10).mean()
     assert selector.best_score_ == pytest.approx(expected)

@@ -33,6 +33,11 @@ def cautions(
         )
     if search.cut_step is not None or search.was_cut_short:
         yield ConvergenceWarning(_about_budget(search))
+    if search.lacks_baseline:
+        yield ConvergenceWarning(
+            "max_time ended before even all the columns had a score, so the answer is the first "
+            f"choice of {search.guide.description}, and may be far worse than they are. Raise it."
+        )
     if search.n_untried:
         yield ConvergenceWarning(
             f"The exhaustive search was cut by max_time: it scored {search.recorder.n_subsets:,} "

@@ -1,14 +1,13 @@
 """One search for a subset: an optimizer, driven against a scorer under a size rule."""
 
 import math
-import time
 import weakref
 from collections.abc import Callable, Generator
 from functools import partial
 
 import numpy as np
 
-from skunsup._core.execution.stopping import deadline_after, until
+from skunsup._core.execution.stopping import until
 from skunsup.feature_selection._items import Items
 from skunsup.feature_selection._wrapper.batch_scorer import BatchScorer
 from skunsup.feature_selection._wrapper.branch_and_bound import BranchAndBound
@@ -35,8 +34,6 @@ from skunsup.optimize import (
 
 # The part of a stochastic search's budget that is kept for pruning its answer.
 _PRUNING_SHARE = 0.15
-# The part of max_time after which a forward search gives up on the score of all the columns.
-_BASELINE_SHARE = 0.5
 
 
 class SubsetSearch:
@@ -56,6 +53,8 @@ class SubsetSearch:
         The nodes after which a limit has stopped branch and bound.
     n_unfit_steps : int
         The forward steps in which no subset could be fitted, so that the guide chose.
+    lacks_baseline : bool
+        Whether time has ended while all the columns were scored.
     """
 
     def __init__(
@@ -79,6 +78,7 @@ class SubsetSearch:
         self.n_untried = 0
         self.n_unproven_nodes: int | None = None
         self.n_unfit_steps = 0
+        self.lacks_baseline = False
         self.guide = guide
         self._items = items
         self._size_rule = size_rule
@@ -144,15 +144,15 @@ class SubsetSearch:
         return n_steps + (self._n_equal_answers > 1)
 
     def _score_baseline(self, everything: np.ndarray) -> None:
-        """Forward steps can be far cheaper than all the columns, and must get some of the time."""
-        if self._plan.is_forward and self._has_deadline:
-            seconds_left = self._driver.deadline - time.monotonic()
-            self._evaluate_by(deadline_after(_BASELINE_SHARE * seconds_left), everything)
+        """A forward search has a far cheaper answer than all the columns, if time ends first."""
+        if self._plan.is_forward:
+            self._evaluate_by(self._driver.deadline, everything)
+            self.lacks_baseline = self.recorder.n_subsets == 0
         else:
             self._driver.evaluate(everything)
 
     def _evaluate_by(self, deadline: float, subsets: np.ndarray) -> None:
-        """With another deadline than the search's, even if that leaves no answer."""
+        """Stop at `deadline` and no sooner, even if that leaves no answer."""
         self._own_deadline = deadline
         try:
             self._driver.evaluate(subsets)
