@@ -11,7 +11,7 @@ import sys
 import threading
 import weakref
 from collections import defaultdict, namedtuple
-from contextlib import closing
+from contextlib import closing, contextmanager
 from types import MappingProxyType
 
 import numpy as np
@@ -98,6 +98,21 @@ def cycle_with(value):
     return members
 
 
+@contextmanager
+def within(setting):
+    yield setting
+
+
+def called(function):
+    function(0)
+    return function
+
+
+def started(generator):
+    next(generator)
+    return generator
+
+
 MAKERS = {
     "ufunc": lambda k: [np.cos, np.sin][k],
     "ufunc of scipy": lambda k: [special.expit, special.logit][k],
@@ -120,6 +135,16 @@ MAKERS = {
     "closure of a library": lambda k: functools.lru_cache(maxsize=k),
     "cycle": cycle_with,
     "seed of a candidate": lambda k: search_over([Ridge(random_state=np.random.RandomState(k))]),
+    "index of a lookup": lambda k: holding(pd.DataFrame({"a": [1]}, index=[k])),
+    "order of rules": lambda k: holding(dict([(0, 1), (1, 2)][:: 1 - 2 * k])),
+    "names of arguments": lambda k: [lambda a, b: a - b, lambda b, a: b - a][k],
+    "names of fields": lambda k: namedtuple("named", "ab"[k])(1),
+    "method of a dict": lambda k: type("Rules", (dict,), {"__missing__": holding(k)})(),
+    "setter": lambda k: type("Model", (), {"alpha": property(abs, holding(k))}),
+    "kind of sparse": lambda k: holding([sparse.csr_array, sparse.csr_matrix][k](np.eye(2))),
+    "decorating context": lambda k: within(k)(holding(0)),
+    "called vectorized": lambda k: called(np.vectorize(with_default(k), otypes=[float])),
+    "formula": lambda k: [seeded_normal(None).cdf, seeded_normal(None).sf][k],
     "shape": lambda k: np.zeros([(2, 3), (3, 2)][k]),
     "dtype": lambda k: np.zeros(2, ["i8", "f8"][k]),
     "last piece of an array": lambda k: np.r_[np.zeros(2**20 + 5), k],
@@ -166,7 +191,12 @@ def test_sound_fingerprints_are_those_of_format_1():
     """Release 0.1.0 gives this digest."""
     named = namedtuple("named", "a")(1)
     values = abs, operator.neg, named, Bunch(a=1), {1, 2}, np.ma.array([1.0]), np.zeros(())
-    assert fingerprint(*values).hex()[:16] == "5a7a94d28d047c07"
+    assert fingerprints(values, [()], as_in_0_1=True)[0].hex()[:16] == "5a7a94d28d047c07"
+
+
+def test_a_formula_of_a_distribution_ignores_its_generator():
+    assert fingerprint(seeded_normal(0).cdf) == fingerprint(seeded_normal(1).cdf)
+    assert fingerprint(seeded_normal(0).rvs) != fingerprint(seeded_normal(1).rvs)
 
 
 def test_the_version_of_a_library_shows(monkeypatch):
@@ -183,8 +213,6 @@ def test_dates_in_the_index_show_only_to_code_that_could_read_them():
     own = FunctionTransformer(lambda frame: frame.mul(frame.index.year, axis=0))
     assert digest("2020", own) == digest("2020", own) != digest("2021", own)
     assert digest("2020", Ridge()) == digest("2021", Ridge())
-    numbered = [pd.DataFrame({"a": [1]}, index=[number]) for number in range(2)]
-    assert fingerprints((numbered[0],), [(own,)]) == fingerprints((numbered[1],), [(own,)])
 
 
 def test_another_function_reuses_no_score(tmp_path):
@@ -200,7 +228,7 @@ def test_another_function_reuses_no_score(tmp_path):
     ("opaque", "name"),
     [
         (np.frompyfunc(abs, 1, 1), "ufunc"),
-        ((number for number in [1]), "generator"),
+        (started(number for number in [1, 2]), "generator"),
         (memoryview(b"a"), "memoryview"),
         (io.BufferedReader(io.BytesIO()), "BufferedReader"),
     ],
@@ -255,6 +283,7 @@ def test_a_random_search_resumes_whatever_the_state_of_the_global_generator(tmp_
     "options",
     [
         {"estimator": search_over(stats.uniform())},
+        {"scoring": lambda model, X, y: model.score(X, y)},
         {"cv": LeaveOneOut(), "scoring": "neg_max_error"},
     ],
 )

@@ -1,8 +1,10 @@
 """A digest of data, estimators and functions that is the same in every process."""
 
 import hashlib
+from contextlib import ContextDecorator
+from enum import Enum
 from itertools import chain, pairwise
-from types import FunctionType
+from types import FunctionType, GeneratorType, MethodType
 
 import numpy as np
 
@@ -10,13 +12,15 @@ from skunsup._core.execution.chunks import slices
 from skunsup.feature_selection._task.leave_one_out import LeaveOneOutSplits
 from skunsup.feature_selection.scoring._checkpoint.parts import (
     Opaque,
+    details_of,
     is_users_code,
     parts_of,
-    row_labels,
 )
 
 # An array is hashed in pieces of about this size, so that it is never copied whole.
 _BYTES_PER_PIECE = 2**23
+# The methods of a distribution that serve as transforms, and draw nothing.
+_FORMULAS = {"cdf", "isf", "logcdf", "logpdf", "logpmf", "logsf", "pdf", "pmf", "ppf", "sf"}
 
 
 def fingerprint(*values: object) -> bytes:
@@ -30,21 +34,21 @@ def fingerprint(*values: object) -> bytes:
 def fingerprints(beginning: tuple, endings: list[tuple], *, as_in_0_1: bool = False) -> list[bytes]:
     """``fingerprint(*beginning, *ending)`` for endings of one length, in one pass over both.
 
-    Release 0.1.0 read more than it had to in two places. `as_in_0_1` does so too.
+    Release 0.1.0 read generators that are never used, listed leave-one-out's splits, and knew no
+    `details_of`. `as_in_0_1` gives its digests, for reading what it has written.
     """
     shared = _Digest(as_in_0_1)
     # This is how `add` begins a tuple.
     for part in (1 + len(beginning) + len(endings[0]), "tuple", *beginning):
         shared.add(part)
-    labels = [labels for labels in map(row_labels, beginning) if labels is not None]
     digests = []
     for ending in endings:
         digest = _Digest(as_in_0_1)
         digest.hash = shared.hash.copy()
         for part in ending:
             digest.add(part)
-        if labels and digest.has_users_code:
-            digest.add(labels)
+        if (shared.has_users_code or digest.has_users_code) and not as_in_0_1:
+            digest.add(shared.details + digest.details)
         digests.append(digest.hash.digest())
     return digests
 
@@ -53,6 +57,7 @@ class _Digest:
     def __init__(self, as_in_0_1: bool) -> None:
         self.hash = hashlib.sha256()
         self.has_users_code = False
+        self.details: list = []
         self._as_in_0_1 = as_in_0_1
         # The containers that are being read, by their ids. A cycle shows in them.
         self._open: dict[int, object] = {}
@@ -60,13 +65,15 @@ class _Digest:
     def add(self, value: object) -> None:
         if value is None or isinstance(value, str | bytes | int | float | complex | np.generic):
             self.hash.update(f"{type(value).__name__}({value!r})".encode())
+            if isinstance(value, Enum):
+                self._note([type(value)])
         elif id(value) in self._open:
             self.add("a cycle")
         elif isinstance(value, np.ndarray) and _is_plain(value):
             self._add_array(value)
         elif isinstance(value, LeaveOneOutSplits):
             self._add_leave_one_out(value)
-        elif isinstance(value, np.random.RandomState) and self._is_in_searched_distribution():
+        elif isinstance(value, np.random.RandomState) and self._is_in_idle_distribution():
             self.add("an unused generator")
         else:
             self._add_parts(value)
@@ -86,23 +93,48 @@ class _Digest:
             self.add(("leave one out", splits.rows))
 
     def _add_parts(self, value: object) -> None:
-        self._open[id(value)] = value
-        try:
-            parts = _set_parts(value) if isinstance(value, set | frozenset) else parts_of(value)
-        except Opaque:
-            raise ValueError(self._refusal(value)) from None
+        self._note(details_of(value))
+        if isinstance(value, dict) and not self._is_state(value):
+            self._note(list(value))
         self.has_users_code |= isinstance(value, type | FunctionType) and is_users_code(value)
+        self._open[id(value)] = value
+        parts = self._parts_of(value)
         self.add(len(parts))
         for part in parts:
             self.add(part)
         self._open.popitem()
 
-    def _is_in_searched_distribution(self) -> bool:
-        """A search draws with its own generator. SciPy's holds another state in each process."""
+    def _parts_of(self, value: object) -> list:
+        if isinstance(value, set | frozenset):
+            return ["set", *sorted(map(fingerprint, value))]
+        holders = self._open.values()
+        if isinstance(value, GeneratorType) and any(
+            isinstance(h, ContextDecorator) for h in holders
+        ):
+            # The decorator also holds its function and arguments, and makes it anew from those.
+            return [GeneratorType]
+        try:
+            return parts_of(value)
+        except Opaque:
+            raise ValueError(self._refusal(value)) from None
+
+    def _note(self, details: list) -> None:
+        self.details += details
+        self.has_users_code |= any(isinstance(d, type) and is_users_code(d) for d in details)
+
+    def _is_state(self, entries: dict) -> bool:
+        """Whether these are an object's attributes, whose order is an accident."""
+        holder = next(reversed(self._open.values()), None)
+        attributes = getattr(holder, "__dict__", None)
+        return bool(attributes) and not entries.keys().isdisjoint(attributes or ())
+
+    def _is_in_idle_distribution(self) -> bool:
+        """SciPy's generator has another state in each process. A search draws with its own."""
         holders = self._open.values()
         is_searched = not {"param_distributions", "param_space"}.isdisjoint(self._keys())
+        is_formula = any(isinstance(h, MethodType) and h.__name__ in _FORMULAS for h in holders)
         is_in_distribution = any(hasattr(type(holder), "rvs") for holder in holders)
-        return is_searched and is_in_distribution and not self._as_in_0_1
+        return is_in_distribution and (is_searched or is_formula) and not self._as_in_0_1
 
     def _keys(self) -> list[str]:
         """The names of the attributes and entries that lead to the value being read."""
@@ -121,10 +153,6 @@ class _Digest:
             "could give back the scores of another task. Replace it with something that can be "
             "pickled, or fit without checkpoint."
         )
-
-
-def _set_parts(members: set | frozenset) -> list:
-    return ["set", *sorted(map(fingerprint, members))]
 
 
 def _is_plain(array: np.ndarray) -> bool:

@@ -13,7 +13,7 @@ import weakref
 from abc import ABC
 from collections.abc import MappingView
 from pathlib import Path
-from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType
 
 import narwhals.stable.v1 as nw
 import numpy as np
@@ -61,15 +61,24 @@ def parts_of(value: object) -> list:
         recipe = value.__reduce_ex__(_PICKLE_PROTOCOL)
     except Exception:
         return _parts_without_recipe(value)
+    if isinstance(value, np.vectorize):
+        recipe = (*recipe[:2], _without_cached_ufuncs(vars(value)), *recipe[3:])
     return _named_parts(value, recipe) if isinstance(recipe, str) else _recipe_parts(recipe)
 
 
-def row_labels(value: object) -> list | None:
-    """A frame's index, unless it only numbers the rows. The user's own code may read it."""
-    index = getattr(value, "index", None) if tables.is_frame(value) else None
-    if index is None or index.dtype.kind in "iu":
-        return None
-    return [str(index.dtype), np.asarray(index.values)]
+def details_of(value: object) -> list:
+    """What `parts_of` leaves out, and only the user's own code could depend on."""
+    if tables.is_frame(value):
+        index = getattr(value, "index", None)
+        return [] if index is None else [str(index.dtype), np.asarray(index.values)]
+    if isinstance(value, CodeType):
+        return list(value.co_varnames[: value.co_argcount + value.co_kwonlyargcount])
+    if isinstance(value, property):
+        return [value.fset]
+    is_plain = type(value) in (list, tuple, dict, set, frozenset)
+    if isinstance(value, list | tuple | dict | set | frozenset) and not is_plain:
+        return [type(value)]
+    return [type(value).__name__] if sparse.issparse(value) else []
 
 
 def is_users_code(value: type | FunctionType) -> bool:
@@ -118,6 +127,15 @@ def _recipe_parts(recipe: tuple) -> list:
     construction = recipe[:3]
     iterators = recipe[3:5]
     return [*construction, *(list(items or []) for items in iterators)]
+
+
+def _without_cached_ufuncs(state: dict) -> dict:
+    """As it is before the first call."""
+
+    def is_cache(part: object) -> bool:
+        return isinstance(part, dict) and all(isinstance(each, np.ufunc) for each in part.values())
+
+    return {name: {} if is_cache(part) else part for name, part in state.items()}
 
 
 def _named_parts(value: object, name: str) -> list:
@@ -172,8 +190,15 @@ def _definition(value: type | FunctionType) -> list:
         # Python's own entries, such as line numbers, say nothing about scores.
         members = {n: m for n, m in vars(value).items() if callable(m) or not n.startswith("__")}
         return [value.__bases__, members]
-    cells = [cell.cell_contents for cell in value.__closure__ or ()]
+    cells = [_content(cell) for cell in value.__closure__ or ()]
     return [value.__code__, value.__defaults__, value.__kwdefaults__, cells]
+
+
+def _content(cell: CellType) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return "an empty cell"
 
 
 def _package(module: str | None) -> str:
