@@ -28,6 +28,7 @@ def _stream_everything(monkeypatch):
     monkeypatch.setattr(choice, "MIN_ROWS", 0)
     monkeypatch.setattr(reader, "_MAX_ROWS_PER_BLOCK", 200)
     monkeypatch.setattr(logistic, "_MIN_SAMPLE", 200)
+    monkeypatch.setattr(logistic, "_MIN_ROWS_PER_COEFFICIENT", 0)
 
 
 def data(model, n_classes=2):
@@ -130,3 +131,12 @@ def test_a_memmap_is_never_held_whole(model, tmp_path):
         assert tracemalloc.get_traced_memory()[1] < 0.7 * X.nbytes
     finally:
         tracemalloc.stop()
+
+
+def test_rare_dummies_and_many_classes_converge():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=(12_000, 2)), rng.random((12_000, 6)) < 0.001]
+    y = np.digitize(X[:, 0] + rng.logistic(size=len(X)), [-2, -1, 1, 2])
+    model = make_pipeline(StandardScaler(), LogisticRegression(**EXACT))
+    selector = BackwardSelector(model, n_features_to_select=7, scoring="neg_log_loss", cv=CV)
+    assert_scores_are_refits(selector, X, y)

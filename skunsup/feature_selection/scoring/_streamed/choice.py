@@ -41,7 +41,7 @@ def streamed_form(family: type[Family], folds: Folds) -> type[StreamedFamily] | 
     model = folds.stages.model.estimator
     n_classes = 0 if task.classes is None else len(task.classes)
     for form in _FAMILIES:
-        if form.stands_in_for is family and form.can_stream(model, X.shape[1], n_classes):
+        if form.stands_in_for is family and form.can_stream(model, len(X), X.shape[1], n_classes):
             return form if folds.is_usual else None
     return None
 

@@ -9,7 +9,7 @@ import numpy as np
 Gradients: TypeAlias = Callable[[np.ndarray, list[np.ndarray]], list[np.ndarray]]
 
 # From a good start a fit takes under ten readings. One that takes more is left to a refit.
-_MAX_READINGS = 100
+_MAX_READINGS = 60
 # A step may end on an upward slope of this share of the downward one at its start.
 _MAX_OVERSHOOT = 0.6
 # A step that overshoots is cut by the secant's factor, within these bounds.

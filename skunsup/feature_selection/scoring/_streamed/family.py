@@ -43,7 +43,7 @@ class StreamedFamily(Family):
 
     @staticmethod
     @abstractmethod
-    def can_stream(model: Estimator, n_columns: int, n_classes: int) -> bool: ...
+    def can_stream(model: Estimator, n_rows: int, n_columns: int, n_classes: int) -> bool: ...
 
     def _test_on(self, test: RowReader) -> None:
         self._test = test

@@ -48,7 +48,7 @@ class StreamedLeastSquares(StreamedFamily):
         self._intercepts = design.intercepts
 
     @staticmethod
-    def can_stream(model: Estimator, n_columns: int, n_classes: int) -> bool:
+    def can_stream(model: Estimator, n_rows: int, n_columns: int, n_classes: int) -> bool:
         return n_columns <= MAX_GRAM
 
     @staticmethod

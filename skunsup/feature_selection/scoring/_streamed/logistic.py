@@ -23,13 +23,13 @@ from skunsup.feature_selection.scoring._streamed.family import (
     StreamedRows,
 )
 from skunsup.feature_selection.scoring._streamed.gradients import add_gradients
+from skunsup.feature_selection.scoring._streamed.reader import RowReader
 
 # A Hessian from n rows is off by about the root of its size over n.
 _MIN_SAMPLE = 10_000
 _SAMPLE_PER_COEFFICIENT = 50
-# The sample may lack the few rows in which a column varies. So its Hessian gets this share of that
-# of all the rows at one curvature.
-_SHARE_OF_ALL_ROWS = 0.01
+# With many classes the sample's Hessians are dear, and need so many rows in all to repay them.
+_MIN_ROWS_PER_COEFFICIENT = 1_000
 # Bounds on the Newton decrement, about the squared error of a logit before the last step.
 _CONVERGED = 1e-20
 _CONVERGED_FOR_LABELS = 1e-16
@@ -51,14 +51,11 @@ class StreamedLogistic(StreamedFamily):
         self._intercept = float(model.fit_intercept)
 
         train = moments.centred(rows.train, weights) if model.fit_intercept else rows.train
-        constant = np.broadcast_to(self._intercept, (len(weights), N_INTERCEPTS))
-        products = moments.products(train, self._weights, constant)
-        squares = products.diagonal()
+        squares = np.append(self._intercept, moments.mean_squares(train, self._weights))
         strengths = np.where(np.arange(len(squares)) < N_INTERCEPTS, 0.0, strength)
         scales = np.where(squares > 0, 1 / np.sqrt(squares + strengths), 0.0)
         # A column of zeros gets a penalty, which holds its coefficient at zero.
         self._penalties = np.where(squares > 0, strengths * scales**2, 1.0)
-        self._products = products * np.outer(scales, scales)
         self._train = train._replace(scales=train.scales * scales[N_INTERCEPTS:])
         self._test_on(rows.test.like(self._train))
         if self._n_logits == 1:
@@ -66,13 +63,17 @@ class StreamedLogistic(StreamedFamily):
             self.cells_per_call *= 2
 
         n_sampled = max(_MIN_SAMPLE, _SAMPLE_PER_COEFFICIENT * len(squares) * self._n_logits)
-        self._sample, self._sample_weights = _sample_of(rows.targets.y, self._weights, n_sampled)
+        chances = _chances(self._train, rows.targets.y, self._weights, n_sampled)
+        self._sample = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
+        self._sample_weights = self._weights[self._sample] / chances[self._sample]
 
     @staticmethod
-    def can_stream(model: Estimator, n_columns: int, n_classes: int) -> bool:
+    def can_stream(model: Estimator, n_rows: int, n_columns: int, n_classes: int) -> bool:
+        n_coefficients = n_columns * _n_logits(n_classes)
+        if n_classes > 2 and n_rows < _MIN_ROWS_PER_COEFFICIENT * n_coefficients:
+            return False
         # Without a penalty, only an exact Hessian tells whether the data determine the labels.
-        is_penalized = versions.penalty_strength(model) > 0
-        return is_penalized and n_columns * _n_logits(n_classes) <= MAX_COEFFICIENTS
+        return versions.penalty_strength(model) > 0 and n_coefficients <= MAX_COEFFICIENTS
 
     @staticmethod
     def cost(n_train: int, n_test: int, width: int, size: float, is_step: bool) -> float:
@@ -105,22 +106,16 @@ class StreamedLogistic(StreamedFamily):
             sample[:, place] = block
         sample[0] = self._intercept
         loss = self._loss_of(self._sample, self._sample_weights)
-        # A weak prior, since a sample can be separable where all the rows are not.
-        prior = 1 / len(self._sample)
         descents = {}
         for subset, is_member in enumerate(members):
             own = _places_of(columns)[is_member]
             train = sample[is_member]
             coefs = np.zeros(len(own) * self._n_logits)
             inverse = np.zeros((len(coefs), len(coefs)))
-            design = train, train[:, :1].copy(), self._penalties[own] + prior
-            curvatures, is_found = batches.fit_base(*design, *loss, coefs, inverse)
-            if not is_found:
-                continue
-            curvature = _SHARE_OF_ALL_ROWS * curvatures.sum(axis=1).max()
-            change = curvature * self._products[np.ix_(own, own)] - prior * np.eye(len(own))
-            hessian = np.linalg.inv(inverse) + np.kron(change, np.eye(self._n_logits))
-            descents[subset] = Descent(coefs, np.linalg.inv(hessian), tolerance)
+            design = train, train[:, :1].copy(), self._penalties[own]
+            _, is_found = batches.fit_base(*design, *loss, coefs, inverse)
+            if is_found:
+                descents[subset] = Descent(coefs, inverse, tolerance)
         return descents
 
     def _gradients(
@@ -156,11 +151,16 @@ def _places_of(columns: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], columns + N_INTERCEPTS])
 
 
-def _sample_of(codes: np.ndarray, weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and their weights. A row's chance is by its weight, and is raised in a rare class."""
+def _chances(train: RowReader, codes: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
+    """Each row's chance to be in a sample of about `size`.
+
+    A third of it goes by weight, a third evenly to the classes, and a third to rows that lie far
+    out. The Hessian along a rare dummy comes from its few rows alone, and they are all taken so.
+    """
     class_weights = np.bincount(codes, weights)
-    shares = (weights + weights / class_weights[codes] / len(class_weights)) / 2
-    chances = np.minimum(size * shares, 1.0)
-    rows = np.flatnonzero(np.random.default_rng(0).random(len(codes)) < chances)
-    raised = weights[rows] / chances[rows]
-    return rows, raised / raised.sum()
+    by_class = weights / class_weights[codes] / len(class_weights)
+    reaches = np.empty(len(weights))
+    for place, block in train.blocks():
+        reaches[place] = weights[place] * np.square(block, out=block).max(axis=0)
+    by_reach = reaches / (reaches.sum() or 1.0)
+    return np.minimum(size * (weights + by_class + by_reach) / 3, 1.0)

@@ -32,12 +32,18 @@ def standardized(
         reader = deviations
     if not scaler.with_std:
         return reader
-    blocks = deviations.blocks()
-    variances = sum(np.square(block, out=block) @ weights[at] for at, block in blocks) / total
+    variances = mean_squares(deviations, weights)
     # The scaler leaves a column as it is if rounding could explain its variance.
     rounding = total * np.finfo(float).eps
     is_constant = variances <= rounding * variances + (rounding * means) ** 2
     return reader._replace(scales=1 / np.sqrt(np.where(is_constant, 1.0, variances)))
+
+
+def mean_squares(reader: RowReader, weights: np.ndarray) -> np.ndarray:
+    totals = np.zeros(len(reader.shifts))
+    for place, block in reader.blocks():
+        totals += np.square(block, out=block) @ weights[place]
+    return totals / weights.sum()
 
 
 def products(reader: RowReader, weights: np.ndarray | None, leading: np.ndarray) -> np.ndarray:
