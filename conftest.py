@@ -1,6 +1,7 @@
 import gc
 import itertools
 import os
+import signal
 import sys
 import time
 from collections import Counter, defaultdict
@@ -27,6 +28,14 @@ def _spare_the_collector():
     gc.freeze()
     yield
     gc.unfreeze()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _heed_ctrl_c():
+    """A shell starts a background job with Ctrl-C ignored, which would leave none to test."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """The cache of compiled code, and Ctrl-C inside a kernel."""
 
 import ctypes
+import signal
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -76,3 +77,14 @@ def test_ctrl_c_ends_a_kernel_at_its_next_piece_and_not_the_next_kernel():
     n_rounds[0] = 0
     count_rounds(ctypes.CFUNCTYPE(None)(lambda: None), n_rounds)
     assert n_rounds[0] == 1_000
+
+
+def test_ctrl_c_stays_ignored_in_a_background_job():
+    n_rounds = np.zeros(1, dtype=int)
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        count_rounds(press_ctrl_c, n_rounds)
+    finally:
+        left = signal.signal(signal.SIGINT, handler)
+    assert n_rounds[0] == 1_000
+    assert left == signal.SIG_IGN
