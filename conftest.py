@@ -67,15 +67,20 @@ def pytest_collection_modifyitems(items):
     """Of each test that is marked as a sweep, a few cases stay and the others are exhaustive."""
     sweeps = defaultdict(list)
     for item in items:
-        if marker := item.get_closest_marker("sweep"):
-            sweeps[item.parent, item.originalname, marker.kwargs.get("pairs", False)].append(item)
-    for (*_, pairs), cases in sweeps.items():
-        for case in _beyond_a_cover(cases, 2 if pairs else 1):
+        if item.get_closest_marker("sweep"):
+            sweeps[item.parent, item.originalname].append(item)
+    for cases in sweeps.values():
+        staying = _sample(cases, **cases[0].get_closest_marker("sweep").kwargs)
+        for case in set(cases) - set(staying):
             case.add_marker("exhaustive")
 
 
-def _beyond_a_cover(cases, n_together):
-    """The cases that are left once every entry, or every pair of entries, has been in one."""
+def _sample(cases, pairs=False, every=1):
+    return _cover(cases, 2 if pairs else 1)[::every]
+
+
+def _cover(cases, n_together):
+    """Few cases, among which is every entry, or every pair of entries."""
     left = {case: set(itertools.combinations(_entries(case), n_together)) for case in cases}
     n_uses = Counter()
 
@@ -86,7 +91,7 @@ def _beyond_a_cover(cases, n_together):
 
     while left and merit(best := max(left, key=merit))[0]:
         n_uses.update(left.pop(best))
-    return list(left)
+    return [case for case in cases if case not in left]
 
 
 def _entries(case):

@@ -41,7 +41,7 @@ jobs:
         if: runner.os == 'macOS'
         run: brew install libomp
       - run: python -m pip install -e ".[test]"
-      - run: python -m pytest -q -n auto
+      - run: python -m pytest -q -n auto -m "exhaustive or not exhaustive"
 
   lowest:
     runs-on: ubuntu-latest
