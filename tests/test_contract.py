@@ -72,8 +72,15 @@ def test_discovery_finds_the_estimators():
 
 # The checks feed tiny, odd data, on which warnings are the right answer.
 @pytest.mark.filterwarnings("ignore")
-@estimator_checks.parametrize_with_checks(ESTIMATORS + VARIANTS)
+@estimator_checks.parametrize_with_checks(ESTIMATORS)
 def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore")
+@estimator_checks.parametrize_with_checks(VARIANTS)
+@pytest.mark.exhaustive
+def test_scikit_learn_checks_around_other_models(estimator, check):
     check(estimator)
 
 
@@ -132,6 +139,7 @@ def test_a_generator_is_a_seed(estimator):
 @pytest.mark.parametrize(
     ("dtype", "offset", "unit"), [("float32", 1e4, 1), ("float64", 1.7e9, 1), ("float64", 0, 1e-3)]
 )
+@pytest.mark.sweep
 def test_origin_and_units_do_not_matter(estimator, dtype, offset, unit):
     X, y = data()
     moved = (X * unit + offset).astype(dtype)
@@ -143,6 +151,7 @@ def test_origin_and_units_do_not_matter(estimator, dtype, offset, unit):
 @each(ESTIMATORS)
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("fault", ["constant", "copied column", "copied rows", "wide"])
+@pytest.mark.sweep
 def test_degenerate_data_gives_finite_answers(estimator, fault):
     X, y = data(24)
     X, y = {
@@ -216,6 +225,7 @@ def test_predict_agrees_with_the_labels(estimator):
         pl.DataFrame,
     ],
 )
+@pytest.mark.sweep
 def test_data_as_users_hold_it(estimator, form):
     X, y = data()
     X = (8 * X + 50).round()

@@ -307,6 +307,7 @@ def test_a_measure_takes_a_masked_value_for_a_missing_one(name):
 @each(READERS)
 @pytest.mark.parametrize("fill", [0, np.nan])
 @pytest.mark.parametrize("n_sparse", [2, 6])
+@pytest.mark.sweep
 def test_sparse_columns_of_pandas_are_read(estimator, n_sparse, fill):
     X, y = data(N_ROWS)
     X[::4, 1:] = 0

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import skunsup
 
 SMALL_FIT = "skunsup.cluster.SingleLinkage().fit([[1], [2], [4]])"
@@ -19,6 +21,7 @@ def test_importing_the_top_package_loads_nothing():
     assert output_of("import sys, skunsup; print('numpy' in sys.modules)") == ["False"]
 
 
+@pytest.mark.exhaustive
 def test_importing_every_package_compiles_nothing(tmp_path):
     code = "import skunsup; [getattr(skunsup, name) for name in skunsup.__all__]"
     output_of(code, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})
@@ -27,6 +30,7 @@ def test_importing_every_package_compiles_nothing(tmp_path):
     assert any(tmp_path.rglob("*.nbi"))
 
 
+@pytest.mark.exhaustive
 def test_it_works_where_no_cache_can_be_written(tmp_path):
     copy = tmp_path / "skunsup"
     shutil.copytree(Path(skunsup.__file__).parent, copy, ignore=lambda *_: ["__pycache__"])

@@ -36,6 +36,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.exhaustive
 def test_a_spawned_process_fits_where_there_is_no_fork(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(WITHOUT_FORK, encoding="utf-8")
@@ -93,6 +94,7 @@ def test_a_checkpoint_is_closed_however_the_fit_ends(kind, options, error, tmp_p
     path.unlink()
 
 
+@pytest.mark.exhaustive
 def test_workers_keep_no_checkpoint_open(tmp_path):
     path = tmp_path / "scores.db"
     AutoSelector(BayesianRidge(), cv=2, checkpoint=path, n_jobs=2).fit(X, Y)

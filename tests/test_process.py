@@ -161,6 +161,7 @@ for estimator in ESTIMATORS:
 """
 
 
+@pytest.mark.exhaustive
 def test_every_estimator_works_with_numba_switched_off():
     code = f"import sys; sys.path.append({str(Path(__file__).parent / 'support')!r})\n{INTERPRETED}"
     names = subprocess.check_output(

@@ -116,6 +116,7 @@ def test_no_ranking_sees_the_rows_that_score_it():
     assert np.mean(best) > np.mean(held_out) + 0.07
 
 
+@pytest.mark.exhaustive
 def test_the_held_out_score_foretells_that_on_new_rows():
     errors = []
     for seed in range(12):
@@ -364,6 +365,7 @@ def test_a_sparse_frame_reaches_a_selector():
     [{}, {"scoring": "f1"}, {"scoring": "f1_macro"}, {"cv": LeaveOneOut()}],
     ids=repr,
 )
+@pytest.mark.exhaustive
 def test_noise_is_mostly_called_chance(settings):
     n_called = 0
     for seed in range(10):
@@ -396,6 +398,7 @@ def test_a_broken_run_resumes_from_its_checkpoint(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("model", [Ridge(), BayesianRidge()], ids=repr)
+@pytest.mark.exhaustive
 def test_workers_change_nothing(model):
     selector = auto(model, cv=3)
     alone = clone(selector).fit(X[:, :8], Y)

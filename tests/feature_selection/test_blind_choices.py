@@ -45,6 +45,7 @@ def sum_of_last_three(n_rows, n_features, seed=0, noise=0.5):
 @pytest.mark.parametrize("engine", ["fast", "refit"])
 @pytest.mark.parametrize("optimizer", ["forward", "backward", "exhaustive"])
 @pytest.mark.parametrize("model", [RidgeClassifier(), GaussianNB()])
+@pytest.mark.sweep(every=3)
 def test_where_accuracy_saturates_the_columns_order_does_not_matter(model, optimizer, engine):
     X, y = separable()
     X = X[:, 3:]

@@ -348,6 +348,7 @@ def test_a_column_that_the_steps_drop_is_not_a_subset():
     assert not selector.fit(X, rng.normal(size=60)).support_[1]
 
 
+@pytest.mark.exhaustive
 def test_twenty_columns_are_listed_without_a_row_for_each_subset():
     X, y = table(n_rows=40, n_columns=20)
     split = [(np.arange(30), np.arange(30, 40))]
@@ -362,6 +363,7 @@ def test_twenty_columns_are_listed_without_a_row_for_each_subset():
     assert_array_equal(kept, np.sort(whole.cv_results_["mean_test_score"])[-100:])
 
 
+@pytest.mark.exhaustive
 def test_a_long_listing_holds_little_memory():
     X, y = table(n_rows=20, n_columns=17)
     selector = WrapperSelector(Ridge(), "exhaustive", cv=2)

@@ -55,6 +55,7 @@ def scaled(part, dtype, exponent):
     ids=lambda value: type(value).__name__,
 )
 @pytest.mark.parametrize("part", [np.s_[:, 0], np.s_[:]], ids=["column", "table"])
+@pytest.mark.sweep(every=3)
 def test_the_engines_agree(model, sizes, part):
     for size in sizes:
         table = scaled(part, *size)

@@ -149,6 +149,7 @@ class TestAwkwardTables:
         # On dummies alone, a decision value can be exactly zero.
         check(model, X, y, refits=3 * is_svm, tolerance=SVM_TOLERANCE if is_svm else 1e-7)
 
+    @pytest.mark.sweep(every=3)
     def test_dummies_go_in_and_out_as_blocks(self, model, target):
         X, y = table(3, target, n_columns=5)
         frame = pd.DataFrame(X, columns=list("abcde"))
@@ -166,6 +167,7 @@ class TestAwkwardTables:
         X[:, 6] = 0.5
         self.check(model, X, y)
 
+    @pytest.mark.sweep(every=3)
     def test_more_columns_than_rows(self, model, target):
         self.check(model, *table(5, target, n_rows=36, n_columns=60))
 
@@ -244,7 +246,7 @@ def test_a_timestamp_offset_changes_nothing(model, target):
 @pytest.mark.parametrize(
     ("shape", "fit_intercept"), [((300, 8), True), ((300, 8), False), ((60, 70), True)]
 )
-@pytest.mark.sweep
+@pytest.mark.sweep(every=3)
 def test_logistic_regression_with_many_classes(shape, fit_intercept, scoring):
     X, _ = table(0, 2, *shape)
     y = np.argsort(np.argsort(X[:, 0] + X[:, 1] + X[:, 2] ** 2)) * 12 // len(X)
@@ -322,7 +324,7 @@ TEXT_MODELS = [
 @pytest.mark.parametrize("as_stored", [np.asarray, sparse.csr_matrix])
 @pytest.mark.parametrize(("n_classes", "scoring"), [(2, None), (3, None), (3, "neg_log_loss")])
 @pytest.mark.parametrize("model", TEXT_MODELS, ids=repr)
-@pytest.mark.sweep
+@pytest.mark.sweep(every=3)
 def test_naive_bayes_on_counts(model, n_classes, scoring, as_stored):
     X, y = words(n_classes)
     # A normed complement of one column is 0 / 0, and a few ties hang on rounding.

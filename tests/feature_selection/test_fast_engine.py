@@ -181,7 +181,7 @@ class TestOrdinaryData:
         ids=lambda model: type(model).__name__,
     )
     @pytest.mark.filterwarnings("ignore:Part of the selection is arbitrary")
-    @pytest.mark.sweep(pairs=True)
+    @pytest.mark.sweep
     def test_classification(self, search, model, scoring, n_classes):
         if scoring == "neg_log_loss" and not hasattr(model, "predict_proba"):
             scoring = "accuracy"
@@ -274,7 +274,7 @@ def awkward(kind, X):
         (OwnLDA(), 4, None),
     ],
 )
-@pytest.mark.sweep(pairs=True)
+@pytest.mark.sweep
 def test_awkward_columns(model, n_classes, scoring, kind, search):
     X, y = data(1, n_classes)
     assert_scores_as_refitted(model, awkward(kind, X), y, search, scoring, tol=1e-8)
@@ -334,6 +334,7 @@ def test_of_equidistant_rows_the_earlier_is_nearer(search, p):
 
 @pytest.mark.parametrize("direction", ["forward", "backward"])
 @pytest.mark.parametrize("model", [RidgeClassifier(), GaussianNB(), LDA()], ids=repr)
+@pytest.mark.sweep(every=3)
 def test_same_subset_as_scikit_learn_despite_ties(model, direction):
     X, y = load_wine(return_X_y=True)
     X = X[:, [0, 6, 6, 1, 9, 0, 12, 4]] if direction == "forward" else X[:, :8]

@@ -54,6 +54,7 @@ def test_a_family_that_keeps_failing_is_asked_about_few_subsets(monkeypatch, C, 
 @pytest.mark.parametrize(
     "model", [BernoulliNB(), MultinomialNB(fit_prior=False), ComplementNB(alpha=0.3)], ids=repr
 )
+@pytest.mark.sweep(every=3)
 def test_ties_of_naive_bayes_on_counts_need_few_refits(model, store):
     X = store(np.random.default_rng(0).choice([0.0, 0.0, 1.0, 2.0], size=(40, 25)))
     y = np.repeat(np.arange(7), [2, 2, 6, 6, 8, 8, 8])

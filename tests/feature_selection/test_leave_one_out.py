@@ -102,6 +102,7 @@ def test_closed_forms(model, n_classes, scoring):
 
 
 @pytest.mark.parametrize(("model", "n_classes", "scoring"), MODELS, ids=name_of)
+@pytest.mark.sweep(every=3)
 def test_behind_a_scaler_that_each_fold_fits_anew(model, n_classes, scoring):
     model = clone(model).set_params(
         **{"class_weight": None} if "class_weight" in vars(model) else {}
@@ -117,6 +118,7 @@ def test_other_scalers_and_two_targets(scaler):
 
 @pytest.mark.parametrize("scoring", [None, "neg_log_loss"])
 @pytest.mark.parametrize("model", [MultinomialNB(), ComplementNB(), BernoulliNB()], ids=name_of)
+@pytest.mark.sweep(every=3)
 def test_naive_bayes_on_counts(model, scoring):
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=24)
@@ -205,6 +207,7 @@ def test_without_a_closed_form_the_reason_is_given(model, n_classes, cause):
     ],
     ids=name_of,
 )
+@pytest.mark.sweep(every=3)
 def test_what_one_row_cannot_give_is_pooled(model, scoring, metric, method, engine):
     X, y = table(2 * is_classifier(model), 20, 3)
     selector = ForwardSelector(model, scoring=scoring, cv=LOO, engine=engine).fit(X, y)

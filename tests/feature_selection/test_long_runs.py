@@ -68,6 +68,7 @@ def test_racing_saves_fits_and_keeps_the_winner(fits):
 
 
 @pytest.mark.parametrize("optimizer", ["backward", "exhaustive", "annealing", "tabu", "mimic"])
+@pytest.mark.sweep(every=3)
 def test_a_dropped_subset_is_never_chosen(optimizer):
     selector = WrapperSelector(RidgeClassifier(), optimizer, racing=True, random_state=0)
     table = pd.DataFrame(selector.fit(X[:, :9], Y).cv_results_)
@@ -124,6 +125,7 @@ KILLED = """
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
+@pytest.mark.exhaustive
 def test_a_killed_run_resumes(tmp_path):
     def run(name, fatal_call):
         command = [sys.executable, "-c", textwrap.dedent(KILLED), tmp_path / name, str(fatal_call)]
@@ -209,6 +211,7 @@ def test_a_missing_folder_is_named(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:Part of the selection is arbitrary")
+@pytest.mark.exhaustive
 def test_parallel_clones_share_a_file(tmp_path, fits):
     selector = ForwardSelector(TREE, cv=2, checkpoint=tmp_path / "scores.db")
     pipeline = Pipeline([("select", selector), ("model", RidgeClassifier())])
@@ -267,6 +270,7 @@ def test_breaking_ties_does_not_send_the_table_to_a_cluster_again():
 
 
 @pytest.mark.filterwarnings("ignore")  # Dask's own, about its sockets.
+@pytest.mark.exhaustive
 def test_nested_folds_send_the_table_to_a_cluster_once():
     alone = AutoSelector(SVC(), cv=3, random_state=0).fit(X[:, :5], Y)
     clustered, n_scatters = fit_on_cluster(alone, X[:, :5])

@@ -229,7 +229,7 @@ LOGISTIC = LogisticRegression(solver="newton-cg", tol=1e-12, max_iter=1000)
     ],
     ids=lambda value: type(value).__name__ if hasattr(value, "fit") else None,
 )
-@pytest.mark.sweep
+@pytest.mark.sweep(every=3)
 def test_fast_scores_equal_cross_validation(model, n_classes, scoring, may_be_sparse, seed):
     rng = np.random.default_rng([seed, n_classes, len(type(model).__name__)])
     recipe = draw_recipe(rng, model, may_be_sparse)

@@ -51,6 +51,7 @@ SPLITTERS = [
 
 
 @pytest.mark.parametrize("optimizer", SEARCHES)
+@pytest.mark.sweep(every=3)
 def test_every_search_keeps_just_the_true_columns(optimizer):
     table = X[:, :6]
     selector = WrapperSelector(Ridge(), optimizer, **NESTED).fit(table, Y)
@@ -109,6 +110,7 @@ def test_groups_and_fixed_columns_count_as_elsewhere():
     assert list(selector.held_out_by_size_) == list(range(1, 10))
 
 
+@pytest.mark.exhaustive
 def test_the_engines_and_workers_agree():
     selector = ForwardSelector(Ridge(), cv=3, **NESTED)
     fast = clone(selector).fit(X[:, :5], Y)

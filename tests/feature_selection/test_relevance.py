@@ -52,6 +52,7 @@ def test_text_and_gaps():
     assert relevance(X.assign(row=np.arange(600).astype(str)), y) == "ssi"
 
 
+@pytest.mark.exhaustive
 def test_noise_selects_nothing_at_the_stated_rate():
     draws = [
         (R(seed).exponential(size=(100, 12)).round(1), np.arange(100) % 3) for seed in range(40)

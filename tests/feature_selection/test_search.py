@@ -86,6 +86,7 @@ def test_auto_keeps_every_term_of_a_sum_and_no_more(optimizer, n_features):
 
 
 @pytest.mark.parametrize("optimizer", ["forward", *STOCHASTIC])
+@pytest.mark.sweep(every=3)
 def test_defaults_work_on_many_columns(optimizer):
     X, y = sum_of_columns([5, 700, 1900], 2_000, 100, noise=0.1)
     found = chosen(WrapperSelector(Ridge(), optimizer, random_state=0).fit(X, y))

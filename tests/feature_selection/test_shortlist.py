@@ -396,7 +396,7 @@ def test_a_budget_counts_only_what_is_scored():
 
 @pytest.mark.parametrize("optimizer", ["forward", "backward", "genetic"])
 @pytest.mark.parametrize("racing", [False, True])
-@pytest.mark.sweep
+@pytest.mark.exhaustive
 def test_jobs_and_checkpoints_change_nothing(optimizer, racing, tmp_path):
     X, y = table(n_rows=300, n_columns=24)
     selector = WrapperSelector(TREE, optimizer, shortlist="auto", racing=racing, random_state=0)
@@ -418,6 +418,7 @@ def test_floating_search():
 
 
 @pytest.mark.parametrize("preset", [GeneticSelector, MIMICSelector])
+@pytest.mark.exhaustive
 def test_a_guided_population_needs_a_third_of_the_scores(preset):
     X, y = make_classification(400, 60, n_informative=6, n_redundant=0, random_state=0)
 
@@ -442,6 +443,7 @@ def test_the_surrogate_learns_what_the_guide_does_not_know():
 
 
 @pytest.mark.parametrize("optimizer", ["genetic", "mimic", "hill_climbing", "annealing", "tabu"])
+@pytest.mark.sweep(every=3)
 def test_every_stochastic_search_takes_a_shortlist_and_a_smaller_budget(optimizer):
     selector = WrapperSelector(TREE, optimizer, shortlist=3, engine="fast", random_state=0)
     assert chosen(selector.fit(*table())) == USEFUL

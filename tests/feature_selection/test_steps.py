@@ -117,6 +117,7 @@ SCALED = make_pipeline(SimpleImputer(), steps.StandardScaler())
         ([steps.MaxAbsScaler()], RIDGE, sparse.csr_array(TABLE[NUMBERS].fillna(0)), False),
     ],
 )
+@pytest.mark.sweep(every=3)
 def test_scores_and_failures_are_those_of_the_whole(before, model, table, some_fail):
     pipeline = make_pipeline(*before, model)
     y = LABELS if isinstance(model, GaussianNB) else Y
@@ -228,6 +229,7 @@ def test_weights_reach_nested_steps(is_routed):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("search", ["forward", "backward", "genetic"])
 @pytest.mark.parametrize("model", [LinearRegression(), Ridge(1e-6), LinearDiscriminantAnalysis()])
+@pytest.mark.sweep(every=3)
 def test_collinear_dummies_without_a_penalty(model, search):
     rng = np.random.default_rng(0)
     codes = rng.integers(9, size=(200, 5))

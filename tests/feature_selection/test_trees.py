@@ -206,6 +206,7 @@ def test_lists_made_at_each_node_give_the_trees_of_kept_ones(n_classes):
     ],
     ids=str,
 )
+@pytest.mark.exhaustive
 def test_predictions_and_errors_are_spread_as_scikit_learns_over_seeds(model, n_classes, options):
     options = dict(options)
     is_weighted = options.pop("is_weighted", False)

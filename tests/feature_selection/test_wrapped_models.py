@@ -354,6 +354,7 @@ def imputer(variables):
         (pd.DataFrame(X), [imputer([0, 3])], [], []),
     ],
 )
+@pytest.mark.sweep(every=3)
 def test_feature_engine_follows_the_subset_or_is_skipped(table, steps, on_b_and_d, on_c):
     scores = scores_of(make_pipeline(*steps, Ridge()), table)
     assert scores[1, 3] == by_hand(make_pipeline(*on_b_and_d, Ridge()), table, [1, 3])

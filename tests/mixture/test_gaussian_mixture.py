@@ -138,6 +138,7 @@ def test_rarely_used_columns_do_not_rule_the_start():
     assert adjusted_rand_score(y, model.labels_) > 0.75
 
 
+@pytest.mark.exhaustive
 def test_the_choice_of_a_size_crosses_a_plateau():
     # About thirteen long components fit this grid better than the next dozen sizes do.
     X = np.repeat(np.argwhere(np.ones((6, 6))), 50, axis=0) + R(0).normal(0, 0.1, (1800, 2))

@@ -49,6 +49,7 @@ def search(estimator, space, *args, **options):
 
 
 @pytest.mark.parametrize("optimizer", STOCHASTIC)
+@pytest.mark.sweep(every=3)
 def test_each_optimizer_beats_random_search(optimizer):
     ours, theirs = [], []
     for seed in range(3):
