@@ -214,6 +214,7 @@ def test_several_targets():
 
 @pytest.mark.parametrize("method", OWN)
 @pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.sweep(every=3)
 def test_a_mixed_frame(method, library):
     rng = np.random.default_rng(0)
     towns = rng.choice(["Ys", "Ur", "Oz"], size=150)

@@ -272,6 +272,7 @@ def best_values(selector):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.sweep(every=3)
 def test_branch_and_bound_finds_what_enumeration_finds(seed):
     rng = np.random.default_rng(seed)
     n_rows, n_columns = 40, 15

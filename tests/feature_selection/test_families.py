@@ -120,7 +120,7 @@ CASES = [
 
 @pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize(("model", "target", "scoring"), CASES, ids=lambda value: f"{value}"[:30])
-@pytest.mark.sweep
+@pytest.mark.sweep(every=2)
 def test_scores_are_those_of_the_converged_model(model, target, scoring, is_weighted):
     X, y = table(is_weighted + 1, target)
     tolerance = SVM_TOLERANCE if isinstance(model, SVC | SVR) else 1e-8
@@ -160,6 +160,7 @@ class TestAwkwardTables:
         )
         self.check(make_pipeline(encoder, model), frame, y)
 
+    @pytest.mark.sweep(every=3)
     def test_copies_and_constants(self, model, target):
         X, y = table(4, target)
         X[:, 3] = X[:, 0]

@@ -207,7 +207,7 @@ class TestOrdinaryData:
             (logistic(0), 3, "neg_log_loss"),
         ],
     )
-    @pytest.mark.sweep
+    @pytest.mark.sweep(every=3)
     def test_sample_weights(self, search, model, n_classes, scoring):
         weights = np.random.default_rng(0).integers(4, size=90) * 0.7
         assert_scores_as_refitted(model, *data(5, n_classes), search, scoring, weights, tol=1e-8)
@@ -222,6 +222,7 @@ class TestOrdinaryData:
 
     @pytest.mark.parametrize("model", [LinearRegression(), Ridge(), Ridge(alpha=1e-5)], ids=repr)
     @pytest.mark.parametrize("shape", [(18, 30), (24, 260)])
+    @pytest.mark.sweep(every=3)
     def test_more_columns_than_rows(self, search, model, shape):
         assert_scores_as_refitted(model, *data(0, 0, *shape), search, tol=1e-7)
 
@@ -357,6 +358,7 @@ def test_logistic_labels_are_those_of_the_optimum_on_real_data(search):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.exhaustive
 def test_folds_that_lack_a_class():
     X, y = data(0, 3, n_rows=24)
     y[5] = -1

@@ -19,6 +19,7 @@ def order(criterion, X, y=None, size="auto", **options):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("criterion", ["information_gain", *STEPWISE])
+@pytest.mark.sweep(every=3)
 def test_order_is_that_of_the_definition(criterion, seed):
     X = R(seed).integers(-1, 3, size=(150, 8))
     y, info = (X[:, :4].sum(axis=1) + X[:, 4] * X[:, 5]) // 4, mutual_info_score

@@ -97,6 +97,7 @@ def name_of(value):
     ],
     ids=name_of,
 )
+@pytest.mark.sweep(every=2)
 def test_closed_forms(model, n_classes, scoring):
     assert_as_refitted(model, *table(n_classes), scoring)
 
@@ -139,6 +140,7 @@ def test_weights_reach_the_fits_and_the_pooled_metric(model):
 
 
 @pytest.mark.parametrize(("model", "n_classes", "scoring"), MODELS[:5], ids=name_of)
+@pytest.mark.sweep(every=3)
 def test_copies_constants_and_a_column_that_one_row_has(model, n_classes, scoring):
     X, y = table(n_classes)
     X[:, 3] = 2 * X[:, 1]
@@ -162,6 +164,7 @@ def test_a_class_of_one_row(model):
 @pytest.mark.filterwarnings("ignore:Found unknown categories")
 @pytest.mark.parametrize("drop", [None, "first"])
 @pytest.mark.parametrize("model", [LinearRegression(), Ridge()], ids=name_of)
+@pytest.mark.sweep(every=3)
 def test_a_mixed_table_with_a_category_of_one_row(model, drop):
     X, y = table(n_rows=18)
     frame = pd.DataFrame(X, columns=list("uvwxyz"))

@@ -77,6 +77,7 @@ def test_a_dropped_subset_is_never_chosen(optimizer):
 
 
 @pytest.mark.parametrize("racing", [False, True])
+@pytest.mark.sweep(every=2)
 def test_workers_change_nothing(racing):
     alone = GeneticSelector(TREE, max_evaluations=40, racing=racing, random_state=0)
     assert_same_search(clone(alone).set_params(n_jobs=2).fit(X, Y), alone.fit(X, Y))
@@ -238,6 +239,7 @@ def fit_on_cluster(selector, table):
 
 
 @pytest.mark.filterwarnings("ignore")  # Dask's own, about its sockets and the lost worker.
+@pytest.mark.exhaustive
 def test_a_cluster_survives_the_loss_of_a_worker(tmp_path):
     marker = tmp_path / "killed"
 

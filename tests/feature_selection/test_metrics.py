@@ -51,7 +51,7 @@ def check(model, y, scoring, weights=None):
         (THREE, make_scorer(metrics.log_loss, **PROBABILITIES)),
     ],
 )
-@pytest.mark.sweep(pairs=True)
+@pytest.mark.sweep(every=2)
 def test_batch_metrics(model, y, scoring, weights):
     report = check(model, y, scoring, weights)
     assert report.n_refits == 0
@@ -98,6 +98,7 @@ def margin(model, X, y):
         (OwnLDA(), THREE, margin),
     ],
 )
+@pytest.mark.sweep(every=3)
 def test_other_scorers_get_the_fast_models_predictions(model, y, scoring):
     report = check(model, y, scoring)
     assert "calls the scorer" in report.reason

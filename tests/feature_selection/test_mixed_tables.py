@@ -245,6 +245,7 @@ def test_fast_scores_equal_cross_validation(model, n_classes, scoring, may_be_sp
 
 
 @pytest.mark.parametrize("seed", range(N_SEEDS))
+@pytest.mark.sweep(every=3)
 def test_a_forest_gets_the_very_columns_of_a_refit(seed):
     rng = np.random.default_rng(seed)
     recipe = draw_recipe(rng, ExtraTreesRegressor(2, random_state=0), may_be_sparse=True)

@@ -78,6 +78,7 @@ def test_each_size_is_scored_as_a_loop_over_the_folds_would():
 
 
 @pytest.mark.parametrize("optimizer", ["forward", "backward", "genetic"])
+@pytest.mark.sweep(every=3)
 def test_all_columns_are_kept_if_all_are_needed(optimizer):
     target = X.sum(axis=1)
     selector = WrapperSelector(LinearRegression(), optimizer, **NESTED).fit(X, target)
@@ -94,6 +95,7 @@ def test_a_forward_search_goes_on_while_the_held_out_score_rises():
     assert selector.support_.sum() < 35
 
 
+@pytest.mark.exhaustive
 def test_noise_scores_at_chance_though_the_search_believes_otherwise():
     scores = []
     for seed in range(8):

@@ -28,6 +28,7 @@ def test_monks(seed):
 
 @pytest.mark.parametrize("is_discrete", [True, False])
 @pytest.mark.parametrize("n_inputs", [2, 3])
+@pytest.mark.sweep(every=3)
 def test_the_inputs_of_parity_are_strong(n_inputs, is_discrete):
     X = R(0).normal(size=(1000, 15))
     y = X[:, :n_inputs].prod(axis=1) > 0

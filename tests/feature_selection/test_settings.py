@@ -199,6 +199,7 @@ MONOTONE = "histgradientboostingregressor__monotonic_cst"
         ),
     ],
 )
+@pytest.mark.sweep(every=3)
 def test_every_subset_is_scored_as_if_written_by_hand(table, model, on_subset):
     scores = scores_of(model, table)
     assert np.isfinite(list(scores.values())).all()

@@ -98,6 +98,7 @@ SETTINGS = [
 
 
 @pytest.mark.parametrize(("make", "table", "name", "whole", "own"), SETTINGS)
+@pytest.mark.sweep(every=3)
 def test_a_boosters_settings_follow_every_subset(make, table, name, whole, own):
     scores = scores_of(make(**{name: whole}), table)
     assert np.isfinite(list(scores.values())).all()
@@ -361,6 +362,7 @@ def test_feature_engine_follows_the_subset_or_is_skipped(table, steps, on_b_and_
     assert scores[2,] == by_hand(make_pipeline(*on_c, Ridge()), table, [2])
 
 
+@pytest.mark.exhaustive
 def test_the_package_imports_none_of_these_libraries():
     libraries = "{'lightgbm', 'xgboost', 'catboost', 'imblearn', 'feature_engine'}"
     code = f"import sys, skunsup.feature_selection; print({libraries} & set(sys.modules))"

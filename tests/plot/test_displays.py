@@ -51,6 +51,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", plot.__all__)
+@pytest.mark.sweep(every=3)
 def test_wide_data_with_awkward_names_fits_the_given_axes(name):
     from matplotlib import pyplot
 
