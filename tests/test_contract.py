@@ -17,8 +17,10 @@ from public_estimators import (
     NEEDS_UNITS,
     PACKAGES,
     PUBLIC,
+    READERS,
     RESCALES,
     TRANSFORMERS,
+    assert_masked_values_are_missing,
     data,
     each,
     outcome,
@@ -174,19 +176,10 @@ def test_a_column_that_varies_by_rounding_is_a_constant(estimator):
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
-# A search hands its data to the estimator as it is.
-@each([e for e in ESTIMATORS if not hasattr(e, "param_space")])
+@each(READERS)
 def test_a_masked_value_is_a_missing_one(estimator):
-    def answer(X):
-        try:
-            return outcome(estimator, X, y)
-        except ValueError as error:
-            return "NaN" in str(error)
-
     X, y = data()
-    X[::9, 0] = -999
-    masked = np.ma.masked_equal(X, -999)
-    np.testing.assert_array_equal(answer(masked), answer(masked.filled(np.nan)))
+    assert_masked_values_are_missing(lambda table: outcome(estimator, table, y), X)
 
 
 @pytest.mark.parametrize("form", [np.array, pd.DataFrame])

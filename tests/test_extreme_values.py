@@ -10,7 +10,17 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from public_estimators import ESTIMATORS, KEEPS_UNITS, NEEDS_UNITS, RESCALES, data, outcome
+from public_estimators import (
+    ESTIMATORS,
+    KEEPS_UNITS,
+    NEEDS_UNITS,
+    READERS,
+    RESCALES,
+    assert_masked_values_are_missing,
+    data,
+    outcome,
+    wraps_a_model,
+)
 from public_functions import FUNCTIONS, call
 from scipy import sparse
 from sklearn.base import clone, is_clusterer
@@ -60,15 +70,9 @@ def each(estimators):
     return pytest.mark.parametrize("estimator", short, ids=lambda e: type(e).__name__)
 
 
-def wraps_a_model(estimator):
-    return hasattr(estimator, "estimator") or hasattr(estimator, "selector")
-
-
 # A wrapper hands the values to a model of the user's, whose arithmetic and messages are its own.
 WRAPPERS = [e for e in ESTIMATORS if wraps_a_model(e)]
 OWN = [e for e in ESTIMATORS if not wraps_a_model(e)] + [RelevanceSelector(random_state=0)]
-# A search hands its data to the estimator as it is.
-READERS = [e for e in ESTIMATORS if not hasattr(e, "param_space")]
 
 
 def unit_data():
@@ -292,16 +296,8 @@ def test_masked_weights_are_refused(estimator):
 
 @pytest.mark.parametrize("name", MEASURES)
 def test_a_measure_takes_a_masked_value_for_a_missing_one(name):
-    def answer(X):
-        try:
-            return call(name, X, y)
-        except ValueError as error:
-            return "NaN" in str(error)
-
     X, y = data(N_ROWS)
-    X[::9, 0] = -999
-    masked = np.ma.masked_equal(X, -999)
-    np.testing.assert_array_equal(answer(masked), answer(masked.filled(np.nan)))
+    assert_masked_values_are_missing(lambda table: call(name, table, y), X)
 
 
 @each(READERS)

@@ -14,7 +14,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-from public_estimators import ESTIMATORS, data, each, outcome
+from public_estimators import ESTIMATORS, data, each, outcome, wraps_a_model
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import LeaveOneOut
@@ -52,13 +52,7 @@ def process_state():
     return blas, own, list(warnings.filters), signal.getsignal(signal.SIGINT)
 
 
-@each(
-    [
-        e
-        for e in ESTIMATORS
-        if "estimator" not in e.get_params() and "selector" not in e.get_params()
-    ]
-)
+@each([e for e in ESTIMATORS if not wraps_a_model(e)])
 def test_fits_on_threads_agree_and_leave_nothing(estimator):
     expected = outcome(estimator, X, Y)
     before = process_state()

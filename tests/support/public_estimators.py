@@ -55,6 +55,12 @@ def build(estimator_class):
 
 ESTIMATORS = [build(estimator_class) for estimator_class in CLASSES]
 TRANSFORMERS = [estimator for estimator in ESTIMATORS if hasattr(estimator, "transform")]
+# Those that read the data themselves. A search for parameters hands it to its estimator as it is.
+READERS = [estimator for estimator in ESTIMATORS if not hasattr(estimator, "param_space")]
+
+
+def wraps_a_model(estimator):
+    return hasattr(estimator, "estimator") or hasattr(estimator, "selector")
 
 
 def each(estimators):
@@ -75,3 +81,18 @@ def outcome(estimator, X, y):
     if hasattr(fitted, "get_support"):
         return fitted.get_support()
     return fitted.predict(X) if hasattr(fitted, "predict") else fitted.transform(X)
+
+
+def assert_masked_values_are_missing(work, X):
+    """`work` gives for a masked table what it gives for one with NaN: a result or a refusal."""
+
+    def answer(table):
+        try:
+            return work(table)
+        except ValueError as error:
+            return "NaN" in str(error)
+
+    X = X.copy()
+    X[::9, 0] = -999
+    masked = np.ma.masked_equal(X, -999)
+    np.testing.assert_array_equal(answer(masked), answer(masked.filled(np.nan)))
