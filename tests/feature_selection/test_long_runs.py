@@ -239,7 +239,6 @@ def fit_on_cluster(selector, table):
 
 
 @pytest.mark.filterwarnings("ignore")  # Dask's own, about its sockets and the lost worker.
-@pytest.mark.exhaustive
 def test_a_cluster_survives_the_loss_of_a_worker(tmp_path):
     marker = tmp_path / "killed"
 
