@@ -46,10 +46,8 @@ class SquaredHinge(NewtonFamily):
         intercept_strength = (
             strength / model.intercept_scaling**2 if model.fit_intercept else np.inf
         )
-        design = StandardizedDesign(
-            rows.train, rows.test, weighted / total, strength, intercept_strength
-        )
         shared = weighted / total
+        design = StandardizedDesign(rows.train, rows.test, shared, strength, intercept_strength)
         are_alike = len(rows.classes) == 2 or model.class_weight is None
         self._solvers = []
         for is_member in parameters.class_indicators(rows).T:
