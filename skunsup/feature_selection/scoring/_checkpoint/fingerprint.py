@@ -107,10 +107,7 @@ class _Digest:
     def _parts_of(self, value: object) -> list:
         if isinstance(value, set | frozenset):
             return ["set", *sorted(map(fingerprint, value))]
-        holders = self._open.values()
-        if isinstance(value, GeneratorType) and any(
-            isinstance(h, ContextDecorator) for h in holders
-        ):
+        if isinstance(value, GeneratorType) and self._is_in_context_decorator():
             # The decorator also holds its function and arguments, and makes it anew from those.
             return [GeneratorType]
         try:
@@ -125,11 +122,18 @@ class _Digest:
     def _is_state(self, entries: dict) -> bool:
         """Whether these are an object's attributes, whose order is an accident."""
         holder = next(reversed(self._open.values()), None)
-        attributes = getattr(holder, "__dict__", None)
-        return bool(attributes) and not entries.keys().isdisjoint(attributes or ())
+        attributes = getattr(holder, "__dict__", None) or {}
+        return not entries.keys().isdisjoint(attributes)
+
+    def _is_in_context_decorator(self) -> bool:
+        return any(isinstance(holder, ContextDecorator) for holder in self._open.values())
 
     def _is_in_idle_distribution(self) -> bool:
-        """SciPy's generator has another state in each process. A search draws with its own."""
+        """Whether the value being read is in a SciPy distribution that never draws from it.
+
+        A distribution's generator has another state in each process. It goes unused by a search
+        for parameters, which passes its own, and by a formula such as ``cdf``.
+        """
         holders = self._open.values()
         is_searched = not {"param_distributions", "param_space"}.isdisjoint(self._keys())
         is_formula = any(isinstance(h, MethodType) and h.__name__ in _FORMULAS for h in holders)
