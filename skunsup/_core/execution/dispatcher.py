@@ -20,10 +20,11 @@ _COMPILING = fork_safe_lock()
 
 
 class _FirstCall(BaseException):
-    """The first call with some types of argument is begun anew, with Ctrl-C held back.
+    """Raised by `compile`, so that `__call__` begins the call anew with Ctrl-C held back.
 
-    It could lose that in two places. LLVM calls back into Python, where an exception is only
-    printed. And if one array of a tuple fails to be wrapped, the next clears the exception.
+    A kernel's first call with new types of argument could swallow a KeyboardInterrupt in two
+    places. LLVM calls back into Python, where an exception is only printed. And if numba fails to
+    wrap one array of a returned tuple, wrapping the next one clears the exception.
     """
 
 

@@ -101,6 +101,7 @@ class SubsetSearch:
             plan.shortlist, plan.tol, items, guide, size_rule, self.recorder, is_at_risk
         )
         self._n_equal_answers = 0
+        # While `_evaluate_by` runs, this takes the place of the driver's deadline.
         self._own_deadline: float | None = None
 
     @property
@@ -229,8 +230,9 @@ class SubsetSearch:
         shared = np.logical_and.reduce(masks)[None]
         if self._driver.is_out_of_time() or not (shared.any() or self._items.n_fixed):
             return np.nan
-        pieces = until(self._driver.deadline, self._scorer.stream(self._items.columns(shared)))
-        return next((rounded(piece.values)[0] for piece in list(pieces)), np.nan)
+        stream = self._scorer.stream(self._items.columns(shared))
+        pieces = list(until(self._driver.deadline, stream))
+        return rounded(pieces[0].values)[0] if pieces else np.nan
 
     def _score_step(self, subsets: Batch, evaluate: EvaluateRows) -> np.ndarray:
         if isinstance(subsets, Flips):
@@ -270,10 +272,12 @@ class SubsetSearch:
             yield from self._batches.values(subsets, self._own_deadline)
             return
         n_before = self.recorder.n_subsets
-        is_owed = self._has_deadline and self._would_be_first_answer(subsets[:1])
-        if not (is_owed and len(subsets) == 1):
+        must_score_first = self._has_deadline and self._would_be_first_answer(subsets[:1])
+        # A lone subset that must be scored is not begun under the deadline, only to be begun again.
+        if not (must_score_first and len(subsets) == 1):
             yield from self._batches.values(subsets, self._driver.deadline)
-        if is_owed and self.recorder.n_subsets == n_before:
+        has_scored_none = self.recorder.n_subsets == n_before
+        if must_score_first and has_scored_none:
             yield from self._batches.values(subsets[:1], math.inf)
 
     def _would_be_first_answer(self, one: Batch) -> bool:

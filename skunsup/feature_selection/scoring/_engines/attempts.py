@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 # A failed fit takes up to some times as long as a refit. Past this share of them, asking is a loss.
-_MOSTLY = 0.75
+_MAX_DECLINED_SHARE = 0.75
 # So many subsets test the family at first, and after it has failed. Each success multiplies them.
 _N_PROBES = 2
 _GROWTH = 8
@@ -38,7 +38,7 @@ class Attempts:
         """Take in which subsets of a piece were declined on each fold."""
         if not self._may_skip:
             return
-        if np.mean(declined) >= _MOSTLY:
+        if np.mean(declined) >= _MAX_DECLINED_SHARE:
             self._n_trusted = _N_PROBES
             self._n_to_skip = _N_SKIPPED
         else:

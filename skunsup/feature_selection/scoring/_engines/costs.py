@@ -14,9 +14,9 @@ from skunsup.feature_selection.scoring._streamed.family import StreamedFamily, s
 
 # The most that a piece of a batch should cost.
 _PIECE_COST = 1e9
-# Under a deadline, the piece under way is lost. So it takes this share of the time that is left,
-# but no less than the second cost.
+# Under a deadline, the piece under way is lost. So it takes this share of the time that is left.
 _SHARE_OF_TIME_LEFT = 0.05
+# However little time is left, a piece may cost this much: a hundredth of a second.
 _MIN_PIECE_COST = 1e7
 _NANOSECONDS_PER_SECOND = 1e9
 # Each piece of a step prepares its base anew, which so many subsets repay.
@@ -65,9 +65,12 @@ class Costs:
     def piece_size(self, subsets: Candidates, n_folds: int, n_test: int | None = None) -> int:
         """How many of these subsets to take at a time, on so many folds of so many test rows."""
         cost = self.of_subset(subsets, n_test) * n_folds
-        affordable = _SHARE_OF_TIME_LEFT * _NANOSECONDS_PER_SECOND * stopping.seconds_left()
-        size = max(int(min(max(affordable, _MIN_PIECE_COST), _PIECE_COST) / cost), 1)
-        if issubclass(self._family, StreamedFamily) and affordable == math.inf:
+        seconds_left = stopping.seconds_left()
+        affordable = _SHARE_OF_TIME_LEFT * _NANOSECONDS_PER_SECOND * seconds_left
+        piece_cost = min(max(affordable, _MIN_PIECE_COST), _PIECE_COST)
+        size = max(int(piece_cost / cost), 1)
+        has_deadline = seconds_left < math.inf
+        if issubclass(self._family, StreamedFamily) and not has_deadline:
             return max(size, subsets_per_reading(self._task.X.shape[1]))
         if isinstance(subsets, Step) and not issubclass(self._family, OnDemandFamily):
             return max(size, min(_MIN_STEPS_PER_PIECE, _MAX_STRETCH * size))
