@@ -76,6 +76,7 @@ def pytest_collection_modifyitems(items):
 
 
 def _sample(cases, pairs=False, every=1):
+    """The cases that run by default. The options are those of the marker ``sweep``."""
     return _cover(cases, 2 if pairs else 1)[::every]
 
 
@@ -89,7 +90,11 @@ def _cover(cases, n_together):
         uses = [n_uses[part] for part in left[case]]
         return uses.count(0), -sum(uses)
 
-    while left and merit(best := max(left, key=merit))[0]:
+    while left:
+        best = max(left, key=merit)
+        n_uncovered, _ = merit(best)
+        if n_uncovered == 0:
+            break
         n_uses.update(left.pop(best))
     return [case for case in cases if case not in left]
 

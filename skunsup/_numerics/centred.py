@@ -100,7 +100,9 @@ class Centred:
         # The mean of a centred column can be exactly zero, so some rows are looked at too.
         sampled = dense(abs(sample_of(self.X, ROWS_FOR_CENTRE)).max(axis=0)).ravel()
         sizes = np.max([sampled, spreads, *abs(self.means)], axis=0)
-        for column in np.flatnonzero((sizes > 0) & (sizes < SMALLEST_SPREAD))[:1]:
+        is_tiny = (sizes > 0) & (sizes < SMALLEST_SPREAD)
+        if is_tiny.any():
+            column = is_tiny.argmax()
             refuse_extreme(sizes[column], f"Column {column} of X")
 
     def _make_constant(self, columns: np.ndarray) -> None:

@@ -304,6 +304,7 @@ def without_blocks(
     after = np.zeros((len(keys), n))
     distances = np.empty(n)
     for query in range(len(test)):
+        # A block's columns are added on the way back and on the way forth, and then ranked.
         if must_stop(n * (len(kept) + 3 * len(columns))):
             return
         point = test[query]

@@ -44,11 +44,15 @@ def _add_by_loops(
     for subset in range(len(coefs)):
         logits[:] = 0.0
         for column in range(len(block)):
-            for logit in range(len(logits) if members[subset, column] else 0):
+            if not members[subset, column]:
+                continue
+            for logit in range(len(logits)):
                 add_scaled(logits[logit], coefs[subset, logit, column], block[column])
         to_residuals(loss, logits, state)
         for column in range(len(block)):
-            for logit in range(len(logits) if members[subset, column] else 0):
+            if not members[subset, column]:
+                continue
+            for logit in range(len(logits)):
                 out[subset, logit, column] += dot(logits[logit], block[column])
 
 

@@ -112,8 +112,9 @@ class StreamedLogistic(StreamedFamily):
             train = sample[is_member]
             coefs = np.zeros(len(own) * self._n_logits)
             inverse = np.zeros((len(coefs), len(coefs)))
-            design = train, train[:, :1].copy(), self._penalties[own]
-            _, is_found = batches.fit_base(*design, *loss, coefs, inverse)
+            # The kernel also predicts test rows. None is wanted here, so one row stands in.
+            test = train[:, :1].copy()
+            _, is_found = batches.fit_base(train, test, self._penalties[own], *loss, coefs, inverse)
             if is_found:
                 descents[subset] = Descent(coefs, inverse, tolerance)
         return descents
