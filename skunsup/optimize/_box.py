@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from skunsup.optimize._space import Space, below, row_bytes
+from skunsup.optimize._space import Space, below
 
 
 class Box(Space):
@@ -75,10 +75,6 @@ class Box(Space):
     def contains(self, points: np.ndarray) -> np.ndarray:
         """Tell for each row whether it is within the bounds."""
         return np.all((self.low <= points) & (points <= self.high), axis=1)
-
-    def keys(self, points: np.ndarray) -> list[bytes]:
-        """Give each point's bytes, with the two zeros made one."""
-        return row_bytes(points + 0.0)
 
     def _reflected(self, vectors: np.ndarray) -> np.ndarray:
         # Unlike clipping, reflection keeps a move as likely as its reverse.

@@ -1,10 +1,8 @@
 """The one loop that runs every search: it owns the cache, the limits and the best so far."""
 
-import itertools
 import math
 import time
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +10,8 @@ from tqdm.auto import tqdm
 
 from skunsup._core.execution.stopping import deadline_after
 from skunsup._core.params import check_integer, check_number
+from skunsup.optimize._cache import Cache, fingerprinter
+from skunsup.optimize._history import History
 from skunsup.optimize._optimizer import PathRule, Run, StepRanker
 from skunsup.optimize._space import Space
 from skunsup.optimize._subsets import Batch, Flips
@@ -25,9 +25,6 @@ Evaluate: TypeAlias = Callable[[Batch], Generator[np.ndarray, None, None]]
 EvaluateRows: TypeAlias = Callable[[Sequence[int] | np.ndarray], np.ndarray]
 # Has some of a batch evaluated, and gives the values that the run is to learn for all of it.
 Shortlist: TypeAlias = Callable[[Batch, EvaluateRows], np.ndarray]
-
-CACHE_POINTS = 2**20
-CACHE_KEY_BYTES = 2**28
 
 CUT_SHORT = (
     "The budget ended before the greedy search reached a legal size, so it finished from its "
@@ -87,9 +84,9 @@ class Driver:
         self.deadline = deadline_after(max_time)
         self._target = math.nan if target is None else target
         self._callback, self._describe = callback, describe
-        self._cache: dict[bytes, float] = {}
-        self._has_forgotten = False
-        self._gains: list[tuple[int, float]] = []
+        self.history = History()
+        self._cache = Cache()
+        self._fingerprints = fingerprinter(space)
         self._bar: Any = None
 
     def __enter__(self) -> "Driver":
@@ -109,11 +106,6 @@ class Driver:
         if self._bar is not None and self._describe is not None:
             self._bar.set_postfix_str(f"{self._describe()}, {status}", refresh=False)
             self._bar.update(0)
-
-    def history(self) -> np.ndarray:
-        """The best value after each evaluation."""
-        starts, values = zip((0, math.nan), *self._gains, strict=True)
-        return np.repeat(values, np.diff([*starts, self.n_evaluations]))
 
     def evaluate(self, points: np.ndarray) -> None:
         """Evaluate legal points that no run has proposed."""
@@ -142,6 +134,7 @@ class Driver:
         self.cut_step = None
         n_steps = 0
         may_be_illegal = run._optimizer._leaves_space
+        repeats_points = run._optimizer._repeats_points
         n_points = math.inf if may_be_illegal else self._space.size
         patience, n_repeats = max(10_000, 20 * self._space.n), 0
         if self._bar is not None and limit < math.inf:
@@ -155,8 +148,8 @@ class Driver:
             # A search still outside the space keeps one evaluation in hand for a legal point.
             reserve = may_be_illegal and self.best_point is None
             values, n_new = self._values_of(batch, limit - reserve, may_be_illegal, shortlist)
-            if not run._optimizer._repeats_points and batch is not run.initial_points:
-                self._forget_latest(n_new)
+            if not repeats_points and batch is not run.initial_points:
+                self._cache.forget_latest(n_new)
             if isinstance(batch, Flips):
                 n_steps += 1
                 self._note_if_cut(batch, n_steps)
@@ -165,7 +158,7 @@ class Driver:
             self.n_batches += 1
             if self._callback is not None and self._callback():
                 self.message = self.message or "The callback asked to stop."
-            elif self.n_evaluations >= n_points and not self._has_forgotten:
+            elif self.n_evaluations >= n_points and not self._cache.has_forgotten:
                 self.message = "Every point of the space has been evaluated."
             elif n_repeats >= patience:
                 self.message = "The search proposes only known points."
@@ -180,13 +173,9 @@ class Driver:
         # A run is in a cycle with its generator, and would keep their owner alive.
         run._ends_path = run._rank_step = run._standard_error = None
 
-    def _forget_latest(self, n_points: int) -> None:
-        for _ in range(min(n_points, len(self._cache))):
-            self._cache.popitem()
-
     def _note_if_cut(self, step: Flips, number: int) -> None:
         if self.message:
-            n_evaluated = sum(key in self._cache for key in self._space.keys(step))  # type: ignore[arg-type]
+            n_evaluated = int(np.count_nonzero(self._cache.find(self._fingerprints(step)) >= 0))
             if n_evaluated < self._n_listed:
                 self.cut_step = CutStep(number, n_evaluated, self._n_listed)
 
@@ -200,73 +189,94 @@ class Driver:
         self, batch: Batch, limit: float, may_be_illegal: bool, shortlist: Shortlist | None = None
     ) -> tuple[np.ndarray, int]:
         """The values of `batch`, NaN past a limit, and how many points had to be evaluated."""
-        cache, before = self._cache, self.n_evaluations
-        keys = self._space.keys(batch)  # type: ignore[arg-type]
+        before = self.n_evaluations
+        fingerprints = self._fingerprints(batch)
+        if shortlist is None:
+            self._n_listed = len(batch)
+            entries = self._evaluate_unknown(batch, fingerprints, limit, may_be_illegal)
+            values = self._cache.values.take(entries)
+        else:
+            values = shortlist(batch, self._on_request(batch, fingerprints, limit, may_be_illegal))
+        self._cache.make_room()
+        return values, self.n_evaluations - before
+
+    def _on_request(
+        self, batch: Batch, fingerprints: np.ndarray, limit: float, may_be_illegal: bool
+    ) -> EvaluateRows:
         self._n_listed = 0
 
         def evaluate(rows: Sequence[int] | np.ndarray) -> np.ndarray:
             # A shortlist may ask again after a limit has ended the batch.
-            if not (self.message and self._n_listed):
+            if len(rows) and not (self.message and self._n_listed):
                 self._n_listed = max(len(rows), self._n_listed)
-                self._evaluate_rows(batch, keys, rows, limit, may_be_illegal)
-            return np.fromiter(map(cache.get, keys, itertools.repeat(math.nan)), float, len(keys))
+                is_whole = isinstance(rows, range) and len(rows) == len(batch)
+                listed = slice(None) if is_whole else np.asarray(rows)
+                points = batch if is_whole else batch[listed]
+                self._evaluate_unknown(points, fingerprints[listed], limit, may_be_illegal)
+            return self._cache.values.take(self._cache.find(fingerprints))
 
-        values = evaluate(range(len(keys))) if shortlist is None else shortlist(batch, evaluate)
-        n_new = self.n_evaluations - before
-        if n_new and (len(cache) > CACHE_POINTS or len(cache) * len(keys[0]) > CACHE_KEY_BYTES):
-            self._cache = dict(itertools.islice(cache.items(), len(cache) // 2, None))
-            self._has_forgotten = True
-        return values, n_new
+        return evaluate
 
-    def _evaluate_rows(
-        self,
-        batch: Batch,
-        keys: list[bytes],
-        rows: Sequence[int] | np.ndarray,
-        limit: float,
-        may_be_illegal: bool,
-    ) -> None:
-        new = {keys[row]: row for row in rows if keys[row] not in self._cache}
-        n_allowed = max(limit - self.n_evaluations, 0)
-        if len(new) > n_allowed:
-            new = dict(itertools.islice(new.items(), int(n_allowed)))
+    def _evaluate_unknown(
+        self, batch: Batch, fingerprints: np.ndarray, limit: float, may_be_illegal: bool
+    ) -> np.ndarray:
+        """Give each row's entry in the cache, or -1 where a limit has left it without one."""
+        cache = self._cache
+        n_allowed = int(min(max(limit - self.n_evaluations, 0), len(batch)))
+        first_entry = cache.n_entries
+        entries, new_rows = cache.add(fingerprints, n_allowed)
+        if n_allowed < len(batch) and entries.min() < 0:
             self.message = _BUDGET_SPENT
-        if new:
-            is_whole = isinstance(rows, range) and len(new) == len(keys)
-            points = batch if is_whole else batch[np.fromiter(new.values(), int)]
-            legal = self._space.contains(points) if may_be_illegal else None  # type: ignore[arg-type]
-            self._evaluate_new(points, list(new), legal)
+        if len(new_rows) == 0:
+            return entries
+        before = self.n_evaluations
+        try:
+            points = batch if len(new_rows) == len(batch) else batch.take(new_rows, axis=0)
+            self._evaluate_new(points, first_entry, may_be_illegal)
+        finally:
+            n_left = len(new_rows) - (self.n_evaluations - before)
+            if n_left:
+                cache.forget_latest(n_left)
+        if n_left:
+            self.message = self.message or _TIME_SPENT
+            return cache.find(fingerprints)
+        return entries
 
-    def _evaluate_new(self, points: Batch, keys: list[bytes], legal: np.ndarray | None) -> None:
+    def _evaluate_new(self, points: Batch, first_entry: int, may_be_illegal: bool) -> None:
+        legal = self._space.contains(points) if may_be_illegal else None  # type: ignore[arg-type]
         start = 0
-        with closing(self._evaluate(points)) as pieces:
+        pieces = self._evaluate(points)
+        try:
             for piece in pieces:
-                values = piece.tolist()
-                stop = start + len(values)
-                self._cache.update(zip(keys[start:stop], values, strict=True))
+                stop = start + len(piece)
+                values = self._cache.values[first_entry + start : first_entry + stop]
+                values[:] = piece
                 if legal is not None:
-                    values = np.where(legal[start:stop], piece, np.nan).tolist()
-                self._note_gains(points, start, values)
+                    values = np.where(legal[start:stop], values, np.nan)
+                self._record(points, start, values)
                 start = stop
-                if self._bar is not None and self._describe is not None:
-                    self._bar.set_postfix_str(self._describe(), refresh=False)
-                    self._bar.update(len(values))
                 if self.best_value >= self._target:
                     self.message = "Reached the target."
                     break
                 if self.is_out_of_time():
                     self.message = _TIME_SPENT
                     break
-        if start < len(keys):
-            self.message = self.message or _TIME_SPENT
+        finally:
+            pieces.close()
 
-    def _note_gains(self, points: Batch, start: int, values: list[float]) -> None:
-        best, best_row = self.best_value, None
-        for row, value in enumerate([] if max(values) <= best else values):
-            # Written so that any number beats NaN, and NaN beats nothing.
-            if not value <= best and value == value:
-                best, best_row = value, row
-                self._gains.append((self.n_evaluations + row, value))
-        if best_row is not None:
-            self.best_point, self.best_value = points[start + best_row].copy(), best
+    def _record(self, points: Batch, start: int, values: np.ndarray) -> None:
+        """Take note of the values of the points from the row `start` on."""
+        best = int(values.argmax())
+        if math.isnan(values[best]) and not np.isnan(values).all():
+            known = np.flatnonzero(~np.isnan(values))
+            best = int(known[values[known].argmax()])
+        value = float(values[best])
+        # Written so that any number beats NaN, and NaN beats nothing.
+        if not value <= self.best_value and not math.isnan(value):
+            self.best_point = points[start + best].copy()
+            self.best_value = value
+        self.history.add(values, self.n_batches)
         self.n_evaluations += len(values)
+        if self._bar is not None and self._describe is not None:
+            self._bar.set_postfix_str(self._describe(), refresh=False)
+            self._bar.update(len(values))

@@ -1,13 +1,16 @@
 """The functions that optimize any objective."""
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 from sklearn.exceptions import ConvergenceWarning
 
+from skunsup._core.execution.stopping import deadline_after
 from skunsup._core.params import Seed, check_choice, check_jobs, check_number
 from skunsup.optimize._driver import CUT_SHORT, Driver, check_limits, evaluation_limit
 from skunsup.optimize._names import as_optimizer
@@ -131,6 +134,8 @@ def _optimize(
     random_state: Seed,
     verbose: int,
 ) -> OptimizeResult:
+    if not callable(objective):
+        raise TypeError(f"objective must be callable; got {objective!r}.")
     check_limits(max_evaluations, max_time, verbose)
     check_number("target", target, or_else=[None])
     check_choice("vectorized", vectorized, [False, True])
@@ -146,11 +151,12 @@ def _optimize(
         counts = {"nfev": driver.n_evaluations, "nit": driver.n_batches}
         return OptimizeResult(x=x, fun=sign * driver.best_value, **counts, **more, **run.report)
 
+    signed_target = math.nan if target is None else sign * target
     driver: Driver = Driver(
-        Objective(objective, sign, vectorized, n_jobs),
+        Objective(objective, sign, vectorized, n_jobs, signed_target, deadline_after(max_time)),
         space,
         max_time=max_time,
-        target=None if target is None else sign * target,
+        target=signed_target,
         callback=None if callback is None else lambda: callback(progress()),
         describe=(lambda: f"best {sign * driver.best_value:.6g}") if verbose else None,
     )
@@ -159,7 +165,9 @@ def _optimize(
             driver.drive(run, evaluation_limit(run, max_evaluations, max_time))
     except (Exception, KeyboardInterrupt) as error:
         if driver.best_point is not None:
-            result = progress(history=sign * driver.history(), message="Interrupted.")
+            result = progress(
+                history=sign * np.fmax.accumulate(driver.history.values()), message="Interrupted."
+            )
             error.result = result  # type: ignore[union-attr]
             error.add_note(f"This exception's `result` holds the best point so far ({result.fun}).")
         raise
@@ -167,4 +175,6 @@ def _optimize(
         raise ValueError(f"The objective gave NaN at all {driver.n_evaluations} points tried.")
     if driver.was_cut_short:
         warnings.warn(CUT_SHORT, ConvergenceWarning, stacklevel=3)
-    return progress(history=sign * driver.history(), message=driver.message)
+    return progress(
+        history=sign * np.fmax.accumulate(driver.history.values()), message=driver.message
+    )

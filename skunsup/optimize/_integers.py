@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from skunsup._core.execution.jit import kernel
 from skunsup._core.params import check_integer
-from skunsup.optimize._space import Space, below, copies, in_batches, row_bytes, shuffled_moves
+from skunsup.optimize._space import Space, below, copies, in_batches, shuffled_moves
 
 # Beyond this many values a position is taken for a quantity rather than a category.
 _MAX_CATEGORIES = 32
@@ -47,7 +47,6 @@ class Integers(Space):
         self.n = int(n)
         self._counts = np.full(n, counts, dtype=np.int64)
         self._movable = np.flatnonzero(self._counts > 1) if counts.max() > 1 else np.arange(1)
-        self._key_dtype = np.min_scalar_type(counts.max())
         self.n_values = self._counts if counts.max() <= _MAX_CATEGORIES else None
 
     def __repr__(self) -> str:
@@ -95,10 +94,6 @@ class Integers(Space):
         """List every point in lexical order."""
         points = itertools.product(*map(range, self._counts))
         return map(np.array, in_batches(points, self.n))
-
-    def keys(self, points: np.ndarray) -> list[bytes]:
-        """Give each point's values in the narrowest type."""
-        return row_bytes(points.astype(self._key_dtype))
 
     @cached_property
     def _moves(self) -> np.ndarray:
@@ -152,10 +147,6 @@ class BitStrings(Integers):
         if kind != "uniform":
             return super().crossover(first, second, rng, kind)
         return _mix_bits(first, second, rng.random((len(first), self.n // 32 + 1)))
-
-    def keys(self, points: np.ndarray) -> list[bytes]:
-        """Give each point's bits, packed."""
-        return row_bytes(np.packbits(points.astype(bool), axis=1))
 
 
 @kernel

@@ -1,8 +1,9 @@
 """Calling a user's objective: on copies, in parallel if asked, with its answers checked."""
 
 import math
+import time
 from collections.abc import Callable, Generator
-from typing import Any
+from contextlib import suppress
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -10,67 +11,128 @@ from joblib import effective_n_jobs
 from skunsup._core.execution.jobs import stream
 from skunsup.optimize._subsets import Batch
 
+# A vectorized objective gets no more than this at once, which is 32 MB.
 _MAX_CELLS_PER_CALL = 2**22
+# Each worker gets several tasks of a batch, so that none waits long for a slow one.
+_TASKS_PER_WORKER = 4
+_MAX_POINTS_PER_TASK = 16
+# Single values are handed on together, since the driver takes longer than a cheap objective.
+_SECONDS_PER_PIECE = 0.001
+_PLAIN_NUMBERS = (float, int, np.integer)
 
 
 class Objective:
-    """Gives the driver `sign` times the values of `function`."""
+    """Gives the driver `sign` times the values of `function`.
 
-    def __init__(self, function: Callable, sign: int, vectorized: bool, n_jobs: int | None) -> None:
-        if not callable(function):
-            raise TypeError(f"objective must be callable; got {function!r}.")
-        self._function, self._sign, self._vectorized = function, sign, vectorized
-        self._n_jobs, self._n_workers = n_jobs, effective_n_jobs(n_jobs)
+    No call begins once a value has reached `target`, or after the monotonic time `deadline`.
+    """
+
+    def __init__(
+        self,
+        function: Callable,
+        sign: int,
+        vectorized: bool,
+        n_jobs: int | None,
+        target: float,
+        deadline: float,
+    ) -> None:
+        self._function = function
+        self._sign = sign
+        self._vectorized = vectorized
+        self._n_jobs = n_jobs
+        self._n_workers = effective_n_jobs(n_jobs)
+        self._target = target
+        self._deadline = deadline
 
     def __call__(self, points: Batch) -> Generator[np.ndarray, None, None]:
-        call = _call_on_rows if self._vectorized else _call_on_each
-        size = self._piece_size(points)
-        starts = range(0, len(points), size)
         if self._n_workers > 1:
-            tasks = ((self._function, self._sign, points[at : at + size]) for at in starts)
-            yield from stream(call, tasks, self._n_jobs)
-        else:
-            for at in starts:
-                yield call(self._function, self._sign, points[at : at + size])
+            return self._in_parallel(points)
+        return self._by_rows(points) if self._vectorized else self._one_by_one(points)
 
-    def _piece_size(self, points: Batch) -> int:
+    def _by_rows(self, points: Batch) -> Generator[np.ndarray, None, None]:
+        size = _most_rows(points)
+        for at in range(0, len(points), size):
+            yield _call_on_rows(self._function, self._sign, points[at : at + size])
+
+    def _one_by_one(self, points: Batch) -> Generator[np.ndarray, None, None]:
+        values: list[float] = []
+        end_of_piece = min(time.monotonic() + _SECONDS_PER_PIECE, self._deadline)
+        for row in range(len(points)):
+            try:
+                value = self._sign * as_number(self._function(points[row].copy()))
+            except (Exception, KeyboardInterrupt):
+                # The result that the exception carries must hold every value so far.
+                with suppress(GeneratorExit):
+                    if values:
+                        yield np.array(values)
+                raise
+            values.append(value)
+            if value >= self._target or time.monotonic() >= end_of_piece:
+                yield np.array(values)
+                values = []
+                end_of_piece = min(time.monotonic() + _SECONDS_PER_PIECE, self._deadline)
+        if values:
+            yield np.array(values)
+
+    def _in_parallel(self, points: Batch) -> Generator[np.ndarray, None, None]:
+        share = math.ceil(len(points) / self._n_workers)
         if self._vectorized:
-            most = max(_MAX_CELLS_PER_CALL // max(len(points[0]), 1), 1)
-            return min(math.ceil(len(points) / self._n_workers), most)
-        return 1 if self._n_workers == 1 else min(math.ceil(len(points) / self._n_workers / 4), 16)
+            call, size = _call_on_rows, min(share, _most_rows(points))
+        else:
+            call = _call_on_each
+            size = min(math.ceil(share / _TASKS_PER_WORKER), _MAX_POINTS_PER_TASK)
+        starts = range(0, len(points), size)
+        tasks = ((self._function, self._sign, points[at : at + size]) for at in starts)
+        yield from stream(call, tasks, self._n_jobs)
+
+
+def _most_rows(points: Batch) -> int:
+    return _MAX_CELLS_PER_CALL // (len(points[0]) or 1) or 1
 
 
 def _call_on_rows(function: Callable, sign: int, points: Batch) -> np.ndarray:
-    values = _as_numbers(function(np.array(points)), sign)
-    if values.shape != (len(points),):
+    values = as_values(function(np.array(points)), len(points))
+    return values if sign > 0 else -values
+
+
+def _call_on_each(function: Callable, sign: int, points: Batch) -> np.ndarray:
+    return sign * np.array([as_number(function(points[row].copy())) for row in range(len(points))])
+
+
+def as_values(answer: object, n_points: int) -> np.ndarray:
+    """What a vectorized objective has returned, as floats."""
+    values = _as_floats(answer)
+    if values.shape != (n_points,):
         raise ValueError(
             "A vectorized objective must return one value for each row: expected the shape "
-            f"({len(points)},), got {values.shape}."
+            f"({n_points},), got {values.shape}."
         )
     return values
 
 
-def _call_on_each(function: Callable, sign: int, points: Batch) -> np.ndarray:
-    values = np.empty(len(points))
-    for row in range(len(points)):
-        value = _as_numbers(function(points[row].copy()), sign)
-        if value.size != 1:
-            raise ValueError(
-                f"The objective must return one number for a point; got the shape {value.shape}. "
-                "If it takes many points at once, pass vectorized=True."
-            )
-        values[row] = value.item()
-    return values
+def as_number(answer: object) -> float:
+    """What an objective has returned for one point, as a float."""
+    if isinstance(answer, _PLAIN_NUMBERS):
+        return float(answer)
+    value = _as_floats(answer)
+    if value.size != 1:
+        raise ValueError(
+            f"The objective must return one number for a point; got the shape {value.shape}. "
+            "If it takes many points at once, pass vectorized=True."
+        )
+    return value.item()
 
 
-def _as_numbers(answer: Any, sign: int) -> np.ndarray:
-    is_masked = isinstance(answer, np.ma.MaskedArray)
-    values = np.where(answer.mask, np.nan, answer.data) if is_masked else np.asarray(answer)
+def _as_floats(answer: object) -> np.ndarray:
+    if isinstance(answer, np.ma.MaskedArray):
+        values = np.where(answer.mask, np.nan, answer.data)
+    else:
+        values = np.asarray(answer)
     # Objects such as fractions and very long integers are numbers too, but None is not.
     if values.dtype.kind in "biuf" or all(_is_real_object(item) for item in values.flat):
-        return values.astype(float) if sign > 0 else -values.astype(float)
+        return values.astype(float)
     raise TypeError(f"The objective must return real numbers; got {answer!r}.")
 
 
-def _is_real_object(item: Any) -> bool:
+def _is_real_object(item: object) -> bool:
     return hasattr(item, "__float__") and not isinstance(item, np.generic)

@@ -14,7 +14,6 @@ from skunsup.optimize._space import (
     copies,
     crossover_mask,
     in_batches,
-    row_bytes,
     shuffled_moves,
 )
 
@@ -86,10 +85,6 @@ class Permutations(Space):
     def enumerate(self) -> Iterator[np.ndarray]:
         """List every ordering in lexical order."""
         return map(np.array, in_batches(itertools.permutations(range(self.n)), self.n))
-
-    def keys(self, points: np.ndarray) -> list[bytes]:
-        """Give each point's items in the narrowest type."""
-        return row_bytes(points.astype(np.min_scalar_type(self.n)))
 
     def _moved(self, points: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """Apply numbered moves: an ordered pair of positions reverses if it ascends, else swaps."""

@@ -87,7 +87,8 @@ class Space(ABC):
 
     def keys(self, points: np.ndarray) -> list[bytes]:
         """Give for each row a key that only equal points share."""
-        return row_bytes(points)
+        # Adding zero makes the two zeros one.
+        return row_bytes(points + 0.0 if points.dtype.kind == "f" else points)
 
 
 def defines(space: Space, method: str) -> bool:

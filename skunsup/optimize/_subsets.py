@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from skunsup._core.execution.jit import kernel
 from skunsup._core.params import check_integer
-from skunsup.optimize._space import Space, below, copies, in_batches, row_bytes, shuffled_moves
+from skunsup.optimize._space import Space, below, copies, in_batches, shuffled_moves
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,10 @@ class Flips:
             mask = self.base.copy()
             mask[self.positions[rows]] ^= True
             return mask
+        return Flips(self.base, self.positions[rows])
+
+    def take(self, rows: np.ndarray, axis: int = 0) -> "Flips":
+        """Give some of the masks, as an array's method of this name does."""
         return Flips(self.base, self.positions[rows])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -158,16 +162,21 @@ class Subsets(Space):
                 np.put_along_axis(masks, np.array(members, dtype=np.int64), True, axis=1)
                 yield masks
 
-    def keys(self, points: Batch) -> list[bytes]:
-        """Give each subset the sum of its items' random 128-bit codes."""
+    def _sums_of_codes(self, points: Batch) -> np.ndarray:
+        """The sum of each subset's items' random codes. Those of `Flips` need no masks."""
         if not isinstance(points, Flips):
-            return row_bytes(points @ self._codes)
+            return np.asarray(points, dtype=bool) @ self._codes
         base, changes = points.base @ self._codes, self._codes[points.positions]
-        return row_bytes(base + changes if points.adding else base - changes)
+        return base + changes if points.adding else base - changes
 
     @cached_property
     def _codes(self) -> np.ndarray:
-        return np.random.default_rng(0).integers(2**64, size=(self.n, 2), dtype=np.uint64)
+        return random_codes(self.n)
+
+
+def random_codes(n: int) -> np.ndarray:
+    """Two random words for each of `n` positions, the same on every call."""
+    return np.random.default_rng(0).integers(2**64, size=(n, 2), dtype=np.uint64)
 
 
 def _count_subsets(n: int, low: int, high: int) -> int:

@@ -13,6 +13,7 @@ from skunsup.optimize import (
     Integers,
     Permutations,
     Subsets,
+    _cache,
     _driver,
     maximize,
     minimize,
@@ -170,12 +171,12 @@ def test_workers_change_nothing(vectorized):
 
 
 def test_the_cache_is_bounded(monkeypatch):
-    monkeypatch.setattr(_driver, "CACHE_POINTS", 100)
+    monkeypatch.setattr(_cache, "MAX_POINTS", 100)
     run = GeneticAlgorithm(population_size=20).start(BOX, 0)
     driver = _driver.Driver(lambda points: (values for values in [points.sum(axis=1)]), BOX)
     driver.drive(run, 5_000)
     assert driver.n_evaluations == 5_000
-    assert len(driver._cache) <= 100
+    assert driver._cache.n_entries <= 100
 
 
 def test_ask_and_tell():
