@@ -6,7 +6,15 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from skunsup.optimize._space import Space, below
+from skunsup._core.execution.jit import inlined_kernel, kernel
+from skunsup.optimize._space import Space, mixed
+
+# Half of the moves change every coordinate. In more dimensions than this, fewer do: they gain no
+# more there than a move in one coordinate, and cost a random number for each.
+_FEW_DIMENSIONS = 10
+# One move in ten stays at least this long however far the step has shrunk, to leave a basin.
+_LONG_SHARE = 0.1
+_LONG_STEP = 0.1
 
 
 class Box(Space):
@@ -55,18 +63,24 @@ class Box(Space):
 
     def sample(self, n_points: int, rng: Generator) -> np.ndarray:
         """Draw points uniformly."""
-        return rng.uniform(self.low, self.high, size=(n_points, self.n))
+        return self.low + (self.high - self.low) * rng.random((n_points, self.n))
 
     def mutate(self, points: np.ndarray, rng: Generator, step: float = 0.1) -> np.ndarray:
         """Move each point by about `step` times the range."""
-        n_points = len(points)
-        moving = np.arange(self.n) == below(self.n, n_points, rng)[:, None]
-        kind = rng.random((n_points, 1))
-        moving |= kind < 0.5
-        # One move in ten stays long however far the step has shrunk, to leave a basin.
-        lengths = np.where(kind < 0.9, step, max(step, 0.1)) * (self.high - self.low)
-        moved = points + moving * lengths * rng.standard_normal(points.shape)
-        return self._reflected(moved)
+        uniforms = rng.random((len(points), 2))
+        joint_share = min(_FEW_DIMENSIONS / self.n, 1) / 2
+        n_joint = np.count_nonzero(uniforms[:, 0] < joint_share)
+        normals = rng.standard_normal(len(points) + n_joint * (self.n - 1))
+        points = np.asarray(points, dtype=float)
+        return _stepped(points, self.low, self.high, step, joint_share, uniforms, normals)
+
+    def crossover(
+        self, first: np.ndarray, second: np.ndarray, rng: Generator, kind: str = "uniform"
+    ) -> np.ndarray:
+        """Give one child for each pair of rows."""
+        if kind == "uniform" and type(self).repair is Box.repair:
+            return mixed(first, second, rng)
+        return super().crossover(first, second, rng, kind)
 
     def repair(self, vectors: np.ndarray, rng: Generator) -> np.ndarray:
         """Clip to the bounds."""
@@ -76,12 +90,43 @@ class Box(Space):
         """Tell for each row whether it is within the bounds."""
         return np.all((self.low <= points) & (points <= self.high), axis=1)
 
-    def _reflected(self, vectors: np.ndarray) -> np.ndarray:
-        # Unlike clipping, reflection keeps a move as likely as its reverse.
-        outside = (vectors < self.low) | (vectors > self.high)
-        if not outside.any():
-            return vectors
-        width = self.high - self.low
-        phase = (vectors - self.low) % np.where(width > 0, 2 * width, 1)
-        folded = np.clip(self.high - np.abs(phase - width), self.low, self.high)
-        return np.where(outside, folded, vectors)
+
+@kernel
+def _stepped(
+    points: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    step: float,
+    joint_share: float,
+    uniforms: np.ndarray,
+    normals: np.ndarray,
+) -> np.ndarray:
+    """A row's first uniform number decides the kind of its move, and the second its coordinate."""
+    n = points.shape[1]
+    moved = points.copy()
+    n_used = 0
+    for row in range(len(points)):
+        length = step if uniforms[row, 0] < 1 - _LONG_SHARE else max(step, _LONG_STEP)
+        if uniforms[row, 0] < joint_share:
+            start, stop = 0, n
+            length *= np.sqrt(min(_FEW_DIMENSIONS / n, 1.0))
+        else:
+            start = int(uniforms[row, 1] * n)
+            stop = start + 1
+        for at in range(start, stop):
+            value = points[row, at] + length * (high[at] - low[at]) * normals[n_used]
+            moved[row, at] = _reflected(value, low[at], high[at])
+            n_used += 1
+    return moved
+
+
+@inlined_kernel
+def _reflected(value: float, low: float, high: float) -> float:
+    # Unlike clipping, reflection keeps a move as likely as its reverse.
+    if low <= value <= high:
+        return value
+    width = high - low
+    if width == 0:
+        return low
+    phase = (value - low) % (2 * width)
+    return min(max(high - abs(phase - width), low), high)

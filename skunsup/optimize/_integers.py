@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from skunsup._core.execution.jit import kernel
 from skunsup._core.params import check_integer
-from skunsup.optimize._space import Space, below, copies, in_batches, shuffled_moves
+from skunsup.optimize._space import Space, copies, in_batches, mixed, shuffled_moves
 
 # Beyond this many values a position is taken for a quantity rather than a category.
 _MAX_CATEGORIES = 32
@@ -60,18 +60,23 @@ class Integers(Space):
 
     def sample(self, n_points: int, rng: Generator) -> np.ndarray:
         """Draw points uniformly."""
-        return rng.integers(self._counts, size=(n_points, self.n))
+        # NumPy draws far faster under one bound than under one for each position.
+        bounds = self._counts if self._counts.min() < self._counts.max() else self._counts[0]
+        return rng.integers(bounds, size=(n_points, self.n))
 
     def mutate(self, points: np.ndarray, rng: Generator, step: float = 0.1) -> np.ndarray:
         """Give one position of each point another value."""
-        positions = self._movable[below(len(self._movable), len(points), rng)]
-        counts = self._counts[positions]
-        if self.n_values is not None:
-            shifts = 1 + below(counts - 1, len(points), rng)
-        else:
-            lengths = (counts ** rng.random(len(points))).astype(np.int64)
-            shifts = lengths * rng.choice([-1, 1], len(points))
-        return self._shifted(points.copy(), positions, shifts)
+        uniforms = rng.random((len(points), 3))
+        are_quantities = self.n_values is None
+        return _changed_once(points, self._movable, self._counts, are_quantities, uniforms)
+
+    def crossover(
+        self, first: np.ndarray, second: np.ndarray, rng: Generator, kind: str = "uniform"
+    ) -> np.ndarray:
+        """Give one child for each pair of rows."""
+        if kind == "uniform" and type(self).repair is Integers.repair:
+            return mixed(first, second, rng)
+        return super().crossover(first, second, rng, kind)
 
     def neighbors(
         self, point: np.ndarray, rng: Generator, batch_size: int, step: float = 0.1
@@ -83,8 +88,7 @@ class Integers(Space):
 
     def repair(self, vectors: np.ndarray, rng: Generator) -> np.ndarray:
         """Round to the nearest legal values."""
-        rounded = np.rint(vectors) if vectors.dtype.kind == "f" else vectors
-        return np.clip(rounded, 0, self._counts - 1).astype(np.int64, copy=False)
+        return _clipped(np.rint(vectors) if vectors.dtype.kind == "f" else vectors, self._counts)
 
     def contains(self, points: np.ndarray) -> np.ndarray:
         """Tell for each row whether all its values are in range."""
@@ -136,34 +140,42 @@ class BitStrings(Integers):
 
     def mutate(self, points: np.ndarray, rng: Generator, step: float = 0.1) -> np.ndarray:
         """Flip one bit of each point."""
-        flipped = points.copy()
-        _flip_one_per_row(flipped, rng.random(len(points)))
-        return flipped
-
-    def crossover(
-        self, first: np.ndarray, second: np.ndarray, rng: Generator, kind: str = "uniform"
-    ) -> np.ndarray:
-        """Give one child for each pair of rows."""
-        if kind != "uniform":
-            return super().crossover(first, second, rng, kind)
-        return _mix_bits(first, second, rng.random((len(first), self.n // 32 + 1)))
+        return _flipped_once(points, rng.random(len(points)))
 
 
 @kernel
-def _mix_bits(first: np.ndarray, second: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
-    """Each uniform number decides 32 positions."""
-    children = np.empty_like(first)
-    for row in range(len(first)):
-        for word in range(uniforms.shape[1]):
-            choices = np.int64(uniforms[row, word] * 2.0**32)
-            for bit in range(min(32, first.shape[1] - 32 * word)):
-                at = np.uint64(32 * word + bit)
-                differs = first[row, at] ^ second[row, at]
-                children[row, at] = first[row, at] ^ (differs & (choices >> bit))
-    return children
-
-
-@kernel
-def _flip_one_per_row(points: np.ndarray, uniforms: np.ndarray) -> None:
+def _changed_once(
+    points: np.ndarray,
+    movable: np.ndarray,
+    counts: np.ndarray,
+    are_quantities: bool,
+    uniforms: np.ndarray,
+) -> np.ndarray:
+    moved = points.copy()
     for row in range(len(points)):
-        points[row, int(uniforms[row] * points.shape[1])] ^= 1
+        at = movable[int(uniforms[row, 0] * len(movable))]
+        if are_quantities:
+            # Each doubling of the length is as likely as the last.
+            length = int(counts[at] ** uniforms[row, 1])
+            shift = length if uniforms[row, 2] < 0.5 else -length
+        else:
+            shift = 1 + int(uniforms[row, 1] * (counts[at] - 1))
+        moved[row, at] = (points[row, at] + shift) % counts[at]
+    return moved
+
+
+@kernel
+def _flipped_once(points: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+    flipped = points.copy()
+    for row in range(len(points)):
+        flipped[row, int(uniforms[row] * points.shape[1])] ^= 1
+    return flipped
+
+
+@kernel
+def _clipped(vectors: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    points = np.empty(vectors.shape, np.int64)
+    for row in range(len(vectors)):
+        for at in range(len(counts)):
+            points[row, at] = min(max(vectors[row, at], 0), counts[at] - 1)
+    return points

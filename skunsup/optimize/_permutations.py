@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
+from skunsup._core.execution.jit import kernel
 from skunsup._core.params import check_integer
 from skunsup.optimize._space import (
     Space,
@@ -54,25 +55,23 @@ class Permutations(Space):
 
     def mutate(self, points: np.ndarray, rng: Generator, step: float = 0.1) -> np.ndarray:
         """Reverse a segment of each point, or swap two of its items."""
-        return self._moved(points, below(self.n * (self.n - 1), len(points), rng))
+        return _moved(points, below(self.n * (self.n - 1), len(points), rng))
 
     def neighbors(
         self, point: np.ndarray, rng: Generator, batch_size: int, step: float = 0.1
     ) -> Iterator[np.ndarray]:
         """List every reversal and every swap."""
         for moves in shuffled_moves(self.n * (self.n - 1), batch_size, rng):
-            yield self._moved(copies(point, len(moves)), moves)
+            yield _moved(copies(point, len(moves)), moves)
 
     def crossover(
         self, first: np.ndarray, second: np.ndarray, rng: Generator, kind: str = "uniform"
     ) -> np.ndarray:
         """Order crossover: some items stay as in `first`, the rest follow `second`'s order."""
-        kept = crossover_mask(first.shape, rng, kind)
-        is_placed = np.empty_like(kept)
-        np.put_along_axis(is_placed, first, kept, axis=1)
-        children = first.copy()
-        children[~kept] = second[~np.take_along_axis(is_placed, second, axis=1)]
-        return children
+        parents = np.stack([first, second])
+        if parents.size and not 0 <= parents.min() <= parents.max() < first.shape[1]:
+            raise ValueError(f"The parents must be points of {self!r}.")
+        return _in_order_of_second(first, second, crossover_mask(first.shape, rng, kind))
 
     def repair(self, vectors: np.ndarray, rng: Generator) -> np.ndarray:
         """Replace the values in each row by their ranks."""
@@ -86,10 +85,40 @@ class Permutations(Space):
         """List every ordering in lexical order."""
         return map(np.array, in_batches(itertools.permutations(range(self.n)), self.n))
 
-    def _moved(self, points: np.ndarray, moves: np.ndarray) -> np.ndarray:
-        """Apply numbered moves: an ordered pair of positions reverses if it ascends, else swaps."""
-        offset, start = np.divmod(moves[:, None], self.n)
-        end = (start + offset + 1) % self.n
-        at = np.arange(self.n)
-        mirrored = ((start < at) & (at < end)) | (at == start) | (at == end)
-        return np.take_along_axis(points, np.where(mirrored, start + end - at, at), axis=1)
+
+@kernel
+def _moved(points: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """Apply numbered moves: an ordered pair of positions reverses if it ascends, else swaps."""
+    n = points.shape[1]
+    moved = points.copy()
+    for row in range(len(points)):
+        offset, start = divmod(moves[row], n)
+        end = (start + offset + 1) % n
+        moved[row, start] = points[row, end]
+        moved[row, end] = points[row, start]
+        for at in range(start + 1, end):
+            moved[row, at] = points[row, start + end - at]
+    return moved
+
+
+@kernel
+def _in_order_of_second(first: np.ndarray, second: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
+    n = first.shape[1]
+    children = np.empty_like(first)
+    is_placed = np.empty(n, np.bool_)
+    # One more, since both loops touch the place after the last item, to avoid a branch.
+    others = np.zeros(n + 1, first.dtype)
+    for row in range(len(first)):
+        for at in range(n):
+            is_placed[first[row, at]] = is_kept[row, at]
+        n_others = 0
+        for item in second[row]:
+            others[n_others] = item
+            n_others += not is_placed[item]
+        n_used = 0
+        for at in range(n):
+            own = first[row, at]
+            other = others[n_used]
+            children[row, at] = own if is_kept[row, at] else other
+            n_used += not is_kept[row, at]
+    return children

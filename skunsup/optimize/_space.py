@@ -7,8 +7,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.random import Generator
 
+from skunsup._core.execution.jit import kernel
+
 # Listed points come in batches of about this many cells.
 _CELLS_PER_BATCH = 2**18
+# A uniform number decides so many positions of a crossover.
+_BITS_PER_UNIFORM = 32
 
 
 class Space(ABC):
@@ -116,6 +120,28 @@ def crossover_mask(shape: tuple[int, ...], rng: Generator, kind: str) -> np.ndar
         return rng.integers(2, size=shape, dtype=bool)
     n_children, n = shape
     return np.arange(n) <= below(n - 1, n_children, rng)[:, None]
+
+
+def mixed(first: np.ndarray, second: np.ndarray, rng: Generator) -> np.ndarray:
+    """Uniform crossover, for spaces in which any mix of two points is a point."""
+    uniforms = rng.random((len(first), first.shape[1] // _BITS_PER_UNIFORM + 1))
+    return _mix(first, second, uniforms)
+
+
+@kernel
+def _mix(first: np.ndarray, second: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+    children = np.empty_like(first)
+    for row in range(len(first)):
+        for word in range(uniforms.shape[1]):
+            choices = np.int64(uniforms[row, word] * 2.0**_BITS_PER_UNIFORM)
+            start = _BITS_PER_UNIFORM * word
+            for bit in range(min(_BITS_PER_UNIFORM, first.shape[1] - start)):
+                at = np.uint64(start + bit)
+                # Both are read, so that the choice needs no branch.
+                of_first = first[row, at]
+                of_second = second[row, at]
+                children[row, at] = of_second if (choices >> bit) & 1 else of_first
+    return children
 
 
 def shuffled_moves(n_moves: int, batch_size: int, rng: Generator) -> Iterator[np.ndarray]:
