@@ -16,8 +16,16 @@ _TRUNCATION_SHARE = 0.25
 
 
 def _tournament(values: np.ndarray, n_parents: int, rng: Generator) -> np.ndarray:
-    entrants = below(len(values), _TOURNAMENT_SIZE * n_parents, rng)
-    return entrants.reshape(_TOURNAMENT_SIZE, -1).min(axis=0)
+    return _first_entrants(rng.random((_TOURNAMENT_SIZE, n_parents)), len(values))
+
+
+@kernel
+def _first_entrants(uniforms: np.ndarray, n_rows: int) -> np.ndarray:
+    winners = np.full(uniforms.shape[1], n_rows)
+    for entrant in range(len(uniforms)):
+        for parent in range(len(winners)):
+            winners[parent] = min(winners[parent], int(uniforms[entrant, parent] * n_rows))
+    return winners
 
 
 def _truncation(values: np.ndarray, n_parents: int, rng: Generator) -> np.ndarray:
@@ -97,19 +105,21 @@ class GeneticAlgorithm(Optimizer):
 
     def _evolve(self, run: Run, population: np.ndarray, size: int) -> Search:
         n_elite = min(math.ceil(self.elitism * size), size - 1)
-        step, stagnation = StepSize(), Stagnation(run, 30 * size)
+        n_children = size - n_elite
+        select = _SELECTIONS[self.selection]
+        step = StepSize()
+        stagnation = Stagnation(run, 30 * size)
         values = yield population
         while not (stagnation.has_set_in(values) or step.has_vanished):
             ranking = best_first(values)
             values = values[ranking]
-            parents = _SELECTIONS[self.selection](values, 2 * (size - n_elite), run.rng)
-            first, second = parents.reshape(2, -1)
-            mothers, fathers = population.take(ranking[parents].reshape(2, -1), axis=0)
-            children, mutated = self._breed(run, mothers, fathers, step)
+            parents = select(values, 2 * n_children, run.rng)
+            pairs = population.take(ranking[parents], axis=0)
+            children, mutants = self._breed(run, pairs[:n_children], pairs[n_children:], step)
             child_values = yield children
             if run.space.continuous:
-                improved = child_values > values[np.minimum(first, second)]
-                step.update(improved[mutated])
+                better_parents = np.minimum(parents[mutants], parents[n_children + mutants])
+                step.update(child_values[mutants] > values[better_parents])
             # Children come first so that they win ties, and the population drifts on a plateau.
             population = np.concatenate([children, population.take(ranking[:n_elite], axis=0)])
             values = np.concatenate([child_values, values[:n_elite]])
@@ -117,23 +127,30 @@ class GeneticAlgorithm(Optimizer):
     def _breed(
         self, run: Run, first: np.ndarray, second: np.ndarray, step: StepSize
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Give the children, and which of them were mutated."""
+        """Give the children, and the rows of those that were mutated."""
         children = run.space.crossover(first, second, run.rng, self.crossover)
-        mutated = _are_copies(children, first, second) | (
-            run.rng.random(len(children)) < self.mutation_rate
-        )
-        if mutated.any():
-            children[mutated] = run.space.mutate(children[mutated], run.rng, step.value)
-        return children, mutated
+        uniforms = run.rng.random(len(children))
+        mutants = _rows_to_mutate(children, first, second, uniforms, float(self.mutation_rate))
+        if len(mutants):
+            children[mutants] = run.space.mutate(
+                children.take(mutants, axis=0), run.rng, step.value
+            )
+        return children, mutants
 
 
 @kernel
-def _are_copies(children: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    are_copies = np.empty(len(children), np.bool_)
+def _rows_to_mutate(
+    children: np.ndarray, first: np.ndarray, second: np.ndarray, uniforms: np.ndarray, rate: float
+) -> np.ndarray:
+    """Those that chance picks, and the copies of a parent."""
+    rows = np.empty(len(children), np.int64)
+    n_rows = 0
     for row in range(len(children)):
+        rows[n_rows] = row
         from_first = from_second = 0
-        for at in range(children.shape[1]):
-            from_first += children[row, at] != first[row, at]
-            from_second += children[row, at] != second[row, at]
-        are_copies[row] = min(from_first, from_second) == 0
-    return are_copies
+        if uniforms[row] >= rate:
+            for at in range(children.shape[1]):
+                from_first += children[row, at] != first[row, at]
+                from_second += children[row, at] != second[row, at]
+        n_rows += min(from_first, from_second) == 0
+    return rows[:n_rows]

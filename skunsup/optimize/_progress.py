@@ -36,8 +36,11 @@ class Stagnation:
 
     def has_set_in(self, values: np.ndarray) -> bool:
         self._n_points += len(values)
-        if (top := values.max()) > self._best:
-            self._best, self._last_gain = top, self._n_points
+        # On a short array, `max` takes several times as long.
+        top = values[values.argmax()]
+        if top > self._best:
+            self._best = top
+            self._last_gain = self._n_points
         return self._n_points - self._last_gain >= self._patience
 
 
@@ -51,4 +54,4 @@ def population_size(requested: int | str, run: Run, per_root: float) -> int:
 
 def best_first(values: np.ndarray) -> np.ndarray:
     """Indices by falling value, the earlier of equal values first."""
-    return np.argsort(-values, kind="stable")
+    return (-values).argsort(kind="stable")
