@@ -1,58 +1,118 @@
 """Chow and Liu's dependency tree: the maximum spanning tree of pairwise mutual information."""
 
 import functools
+import math
 
 import numpy as np
+from scipy.special import xlogy
 
-from skunsup._core.execution.chunks import slices
-from skunsup._core.execution.jit import kernel
+from skunsup._core.execution.jit import inlined_kernel, kernel
 from skunsup._core.execution.polling import must_stop
-from skunsup._numerics.pieces import gram
 
-# This many rows are one-hot coded at a time, which bounds the memory that the coding takes.
-_ROWS_PER_BLOCK = 4096
-# In the operations that `must_stop` counts.
-_WORK_PER_LOGARITHM = 10
+_WORD = 64
+# A sum of four terms, each at most n log n, must fit in an int64.
+_FIXED_POINT_BITS = 60
+_ONE = np.uint64(1)
 
 
 def pairwise_information(codes: np.ndarray, n_values: np.ndarray) -> np.ndarray:
     """Mutual information in nats between all columns of `codes`, with a zero diagonal.
 
-    Column ``j`` holds integers below ``n_values[j]``. The product of the one-hot
-    matrix with itself holds every pair's table of counts.
+    Column ``j`` holds integers below ``n_values[j]``. The rows that have a value are kept as a set
+    of bits, so a count of two values is the size of an intersection.
     """
-    # The values of column j have the one-hot columns from bounds[j] up to bounds[j + 1].
-    bounds = np.concatenate([[0], np.cumsum(n_values)])
-    parts = (_pair_counts(codes[rows], bounds) for rows in slices(len(codes), _ROWS_PER_BLOCK))
-    counts = functools.reduce(np.add, parts)
-    return _information_from_counts(counts, bounds, float(len(codes)))
+    codes = np.ascontiguousarray(codes, dtype=np.int64)
+    bits, bounds = _row_sets(codes, np.ascontiguousarray(n_values, dtype=np.int64))
+    n_log_n, unit = _fixed_point_n_log_n(len(codes))
+    return _information(bits, bounds, n_log_n, unit / len(codes))
 
 
-def _pair_counts(codes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    one_hot = np.zeros((len(codes), bounds[-1]))
-    np.put_along_axis(one_hot, codes + bounds[:-1], 1.0, axis=1)
-    return gram(one_hot)
+@functools.lru_cache(maxsize=1)
+def _fixed_point_n_log_n(n_rows: int) -> tuple[np.ndarray, float]:
+    """n log n up to `n_rows`, as whole multiples of a unit; and that unit.
+
+    Integers add up without rounding, so equal tables tie, and a constant has exactly zero.
+    """
+    counts = np.arange(n_rows + 1)
+    terms = xlogy(counts, counts)
+    unit = math.ldexp(1.0, math.frexp(terms[-1])[1] - _FIXED_POINT_BITS)
+    return np.rint(terms / unit).astype(np.int64), unit
 
 
 @kernel
-def _information_from_counts(counts: np.ndarray, bounds: np.ndarray, n_rows: float) -> np.ndarray:
-    """Sum ``p(a, b) log(p(a, b) / (p(a) p(b)))`` over the values a and b of each pair of columns.
-
-    The diagonal of `counts` holds the count of each value alone.
+def _row_sets(codes: np.ndarray, n_values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A set of bits for each value of each column, as a column of words. Values that do not occur
+    are left out. Column j has the sets from ``bounds[j]`` up to ``bounds[j + 1]``.
     """
+    n_rows, n_columns = codes.shape
+    starts = np.zeros(n_columns + 1, np.int64)
+    for column in range(n_columns):
+        starts[column + 1] = starts[column] + n_values[column]
+    bits = np.zeros(((n_rows + _WORD - 1) // _WORD, starts[-1]), np.uint64)
+    for row in range(n_rows):
+        bit = _ONE << np.uint64(row % _WORD)
+        for column in range(n_columns):
+            bits[row // _WORD, np.uint64(starts[column] + codes[row, column])] |= bit
+
+    bounds = np.zeros(n_columns + 1, np.int64)
+    n_sets = 0
+    for column in range(n_columns):
+        for value in range(starts[column], starts[column + 1]):
+            occurs = False
+            for word in range(len(bits)):
+                bits[word, n_sets] = bits[word, value]
+                occurs |= bits[word, value] != 0
+            n_sets += occurs
+        bounds[column + 1] = n_sets
+    return bits, bounds
+
+
+@inlined_kernel
+def _n_ones(word: np.uint64) -> int:
+    """The usual sums over ever wider fields, which LLVM turns into one instruction."""
+    word = word - ((word >> np.uint64(1)) & np.uint64(0x5555555555555555))
+    pairs = np.uint64(0x3333333333333333)
+    word = (word & pairs) + ((word >> np.uint64(2)) & pairs)
+    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return int((word * np.uint64(0x0101010101010101)) >> np.uint64(56))
+
+
+@kernel
+def _information(
+    bits: np.ndarray, bounds: np.ndarray, n_log_n: np.ndarray, nats_per_unit: float
+) -> np.ndarray:
+    """With S the sum of n log n over a table, ``n_rows * I = S(a, b) - S(a) - S(b) + S()``."""
     n_columns = len(bounds) - 1
     information = np.zeros((n_columns, n_columns))
+    own_sums = np.zeros(n_columns, np.int64)
+    counts = np.zeros(bounds[-1], np.int64)
+    sums = np.zeros(bounds[-1], np.int64)
     for i in range(n_columns):
-        if must_stop(_WORK_PER_LOGARITHM * (bounds[i + 1] - bounds[i]) * bounds[i]):
+        n_sets = bounds[i + 1]
+        if must_stop(len(bits) * (n_sets - bounds[i]) * n_sets):
             break
-        for j in range(i):
-            nats = 0.0
-            for a in range(bounds[i], bounds[i + 1]):
-                for b in range(bounds[j], bounds[j + 1]):
-                    both = counts[a, b]
-                    if both > 0:
-                        nats += both * np.log(both * n_rows / (counts[a, a] * counts[b, b]))
-            information[i, j] = information[j, i] = nats / n_rows
+        own_sums[i] = n_log_n[-1]
+        if n_sets - bounds[i] == 1:
+            continue
+        for b in range(n_sets):
+            sums[b] = 0
+        for a in range(bounds[i], n_sets):
+            for word in range(len(bits)):
+                own = bits[word, a]
+                for b in range(n_sets):
+                    counts[b] += _n_ones(own & bits[word, b])
+            for b in range(n_sets):
+                sums[b] += n_log_n[np.uint64(counts[b])]
+                counts[b] = 0
+        for j in range(i, -1, -1):
+            joint_sum = 0
+            for b in range(bounds[j], bounds[j + 1]):
+                joint_sum += sums[np.uint64(b)]
+            if j == i:
+                own_sums[i] = joint_sum
+            else:
+                units = joint_sum - own_sums[i] - own_sums[j] + n_log_n[-1]
+                information[i, j] = information[j, i] = max(units, 0) * nats_per_unit
     return information
 
 
@@ -71,19 +131,24 @@ def maximum_spanning_tree(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     order = np.zeros(n_nodes, np.int64)
     parents = np.full(n_nodes, -1, np.int64)
     heaviest_edge = np.full(n_nodes, -np.inf)
-    is_outside = np.ones(n_nodes, np.bool_)
+    # The nodes outside the tree, in rising order, so that the lowest wins a tie.
+    outside = np.arange(n_nodes).astype(np.uint64)
     for step in range(1, n_nodes):
         if must_stop(n_nodes):
             break
         newest = order[step - 1]
-        is_outside[newest] = False
-        best = -1
-        for node in range(n_nodes):
-            if is_outside[node]:
-                if weights[newest, node] > heaviest_edge[node]:
-                    heaviest_edge[node] = weights[newest, node]
-                    parents[node] = newest
-                if best < 0 or heaviest_edge[node] > heaviest_edge[best]:
-                    best = node
+        best, heaviest = -1, -np.inf
+        n_outside = 0
+        for at in range(n_nodes - step + 1):
+            node = outside[at]
+            if np.int64(node) == newest:
+                continue
+            outside[n_outside] = node
+            n_outside += 1
+            if weights[newest, node] > heaviest_edge[node]:
+                heaviest_edge[node] = weights[newest, node]
+                parents[node] = newest
+            if best < 0 or heaviest_edge[node] > heaviest:
+                best, heaviest = np.int64(node), heaviest_edge[node]
         order[step] = best
     return order, parents

@@ -43,20 +43,22 @@ class DependencyGraph:
 
 def learn_graph(elite: Distribution, structure: str, max_parents: int) -> DependencyGraph:
     n = elite.rows.shape[1]
-    parents = np.full((n, max_parents if structure == "network" else 1), -1)
     if structure == "independent":
-        return DependencyGraph(np.arange(n), parents)
-    linked, unlinked = np.arange(n), np.arange(0)
-    if n > _MAX_LINKED:
-        linked, unlinked = np.split(np.argsort(-elite.variability(), kind="stable"), [_MAX_LINKED])
+        return DependencyGraph(np.arange(n), np.full((n, 1), -1))
     connect = _greedy_chain if structure == "chain" else maximum_spanning_tree
-    ranks, links = connect(elite.information(linked))
-    order = linked[ranks]
-    if structure == "network":
-        _choose_parents(elite, order, parents)
+    if n <= _MAX_LINKED:
+        order, links = connect(elite.information(np.arange(n)))
     else:
-        parents[linked, 0] = np.where(links < 0, -1, linked[links])
-    return DependencyGraph(np.concatenate([order, unlinked]), parents)
+        linked, unlinked = np.split(np.argsort(-elite.variability(), kind="stable"), [_MAX_LINKED])
+        ranks, own_links = connect(elite.information(linked))
+        order = np.concatenate([linked[ranks], unlinked])
+        links = np.full(n, -1)
+        links[linked] = np.where(own_links < 0, -1, linked[own_links])
+    if structure != "network":
+        return DependencyGraph(order, links[:, None].copy())
+    parents = np.full((n, max_parents), -1)
+    _choose_parents(elite, order[:_MAX_LINKED], parents)
+    return DependencyGraph(order, parents)
 
 
 def _greedy_chain(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.random import Generator
 
-from skunsup._core.execution.jit import kernel
+from skunsup._core.execution.jit import inlined_kernel, kernel
 from skunsup._numerics.dependency_tree import pairwise_information
 
 
@@ -39,13 +39,14 @@ class Categories(Distribution):
     def __init__(self, rows: np.ndarray, n_values: np.ndarray, noise: float) -> None:
         self.rows = rows
         self._columns = np.ascontiguousarray(rows.T, dtype=np.int64)
-        self._n_values, self._noise = np.array(n_values, dtype=np.int64), noise
+        self._n_values = np.array(n_values, dtype=np.int64)
+        self._noise = noise
 
     def variability(self) -> np.ndarray:
         return self._columns.var(axis=1)
 
     def information(self, positions: np.ndarray) -> np.ndarray:
-        return pairwise_information(self._columns[positions].T, self._n_values[positions])
+        return pairwise_information(self.rows.take(positions, axis=1), self._n_values[positions])
 
     def bic_gains(self, node: int, parents: np.ndarray, candidates: np.ndarray) -> np.ndarray:
         columns, n_values = self._columns, self._n_values
@@ -56,10 +57,11 @@ class Categories(Distribution):
     def sample(
         self, order: np.ndarray, parents: np.ndarray, n_points: int, rng: Generator
     ) -> np.ndarray:
-        drawn = np.empty((len(order), n_points), dtype=np.int64)
-        uniforms = rng.random(drawn.shape)
-        _draw(self._columns, self._n_values, order, parents, self._noise, uniforms, drawn)
-        return np.ascontiguousarray(drawn.T)
+        # Each raw draw of 64 bits serves two cells.
+        n_cells = len(order) * n_points
+        draws = rng.integers(2**64, size=(n_cells + 1) // 2, dtype=np.uint64).view(np.uint32)
+        draws = draws[:n_cells].reshape(len(order), n_points)
+        return _draw(self._columns, self._n_values, order, parents, self._noise, draws)
 
 
 class Gaussians(Distribution):
@@ -115,16 +117,20 @@ def _gaussian_information(squared_correlations: np.ndarray) -> np.ndarray:
     return -np.log1p(-np.minimum(squared_correlations, 1 - 1e-12)) / 2
 
 
-@kernel
-def _contexts(columns: np.ndarray, n_values: np.ndarray, parents: np.ndarray) -> tuple:
-    """Number each point's combination of the parents' values; also give how many there can be."""
-    contexts, n_contexts = np.zeros(columns.shape[1], np.int64), 1
+@inlined_kernel
+def _number_contexts(
+    columns: np.ndarray, n_values: np.ndarray, parents: np.ndarray, contexts: np.ndarray
+) -> int:
+    """Number each point's combination of the parents' values, and give how many there can be."""
+    for point in range(len(contexts)):
+        contexts[point] = 0
+    n_contexts = 1
     for parent in parents:
         if parent >= 0:
             for point in range(len(contexts)):
                 contexts[point] += n_contexts * columns[parent, point]
             n_contexts *= n_values[parent]
-    return contexts, n_contexts
+    return n_contexts
 
 
 @kernel
@@ -134,37 +140,66 @@ def _draw(
     order: np.ndarray,
     parents: np.ndarray,
     noise: float,
-    uniforms: np.ndarray,
-    drawn: np.ndarray,
-) -> None:
+    draws: np.ndarray,
+) -> np.ndarray:
+    """`elite` and `draws`, which are random uint32, have a row for each position."""
+    n, n_points = draws.shape
+    drawn = np.zeros((n, n_points), np.int64)
+    seen = np.empty(elite.shape[1], np.int64)
+    wanted = np.empty(n_points, np.int64)
+    table = np.empty((0, 0), np.int64)
     for node in order:
-        seen, n_contexts = _contexts(elite, n_values, parents[node])
-        # The last row ignores the parents, and stands in for contexts that the elite lacks.
-        table = np.zeros((n_contexts + 1, n_values[node]))
-        totals = np.zeros(n_contexts + 1)
-        for point in range(len(seen)):
-            for row in (seen[point], n_contexts):
-                table[row, elite[node, point]] += 1
-                totals[row] += 1
-        for row in range(n_contexts + 1):
-            source, below = row if totals[row] else n_contexts, 0.0
-            for value in range(n_values[node]):
-                share = table[source, value] / totals[source]
-                below += (1 - noise) * share + noise / n_values[node]
-                table[row, value] = below
-        wanted, _ = _contexts(drawn, n_values, parents[node])
-        for point in range(len(wanted)):
-            value = 0
-            for bound in range(n_values[node] - 1):
-                value += uniforms[node, point] >= table[wanted[point], bound]
-            drawn[node, point] = value
+        n_contexts = _number_contexts(elite, n_values, parents[node], seen)
+        _number_contexts(drawn, n_values, parents[node], wanted)
+        if table.shape != (n_values[node] + 1, n_contexts + 1):
+            table = np.empty((n_values[node] + 1, n_contexts + 1), np.int64)
+        _fill_thresholds(elite[node], seen, noise, table)
+        for value in range(n_values[node] - 1):
+            for point in range(n_points):
+                drawn[node, point] += draws[node, point] >= table[value, np.uint64(wanted[point])]
+    points = np.empty((n_points, n), np.int64)
+    for point in range(n_points):
+        for node in range(n):
+            points[point, node] = drawn[node, point]
+    return points
+
+
+@inlined_kernel
+def _fill_thresholds(
+    values: np.ndarray, contexts: np.ndarray, noise: float, table: np.ndarray
+) -> None:
+    """Give each value and context the chance of at most that value, as a share of 2**32.
+
+    The table's last row holds totals. Its last column ignores the parents, and stands in for
+    the contexts that the elite lacks.
+    """
+    n_values = table.shape[0] - 1
+    n_contexts = table.shape[1] - 1
+    for value in range(n_values + 1):
+        for context in range(n_contexts + 1):
+            table[value, context] = 0
+    for point in range(len(values)):
+        table[np.uint64(values[point]), np.uint64(contexts[point])] += 1
+    for value in range(n_values):
+        for context in range(n_contexts):
+            table[n_values, context] += table[value, context]
+            table[value, n_contexts] += table[value, context]
+    table[n_values, n_contexts] = len(values)
+    for context in range(n_contexts + 1):
+        source = context if table[n_values, context] else n_contexts
+        chance_per_row = (1 - noise) / table[n_values, source]
+        below = 0.0
+        for value in range(n_values):
+            below += chance_per_row * table[value, source] + noise / n_values
+            table[value, context] = int(below * 2.0**32 + 0.5)
 
 
 @kernel
 def _likelihood_gains(
     elite: np.ndarray, n_values: np.ndarray, node: int, parents: np.ndarray, candidates: np.ndarray
 ) -> np.ndarray:
-    contexts, n_contexts = _contexts(elite, n_values, parents)
+    contexts = np.empty(elite.shape[1], np.int64)
+    n_contexts = _number_contexts(elite, n_values, parents, contexts)
     before = _log_likelihood(elite[node], n_values[node], contexts, n_contexts)
     gains, refined = np.empty(len(candidates)), np.empty_like(contexts)
     for i, candidate in enumerate(candidates):

@@ -86,7 +86,7 @@ class MIMIC(Optimizer):
         values = yield population
         while not stagnation.has_set_in(values):
             kept = _elite_rows(values, n_elite)
-            rows = population[kept]
+            rows = population.take(kept, axis=0)
             if isinstance(run.space, Permutations):
                 is_linked = self.model != "independent"
                 run.report["model"] = sequence_graph(run.space.n, is_linked)
@@ -112,5 +112,5 @@ class MIMIC(Optimizer):
 def _elite_rows(values: np.ndarray, n_elite: int) -> np.ndarray:
     """The best rows, less those that are no better than the worst, if enough others remain."""
     best = best_first(values)[:n_elite]
-    ahead = best[values[best] > values.min()]
+    ahead = best[values[best] > values[values.argmin()]]
     return ahead if len(ahead) >= 2 else best
