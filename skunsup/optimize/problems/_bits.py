@@ -39,7 +39,18 @@ class FlipFlop(Problem):
         self.space, self.optimum = BitStrings(n), n - 1
 
     def _values(self, points: np.ndarray) -> np.ndarray:
-        return (points[:, 1:] != points[:, :-1]).sum(axis=1)
+        return _n_alternations(np.ascontiguousarray(points, dtype=np.int64))
+
+
+@kernel
+def _n_alternations(points: np.ndarray) -> np.ndarray:
+    values = np.zeros(len(points), np.int64)
+    for row in range(len(points)):
+        n_alternations = 0
+        for at in range(points.shape[1] - 1):
+            n_alternations += points[row, at] != points[row, at + 1]
+        values[row] = n_alternations
+    return values
 
 
 class FourPeaks(Problem):
@@ -123,6 +134,16 @@ class DeceptiveTrap(Problem):
             raise ValueError(f"n must be a multiple of block_size; got {n} and {block_size}.")
 
     def _values(self, points: np.ndarray) -> np.ndarray:
-        size = self.block_size
-        ones = points.reshape(len(points), -1, size).sum(axis=2)
-        return np.where(ones == size, size, size - 1 - ones).sum(axis=1)
+        return _traps(np.ascontiguousarray(points, dtype=np.int64), self.block_size)
+
+
+@kernel
+def _traps(points: np.ndarray, block_size: int) -> np.ndarray:
+    values = np.zeros(len(points), np.int64)
+    for row in range(len(points)):
+        for start in range(0, points.shape[1], block_size):
+            n_ones = 0
+            for at in range(start, start + block_size):
+                n_ones += points[row, np.uint64(at)]
+            values[row] += block_size if n_ones == block_size else block_size - 1 - n_ones
+    return values

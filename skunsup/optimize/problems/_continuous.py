@@ -24,7 +24,9 @@ class Rastrigin(Problem):
         self.space = Box(np.full(n, -5.12), 5.12)
 
     def _values(self, points: np.ndarray) -> np.ndarray:
-        return (points**2 + 10 - 10 * np.cos(2 * np.pi * points)).sum(axis=1)
+        # This is 10 - 10 cos(2 pi x), without the cancellation near the minima.
+        ripples = 20 * np.sin(np.pi * (points - np.rint(points))) ** 2
+        return (points**2 + ripples).sum(axis=1)
 
 
 class Rosenbrock(Problem):
