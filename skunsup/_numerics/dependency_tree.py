@@ -29,7 +29,7 @@ def pairwise_information(codes: np.ndarray, n_values: np.ndarray) -> np.ndarray:
 
 @functools.lru_cache(maxsize=1)
 def _fixed_point_n_log_n(n_rows: int) -> tuple[np.ndarray, float]:
-    """n log n up to `n_rows`, as whole multiples of a unit; and that unit.
+    """Give n log n up to `n_rows`, as whole multiples of a unit; and that unit.
 
     Integers add up without rounding, so equal tables tie, and a constant has exactly zero.
     """
@@ -41,8 +41,10 @@ def _fixed_point_n_log_n(n_rows: int) -> tuple[np.ndarray, float]:
 
 @kernel
 def _row_sets(codes: np.ndarray, n_values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A set of bits for each value of each column, as a column of words. Values that do not occur
-    are left out. Column j has the sets from ``bounds[j]`` up to ``bounds[j + 1]``.
+    """A set of bits for each value of each column, as a column of words.
+
+    Values that do not occur are left out. Column j has the sets from ``bounds[j]`` up to
+    ``bounds[j + 1]``.
     """
     n_rows, n_columns = codes.shape
     starts = np.zeros(n_columns + 1, np.int64)
@@ -137,7 +139,8 @@ def maximum_spanning_tree(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if must_stop(n_nodes):
             break
         newest = order[step - 1]
-        best, heaviest = -1, -np.inf
+        best = -1
+        heaviest = -np.inf
         n_outside = 0
         for at in range(n_nodes - step + 1):
             node = outside[at]
@@ -149,6 +152,7 @@ def maximum_spanning_tree(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 heaviest_edge[node] = weights[newest, node]
                 parents[node] = newest
             if best < 0 or heaviest_edge[node] > heaviest:
-                best, heaviest = np.int64(node), heaviest_edge[node]
+                best = int(np.int64(node))
+                heaviest = heaviest_edge[node]
         order[step] = best
     return order, parents

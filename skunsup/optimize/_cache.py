@@ -51,7 +51,7 @@ class Cache:
     def find(self, fingerprints: np.ndarray) -> np.ndarray:
         """Give each point's entry, or -1."""
         entries = np.empty(len(fingerprints), np.int64)
-        _enter(self._slots, self._fingerprints, self.n_entries, fingerprints, 0, entries)
+        _enter(self._slots, self._fingerprints, self.n_entries, fingerprints, 0, entries, entries)
         return entries
 
     def add(self, fingerprints: np.ndarray, max_new: int) -> tuple[np.ndarray, np.ndarray]:
@@ -63,11 +63,12 @@ class Cache:
         if n_entries + len(fingerprints) > len(self._fingerprints):
             self._keep_from(0, capacity=2 * (n_entries + len(fingerprints)))
         entries = np.empty(len(fingerprints), np.int64)
-        new_rows = _enter(
-            self._slots, self._fingerprints, n_entries, fingerprints, max_new, entries
+        new_rows = np.empty(len(fingerprints), np.int64)
+        n_new = _enter(
+            self._slots, self._fingerprints, n_entries, fingerprints, max_new, entries, new_rows
         )
-        self.n_entries += len(new_rows)
-        return entries, new_rows
+        self.n_entries += n_new
+        return entries, new_rows[:n_new]
 
     def forget_latest(self, n_points: int) -> None:
         n_kept = max(self.n_entries - n_points, 0)
@@ -109,7 +110,9 @@ def fingerprinter(space: Space) -> Fingerprinter:
             return _digests(space, points)
         if points.itemsize != codes.itemsize:
             points = points.astype(np.float64 if points.dtype.kind == "f" else np.int64)
-        return _weighted_sums(points.view(np.uint64), codes)
+        sums = np.empty((len(points), 2), np.uint64)
+        _sum_words(points.view(np.uint64), codes, sums)
+        return sums
 
     return of_values
 
@@ -121,9 +124,8 @@ def _digests(space: Space, points: Batch) -> np.ndarray:
 
 
 @kernel
-def _weighted_sums(words: np.ndarray, codes: np.ndarray) -> np.ndarray:
+def _sum_words(words: np.ndarray, codes: np.ndarray, sums: np.ndarray) -> None:
     """Sum each row's words times random codes, modulo 2**64, for two rows of codes."""
-    sums = np.empty((len(words), 2), np.uint64)
     for row in range(len(words)):
         first = second = np.uint64(0)
         for at in range(words.shape[1]):
@@ -134,7 +136,6 @@ def _weighted_sums(words: np.ndarray, codes: np.ndarray) -> np.ndarray:
             second += word * codes[1, at]
         sums[row, 0] = first
         sums[row, 1] = second
-    return sums
 
 
 @inlined_kernel
@@ -157,8 +158,9 @@ def _enter(
     fingerprints: np.ndarray,
     max_new: int,
     entries: np.ndarray,
-) -> np.ndarray:
-    new_rows = np.empty(min(max_new, len(fingerprints)), np.int64)
+    new_rows: np.ndarray,
+) -> int:
+    """Fill the last two arrays, since returning one takes longer than a small batch's probes."""
     n_new = 0
     for row in range(len(fingerprints)):
         slot = _slot_of(slots, known, fingerprints[row, 0], fingerprints[row, 1])
@@ -169,7 +171,7 @@ def _enter(
             new_rows[n_new] = row
             n_new += 1
         entries[row] = slots[slot]
-    return new_rows[:n_new]
+    return n_new
 
 
 @kernel

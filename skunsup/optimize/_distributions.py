@@ -57,11 +57,8 @@ class Categories(Distribution):
     def sample(
         self, order: np.ndarray, parents: np.ndarray, n_points: int, rng: Generator
     ) -> np.ndarray:
-        # Each raw draw of 64 bits serves two cells.
-        n_cells = len(order) * n_points
-        draws = rng.integers(2**64, size=(n_cells + 1) // 2, dtype=np.uint64).view(np.uint32)
-        draws = draws[:n_cells].reshape(len(order), n_points)
-        return _draw(self._columns, self._n_values, order, parents, self._noise, draws)
+        uniforms = rng.random((len(order), n_points), dtype=np.float32)
+        return _draw(self._columns, self._n_values, order, parents, self._noise, uniforms)
 
 
 class Gaussians(Distribution):
@@ -140,23 +137,24 @@ def _draw(
     order: np.ndarray,
     parents: np.ndarray,
     noise: float,
-    draws: np.ndarray,
+    uniforms: np.ndarray,
 ) -> np.ndarray:
-    """`elite` and `draws`, which are random uint32, have a row for each position."""
-    n, n_points = draws.shape
+    """`elite` and `uniforms` have a row for each position."""
+    n, n_points = uniforms.shape
     drawn = np.zeros((n, n_points), np.int64)
     seen = np.empty(elite.shape[1], np.int64)
     wanted = np.empty(n_points, np.int64)
-    table = np.empty((0, 0), np.int64)
+    table = np.empty((0, 0))
     for node in order:
         n_contexts = _number_contexts(elite, n_values, parents[node], seen)
         _number_contexts(drawn, n_values, parents[node], wanted)
         if table.shape != (n_values[node] + 1, n_contexts + 1):
-            table = np.empty((n_values[node] + 1, n_contexts + 1), np.int64)
+            table = np.empty((n_values[node] + 1, n_contexts + 1))
         _fill_thresholds(elite[node], seen, noise, table)
         for value in range(n_values[node] - 1):
             for point in range(n_points):
-                drawn[node, point] += draws[node, point] >= table[value, np.uint64(wanted[point])]
+                threshold = table[value, np.uint64(wanted[point])]
+                drawn[node, point] += uniforms[node, point] >= threshold
     points = np.empty((n_points, n), np.int64)
     for point in range(n_points):
         for node in range(n):
@@ -168,7 +166,7 @@ def _draw(
 def _fill_thresholds(
     values: np.ndarray, contexts: np.ndarray, noise: float, table: np.ndarray
 ) -> None:
-    """Give each value and context the chance of at most that value, as a share of 2**32.
+    """Give each value and context the chance of at most that value.
 
     The table's last row holds totals. Its last column ignores the parents, and stands in for
     the contexts that the elite lacks.
@@ -191,7 +189,7 @@ def _fill_thresholds(
         below = 0.0
         for value in range(n_values):
             below += chance_per_row * table[value, source] + noise / n_values
-            table[value, context] = int(below * 2.0**32 + 0.5)
+            table[value, context] = below
 
 
 @kernel

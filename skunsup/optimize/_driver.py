@@ -17,7 +17,7 @@ from skunsup.optimize._space import Space
 from skunsup.optimize._subsets import Batch, Flips
 
 # Gives the values of a batch in consecutive pieces, so that the driver can stop between them.
-# It may end early if time is up.
+# It may end early if time is up. An array of points is its own copy.
 Evaluate: TypeAlias = Callable[[Batch], Generator[np.ndarray, None, None]]
 
 # Evaluates the new ones among some rows of a batch, in their order and as far as the limits allow.
@@ -222,7 +222,8 @@ class Driver:
     ) -> np.ndarray:
         """Give each row's entry in the cache, or -1 where a limit has left it without one."""
         cache = self._cache
-        n_allowed = int(min(max(limit - self.n_evaluations, 0), len(batch)))
+        n_affordable = limit - self.n_evaluations
+        n_allowed = len(batch) if n_affordable >= len(batch) else max(int(n_affordable), 0)
         first_entry = cache.n_entries
         entries, new_rows = cache.add(fingerprints, n_allowed)
         if n_allowed < len(batch) and entries.min() < 0:
@@ -231,8 +232,7 @@ class Driver:
             return entries
         before = self.n_evaluations
         try:
-            points = batch if len(new_rows) == len(batch) else batch.take(new_rows, axis=0)
-            self._evaluate_new(points, first_entry, may_be_illegal)
+            self._evaluate_new(batch, new_rows, first_entry, may_be_illegal)
         finally:
             n_left = len(new_rows) - (self.n_evaluations - before)
             if n_left:
@@ -242,7 +242,13 @@ class Driver:
             return cache.find(fingerprints)
         return entries
 
-    def _evaluate_new(self, points: Batch, first_entry: int, may_be_illegal: bool) -> None:
+    def _evaluate_new(
+        self, batch: Batch, rows: np.ndarray, first_entry: int, may_be_illegal: bool
+    ) -> None:
+        if isinstance(batch, np.ndarray):
+            points: Batch = batch.take(rows, axis=0)
+        else:
+            points = batch if len(rows) == len(batch) else batch[rows]
         legal = self._space.contains(points) if may_be_illegal else None  # type: ignore[arg-type]
         start = 0
         pieces = self._evaluate(points)
@@ -253,7 +259,7 @@ class Driver:
                 values[:] = piece
                 if legal is not None:
                     values = np.where(legal[start:stop], values, np.nan)
-                self._record(points, start, values)
+                self._record(batch, rows[start:stop], values)
                 start = stop
                 if self.best_value >= self._target:
                     self.message = "Reached the target."
@@ -264,8 +270,7 @@ class Driver:
         finally:
             pieces.close()
 
-    def _record(self, points: Batch, start: int, values: np.ndarray) -> None:
-        """Take note of the values of the points from the row `start` on."""
+    def _record(self, batch: Batch, rows: np.ndarray, values: np.ndarray) -> None:
         best = int(values.argmax())
         if math.isnan(values[best]) and not np.isnan(values).all():
             known = np.flatnonzero(~np.isnan(values))
@@ -273,7 +278,7 @@ class Driver:
         value = float(values[best])
         # Written so that any number beats NaN, and NaN beats nothing.
         if not value <= self.best_value and not math.isnan(value):
-            self.best_point = points[start + best].copy()
+            self.best_point = batch[rows[best]].copy()
             self.best_value = value
         self.history.add(values, self.n_batches)
         self.n_evaluations += len(values)

@@ -140,7 +140,9 @@ class BitStrings(Integers):
 
     def mutate(self, points: np.ndarray, rng: Generator, step: float = 0.1) -> np.ndarray:
         """Flip one bit of each point."""
-        return _flipped_once(points, rng.random(len(points)))
+        flipped = points.copy()
+        _flip_one_per_row(flipped, rng.random(len(points)))
+        return flipped
 
 
 @kernel
@@ -165,11 +167,9 @@ def _changed_once(
 
 
 @kernel
-def _flipped_once(points: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
-    flipped = points.copy()
+def _flip_one_per_row(points: np.ndarray, uniforms: np.ndarray) -> None:
     for row in range(len(points)):
-        flipped[row, int(uniforms[row] * points.shape[1])] ^= 1
-    return flipped
+        points[row, int(uniforms[row] * points.shape[1])] ^= 1
 
 
 @kernel

@@ -87,11 +87,14 @@ class Objective:
 
 
 def _most_rows(points: Batch) -> int:
-    return _MAX_CELLS_PER_CALL // (len(points[0]) or 1) or 1
+    n = points.shape[1] if isinstance(points, np.ndarray) else len(points.base)
+    return _MAX_CELLS_PER_CALL // (n or 1) or 1
 
 
 def _call_on_rows(function: Callable, sign: int, points: Batch) -> np.ndarray:
-    values = as_values(function(np.array(points)), len(points))
+    # joblib hands a large array to its workers as read-only.
+    rows = np.asarray(points)
+    values = as_values(function(rows if rows.flags.writeable else rows.copy()), len(points))
     return values if sign > 0 else -values
 
 

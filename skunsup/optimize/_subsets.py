@@ -44,10 +44,6 @@ class Flips:
             return mask
         return Flips(self.base, self.positions[rows])
 
-    def take(self, rows: np.ndarray, axis: int = 0) -> "Flips":
-        """Give some of the masks, as an array's method of this name does."""
-        return Flips(self.base, self.positions[rows])
-
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         masks = copies(self.base, len(self))
         masks[np.arange(len(self)), self.positions] ^= True

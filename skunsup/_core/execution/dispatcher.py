@@ -17,6 +17,8 @@ from skunsup._core.execution.locks import fork_safe_lock
 
 # numba compiles one function at a time anyway, under a lock that a fork could leave taken.
 _COMPILING = fork_safe_lock()
+# Looking it up through `super` would add a tenth to the call of a small kernel.
+_call_compiled = CPUDispatcher.__call__
 
 
 class _FirstCall(BaseException):
@@ -41,11 +43,11 @@ class KernelDispatcher(CPUDispatcher):
         stopping.end_piece()
         try:
             try:
-                return super().__call__(*arguments, **named)
+                return _call_compiled(self, *arguments, **named)
             except _FirstCall:
                 pass
             with interrupts.held_to_end_of_piece():
-                return super().__call__(*arguments, **named)
+                return _call_compiled(self, *arguments, **named)
         except SystemError as error:
             # numba runs Python code to wrap an array, and so signal handlers. If the array is
             # part of a tuple, it returns the tuple with their exception set.
