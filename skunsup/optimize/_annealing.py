@@ -2,15 +2,16 @@
 
 import itertools
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 
-import numpy as np
-
-from skunsup._core.execution.jit import kernel
 from skunsup._core.params import check_choice, check_integer, check_number
+from skunsup.optimize._box import Box
+from skunsup.optimize._chains import Chains
+from skunsup.optimize._integers import BitStrings, Integers
+from skunsup.optimize._merging import MergingChains
 from skunsup.optimize._optimizer import Optimizer, Run, Search
-from skunsup.optimize._progress import StepSize, best_first
-from skunsup.optimize._subsets import Batch
+from skunsup.optimize._permutations import Permutations
+from skunsup.optimize._progress import best_first
 
 # The temperature as a share of the first, after `step` of `n_steps` steps.
 _SCHEDULES: dict[str, Callable[[int, int], float]] = {
@@ -20,6 +21,24 @@ _SCHEDULES: dict[str, Callable[[int, int], float]] = {
 }
 # Shorter rounds of cooling would be all heat.
 _MIN_STEPS = 20
+# In these very classes, two moves at different positions give a legal point together.
+_MERGEABLE = (BitStrings, Integers, Permutations, Box)
+# An automatic batch is the root of the budget over these. benchmarks/optimizers.py has set them.
+_ROOT_PER_CHAIN = 3.5
+_ROOT_PER_MERGED_MOVE = 1.5
+_MAX_BATCH_SIZE = 256
+# There is a merging chain for each so many evaluations a position.
+_SWEEPS_PER_CHAIN = 100
+# With more moves than this for each position, too many of a chain's proposals are the same.
+_MAX_MOVES_PER_POSITION = 0.7
+# Chains are frozen when less than the first share of their proposals are new, and less than the
+# second are level, so that they have no plateau to drift on. Both are averaged over ten steps.
+_FROZEN_NEW_SHARE = 0.3
+_FROZEN_LEVEL_SHARE = 0.005
+_SMOOTHING = 0.1
+# Merging chains are kept so warm that this share of their proposals are new.
+_WANTED_NEW_SHARE = 0.62
+_THERMOSTAT_GAIN = 0.5
 
 
 class SimulatedAnnealing(Optimizer):
@@ -28,6 +47,11 @@ class SimulatedAnnealing(Optimizer):
     Several chains walk side by side, so that each step is a batch. As they cool, those that
     fall behind are replaced by copies of better ones (population annealing). If budget is
     left when they are cold, they are heated again.
+
+    Many short chains cannot cross a space of many positions. So with ``n_chains="auto"`` and a
+    named schedule, in any built-in space but `Subsets` and `NamedSpace`, a few chains try many
+    moves in each step and make those that pass together. They are kept warm enough to find new
+    points.
 
     Parameters
     ----------
@@ -39,7 +63,8 @@ class SimulatedAnnealing(Optimizer):
         The third divides it by ``log2(step + 2)``. A callable takes the step, from 0, and
         returns the temperature itself.
     n_chains : int or "auto", default="auto"
-        Number of chains; 1 is the classic algorithm, and "auto" grows with the budget.
+        Number of chains, each with one move a step; 1 is the classic algorithm. "auto" grows
+        with the budget.
 
     Examples
     --------
@@ -69,32 +94,61 @@ class SimulatedAnnealing(Optimizer):
 
     def search(self, run: Run) -> Search:
         """Cool the chains, and report where they stand as ``"chains"``."""
+        is_named = not callable(self.schedule)
+        if self.n_chains == "auto" and is_named and type(run.space) in _MERGEABLE:
+            return self._search_by_merging(run)
+        return self._search_by_single_moves(run)
+
+    def _search_by_single_moves(self, run: Run) -> Search:
         n_chains = self.n_chains
         if isinstance(n_chains, str):
-            n_chains = min(max(round(math.sqrt(run.budget) / 3.5), 1), 256)
+            n_chains = _batch_size(run, _ROOT_PER_CHAIN)
         starts = run.first_points(n_chains)
         while True:
             values = yield starts
             best = best_first(values)[:n_chains]
-            yield from self._cool_until_frozen(run, _Chains(run, starts[best], values[best]))
+            yield from self._cool_until_frozen(run, Chains(run, starts[best], values[best]))
             starts = run.space.sample(n_chains, run.rng)
 
-    def _cool_until_frozen(self, run: Run, chains: "_Chains") -> Search:
+    def _cool_until_frozen(self, run: Run, chains: Chains) -> Search:
         while True:
-            hottest, fresh, level = 0.0, 1.0, 1.0
+            hottest = 0.0
+            new_share = level_share = 1.0
             for temperature in (yield from self._temperatures(run, chains)):
-                proposals, before = chains.propose(), run.n_evaluations
+                before = run.n_evaluations
+                proposals = chains.propose()
                 values = yield proposals
-                level += 0.1 * (chains.level_share(values) - level)
+                level_share += _SMOOTHING * (chains.level_share(values) - level_share)
+                new_share += _SMOOTHING * ((run.n_evaluations - before) / len(values) - new_share)
                 chains.accept(proposals, values, temperature)
                 hottest = max(hottest, temperature)
-                fresh += 0.1 * ((run.n_evaluations - before) / len(proposals) - fresh)
-                # Frozen chains propose mostly known points, and have no plateau to drift on.
-                is_frozen = fresh < 0.3 and level < 0.005
+                is_frozen = new_share < _FROZEN_NEW_SHARE and level_share < _FROZEN_LEVEL_SHARE
                 if is_frozen and temperature < hottest / 2 and not callable(self.schedule):
                     return
 
-    def _temperatures(self, run: Run, chains: "_Chains") -> Search:
+    def _search_by_merging(self, run: Run) -> Search:
+        batch_size = _batch_size(run, _ROOT_PER_MERGED_MOVE)
+        affordable = run.budget / (_SWEEPS_PER_CHAIN * run.space.n)
+        needed = batch_size / (_MAX_MOVES_PER_POSITION * run.space.n)
+        n_chains = min(max(round(affordable), math.ceil(needed)), batch_size)
+        starts = run.first_points(batch_size)
+        values = yield starts
+        best = best_first(values)[:n_chains]
+        chains = MergingChains(run, starts[best], values[best], round(batch_size / n_chains))
+        # The least temperature at which the chains find enough new points.
+        floor = 0.0
+        while True:
+            for scheduled in (yield from self._temperatures(run, chains)):
+                before = run.n_evaluations
+                proposals = chains.propose()
+                values = yield proposals
+                chains.accept(proposals, values, scheduled, floor)
+                shortfall = _WANTED_NEW_SHARE - (run.n_evaluations - before) / len(values)
+                if shortfall > 0:
+                    floor = max(floor, scheduled)
+                floor *= math.exp(_THERMOSTAT_GAIN * shortfall)
+
+    def _temperatures(self, run: Run, chains: Chains) -> Search:
         """Return the temperatures of one round of cooling."""
         if callable(self.schedule):
             return map(_checked_temperature, map(self.schedule, itertools.count()))
@@ -103,100 +157,16 @@ class SimulatedAnnealing(Optimizer):
             first = (yield from chains.typical_change()) / 2
         # A search that has only a time limit may outlast the budget that it planned for.
         left = run.budget - run.n_evaluations % run.budget
-        n_steps = max(left // len(chains.points), _MIN_STEPS)
+        n_steps = max(left // chains.batch_size, _MIN_STEPS)
         # Near a smooth optimum, differences of value shrink with the square of the distance.
         power = 2 if run.space.continuous and self.schedule == "geometric" else 1
         return (first * share(step, n_steps) ** power for step in range(n_steps))
 
 
+def _batch_size(run: Run, root_per_point: float) -> int:
+    return min(max(round(math.sqrt(run.budget) / root_per_point), 1), _MAX_BATCH_SIZE)
+
+
 def _checked_temperature(temperature: float) -> float:
     check_number("The schedule's temperature", temperature, 0)
     return float(temperature)
-
-
-class _Chains:
-    """Metropolis chains, with the importance weights that they have gathered by cooling."""
-
-    def __init__(self, run: Run, points: np.ndarray, values: np.ndarray) -> None:
-        self.points, self._values = points, values
-        self._space, self._rng, self._report = run.space, run.rng, run.report
-        self._log_weights = np.zeros(len(points))
-        self._step = StepSize(success_rate=0.25)
-        self._temperature = 0.0
-
-    def propose(self) -> np.ndarray:
-        return self._space.mutate(self.points, self._rng, self._step.value)
-
-    def level_share(self, values: np.ndarray) -> float:
-        return np.count_nonzero(values == self._values) / len(values)
-
-    def accept(self, proposals: np.ndarray, values: np.ndarray, temperature: float) -> None:
-        n = len(values)
-        temperature = max(temperature, 1e-300)
-        cooling = 1 / temperature - 1 / self._temperature if temperature < self._temperature else 0
-        self._temperature = temperature
-        sources = _metropolis(
-            self._values,
-            values,
-            self._log_weights,
-            temperature,
-            float(cooling),
-            self._rng.random(n + 1),
-        )
-        self.points = np.concatenate([self.points, proposals]).take(sources, axis=0)
-        self._report["chains"] = self.points
-        if self._space.continuous:
-            self._step.update(sources >= n)
-
-    def typical_change(self) -> Generator[Batch, np.ndarray, float]:
-        """The median change of value over a few trial moves that change it at all."""
-        changes = []
-        for _ in range(math.ceil(6 / len(self.points))):
-            values = yield self.propose()
-            known = np.isfinite(values) & np.isfinite(self._values)
-            changes += np.abs(values[known] - self._values[known]).tolist()
-        changes = [change for change in changes if change > 0]
-        return float(np.median(changes)) if changes else 0.0
-
-
-@kernel
-def _metropolis(
-    current: np.ndarray,
-    proposed: np.ndarray,
-    log_weights: np.ndarray,
-    temperature: float,
-    cooling: float,
-    uniforms: np.ndarray,
-) -> np.ndarray:
-    """Update `current`, and give each chain's next point as a row of (points, proposals)."""
-    n = len(current)
-    sources, leader = np.arange(n), -np.inf
-    for i in range(n):
-        if proposed[i] >= current[i] or (
-            uniforms[i] < np.exp((proposed[i] - current[i]) / temperature)
-        ):
-            current[i], sources[i] = proposed[i], n + i
-        leader = max(leader, current[i])
-    if cooling == 0:
-        return sources
-
-    heaviest = -np.inf
-    for i in range(n):
-        if current[i] < leader:
-            log_weights[i] = max(log_weights[i] + cooling * (current[i] - leader), -1e300)
-        heaviest = max(heaviest, log_weights[i])
-    cumulative, total, squares = np.empty(n), 0.0, 0.0
-    for i in range(n):
-        weight = np.exp(log_weights[i] - heaviest)
-        total, squares = total + weight, squares + weight * weight
-        cumulative[i] = total
-    if total * total > 0.9 * n * squares:
-        return sources
-
-    # The weights have grown uneven: resample systematically.
-    survivors, values, parent = sources.copy(), current.copy(), 0
-    for i in range(n):
-        while parent < n - 1 and cumulative[parent] <= (i + uniforms[n]) / n * total:
-            parent += 1
-        survivors[i], current[i], log_weights[i] = sources[parent], values[parent], 0.0
-    return survivors

@@ -15,7 +15,9 @@ class StepSize:
         self._success_rate = success_rate
 
     def update(self, succeeded: np.ndarray) -> None:
-        n_successes, n_moves = np.count_nonzero(succeeded), len(succeeded)
+        self.count(int(np.count_nonzero(succeeded)), len(succeeded))
+
+    def count(self, n_successes: int, n_moves: int) -> None:
         # Rechenberg's rule: frequent success means that longer steps would pay.
         surplus = (n_successes - self._success_rate * n_moves) / max(n_moves, 10)
         self.value = min(max(self.value * math.exp(2 * surplus), 1e-12), 0.5)

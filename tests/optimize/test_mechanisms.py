@@ -21,7 +21,8 @@ from skunsup.optimize import (
     SimulatedAnnealing,
     Subsets,
     TabuSearch,
-    _annealing,
+    _chains,
+    _merging,
     maximize,
     minimize,
 )
@@ -63,7 +64,7 @@ STEPS = np.arange(100)
     ],
 )
 def test_annealing_cools_over_its_budget(schedule, space, shares, monkeypatch):
-    calls = watch(monkeypatch, _annealing._Chains, "accept")
+    calls = watch(monkeypatch, _chains.Chains, "accept")
     annealing = SimulatedAnnealing(initial_temperature=8, schedule=schedule, n_chains=1)
     run = annealing.start(space, 0, max_evaluations=101)
     for _ in range(102):
@@ -264,3 +265,52 @@ def test_far_from_its_goal_backward_search_removes_a_tenth_at_a_time():
             n_left.append(len(points))
     # The last thousand removals are single ones.
     assert n_left == [1400, 1260, 1134, 1100, 1099]
+
+
+def merged_steps(objective, n, n_steps):
+    """The batches and values of one cold chain that starts from zeros and tries 20 moves a step."""
+    run = SimulatedAnnealing().start(BitStrings(n), 0)
+    chains = _merging.MergingChains(run, np.zeros((1, n), int), np.zeros(1), n_moves=20)
+    for _ in range(n_steps):
+        proposals = chains.propose()
+        chains.accept(proposals, objective(proposals).astype(float), 0.0)
+        yield proposals, chains.points[0].copy()
+
+
+def test_a_chain_makes_all_its_good_moves_that_do_not_touch():
+    (moves, _), (second, stands_at) = merged_steps(lambda x: x.sum(axis=1), 60, 2)
+    expected = np.zeros(60, int)
+    for at in moves.argmax(axis=1):
+        expected[at] |= not expected[max(at - 1, 0) : at + 2].any()
+    assert 5 < expected.sum() < 20
+    assert_array_equal(second[0], expected)
+    assert_array_equal((second[1:] != expected).sum(axis=1), 1)
+    assert stands_at.sum() == expected.sum() + 1
+
+
+def test_moves_that_are_bad_together_leave_the_best_of_them():
+    def only_one(points):
+        return np.where(points.sum(axis=1) == 1, 1 + points.argmax(axis=1), -1)
+
+    (moves, _), (_, stands_at), (third, _) = merged_steps(only_one, 60, 3)
+    assert_array_equal(stands_at, max(moves, key=np.argmax))
+    assert_array_equal((third != stands_at).sum(axis=1), 1)
+
+
+def test_merging_chains_stay_warm_enough_to_find_new_points():
+    space = BitStrings(30)
+    result = maximize(sum, space, "annealing", max_evaluations=3600, random_state=0)
+    # A batch has 40 points. Cold chains would sit on the optimum and propose its 30 neighbours.
+    assert result.fun == 30
+    assert result.nfev / (40 * result.nit) == pytest.approx(0.62, abs=0.05)
+
+
+def test_a_subclass_that_narrows_a_space_gets_no_merged_moves():
+    class OneHot(BitStrings):
+        def sample(self, n_points, rng):
+            return np.eye(self.n, dtype=int)[rng.integers(self.n, size=n_points)]
+
+        def mutate(self, points, rng, step=0.1):
+            return self.sample(len(points), rng)
+
+    assert maximize(sum, OneHot(40), "annealing", random_state=0).fun == 1
