@@ -1,7 +1,7 @@
 """Hyperparameter search that learns from the candidates it has tried."""
 
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,8 @@ from sklearn.utils import Tags, get_tags
 
 from skunsup._core.execution.stopping import end_piece
 from skunsup._core.params import Seed, as_generator, check_integer
-from skunsup.model_selection._parameter_space import ParameterSpace
 from skunsup.model_selection._trials import Trials
-from skunsup.optimize import Driver, Optimizer, as_optimizer, check_limits
+from skunsup.optimize import Driver, NamedSpace, Optimizer, as_optimizer, check_limits
 
 
 class OptimizerSearchCV(BaseSearchCV):
@@ -26,8 +25,9 @@ class OptimizerSearchCV(BaseSearchCV):
     ----------
     estimator : estimator
         What to tune.
-    param_space : dict or list of dicts
-        For each name, such as ``"step__name"``, a list of values or a scipy distribution.
+    param_space : dict, list of dicts or NamedSpace
+        For each name, such as ``"step__name"``, a list of values, a scipy distribution, or one of
+        the variables of `~skunsup.optimize.NamedSpace`, such as ``Real(1e-4, 1, log=True)``.
         In a list, numbers count as ordered and other values do not. Of several dicts, the
         search also chooses one.
     optimizer : str or Optimizer, default="mimic"
@@ -120,7 +120,7 @@ class OptimizerSearchCV(BaseSearchCV):
         check_integer("max_evaluations", self.max_evaluations, 1)
         check_limits(self.max_evaluations, self.max_time, self.verbose)
         rng = as_generator(self.random_state)
-        space = ParameterSpace(self.param_space, rng)
+        space = _as_named_space(self.param_space)
         # Even a search that follows a single point begins with a look around.
         starts = space.sample(math.ceil(math.sqrt(self.max_evaluations)), rng)
         run = as_optimizer(self.optimizer).start(
@@ -128,12 +128,12 @@ class OptimizerSearchCV(BaseSearchCV):
         )
         if space.size <= self.max_evaluations and self.max_time is None:
             end_piece()
-            evaluate_candidates(space.all_parameters())
+            evaluate_candidates(space.decode(np.concatenate(list(space.enumerate()))))
             return
         trials = Trials(evaluate_candidates, self.estimator, self.cv, self.refit, self.error_score)
 
         def evaluate(points: Any) -> Generator[np.ndarray, None, None]:
-            yield trials.scores(space.parameters(points))
+            yield trials.scores(space.decode(points))
 
         describe = (lambda: f"best {driver.best_value:.4f}") if self.verbose else None
         driver: Driver = Driver(evaluate, space, max_time=self.max_time, describe=describe)
@@ -145,3 +145,18 @@ class OptimizerSearchCV(BaseSearchCV):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = get_tags(self.estimator).target_tags.multi_output
         return tags
+
+
+def _as_named_space(param_space: object) -> NamedSpace:
+    if isinstance(param_space, NamedSpace):
+        return param_space
+    grids = [param_space] if isinstance(param_space, Mapping) else param_space
+    if not (isinstance(grids, Sequence) and grids and all(isinstance(g, Mapping) for g in grids)):
+        raise TypeError(f"param_space must be a dict or a list of dicts; got {param_space!r}.")
+    # As in scikit-learn, a tuple is a list of values, and the names are sorted.
+    return NamedSpace(
+        [
+            {name: list(own) if isinstance(own, tuple) else own for name, own in sorted(g.items())}
+            for g in grids
+        ]
+    )

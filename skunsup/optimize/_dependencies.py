@@ -61,6 +61,22 @@ def learn_graph(elite: Distribution, structure: str, max_parents: int) -> Depend
     return DependencyGraph(order, parents)
 
 
+def joined_graph(graphs: list[DependencyGraph]) -> DependencyGraph:
+    """The graph over points that are those of `graphs` side by side."""
+    n = sum(len(graph.order) for graph in graphs)
+    order = np.empty(n, dtype=int)
+    parents = np.full((n, max(graph.parents.shape[1] for graph in graphs)), -1)
+    start = 0
+    for graph in graphs:
+        own = slice(start, start + len(graph.order))
+        order[own] = start + graph.order
+        parents[own, : graph.parents.shape[1]] = np.where(
+            graph.parents < 0, -1, start + graph.parents
+        )
+        start = own.stop
+    return DependencyGraph(order, parents)
+
+
 def _greedy_chain(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """From the most isolated node, always go on to the one that the last says most about."""
     order = [information.sum(axis=1).argmin()]

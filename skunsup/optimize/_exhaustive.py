@@ -25,7 +25,13 @@ class ExhaustiveSearch(Optimizer):
     def check(self, run: Run) -> None:
         """Raise unless the space can be listed within the budget."""
         self._require(run.space, "enumerate")
-        if (size := run.space.size) > run.budget:
+        size = run.space.size
+        if size == math.inf:
+            raise ValueError(
+                f"Exhaustive search needs a finite space; got {run.space!r}. "
+                "Choose another optimizer."
+            )
+        if size > run.budget:
             count = f"{size:,}" if size < 10**30 else f"about 10^{math.log10(size):.0f}"
             raise ValueError(
                 f"Exhaustive search of {run.space!r} needs {count} evaluations, but the budget "

@@ -5,12 +5,19 @@ import math
 import numpy as np
 
 from skunsup._core.params import check_choice, check_integer, check_number
-from skunsup.optimize._dependencies import STRUCTURES, learn_graph
+from skunsup.optimize._dependencies import STRUCTURES, DependencyGraph, joined_graph, learn_graph
 from skunsup.optimize._distributions import Categories, Distribution, Gaussians
+from skunsup.optimize._named import parts_of
 from skunsup.optimize._optimizer import Optimizer, Run, Search
 from skunsup.optimize._orderings import sample_orderings, sequence_graph
 from skunsup.optimize._permutations import Permutations
 from skunsup.optimize._progress import Stagnation, best_first, population_size
+from skunsup.optimize._space import Space
+
+# In a shorter point, `smoothing` is a share of so many positions.
+_MIN_SMOOTHED_LENGTH = 50
+# While a named space's reals still gain, no new start brings back what a subset has lost.
+_MIN_SMOOTHED_PART = 5
 
 
 class MIMIC(Optimizer):
@@ -20,7 +27,8 @@ class MIMIC(Optimizer):
     together are kept together. Categories get tables of counts; a Box and integers with over
     32 values get Gaussian conditionals. Of more than 256 positions, the 256 most variable are
     linked. In a permutation an item depends on its position and, in every model but
-    "independent", on the item before it. A search that stagnates starts anew.
+    "independent", on the item before it. In a `NamedSpace`, each subset and permutation has a
+    distribution of its own. A search that stagnates starts anew.
 
     Parameters
     ----------
@@ -37,7 +45,8 @@ class MIMIC(Optimizer):
         Most parents of a position in a network.
     smoothing : float, default=1.0
         How many positions of a sample, on average, take a uniformly random category, so
-        that no value is lost for good. Below 50 positions, that many in 50.
+        that no value is lost for good. Below 50 positions, that many in 50; in a subset or
+        permutation of a `NamedSpace`, below 5.
 
     Examples
     --------
@@ -82,31 +91,53 @@ class MIMIC(Optimizer):
     def _refine(self, run: Run, population: np.ndarray, size: int) -> Search:
         n_elite = max(math.ceil(self.elite_fraction * size), 2)
         stagnation = Stagnation(run, 10 * size)
-        elite: Distribution | None = None
+        parts = parts_of(run.space)
+        spaces = [run.space] if parts is None else [part.space for part in parts]
+        min_length = _MIN_SMOOTHED_LENGTH if parts is None else _MIN_SMOOTHED_PART
+        models = [_Model(self, space, min_length) for space in spaces]
         values = yield population
         while not stagnation.has_set_in(values):
             kept = _elite_rows(values, n_elite)
             rows = population.take(kept, axis=0)
-            if isinstance(run.space, Permutations):
-                is_linked = self.model != "independent"
-                run.report["model"] = sequence_graph(run.space.n, is_linked)
-                samples = sample_orderings(rows, is_linked, self._noise(run), size, run.rng)
+            if parts is None:
+                samples, run.report["model"] = models[0].fit_and_sample(rows, size, run.rng)
             else:
-                elite = self._distribution(run, rows, elite)
-                graph = run.report["model"] = learn_graph(elite, self.model, self.max_parents)
-                drawn = elite.sample(graph.order, graph.parents, size, run.rng)
-                samples = run.space.repair(drawn, run.rng)
+                pairs = zip(models, parts, strict=True)
+                drawn = [
+                    model.fit_and_sample(part.of(rows), size, run.rng) for model, part in pairs
+                ]
+                samples = np.concatenate([points for points, _ in drawn], axis=1, dtype=float)
+                run.report["model"] = joined_graph([graph for _, graph in drawn])
             # Samples come first so that they win ties, and the elite drifts on a plateau.
             population = np.concatenate([samples, rows])
             values = np.concatenate([(yield samples), values[kept]])
 
-    def _distribution(self, run: Run, rows: np.ndarray, last: Distribution | None) -> Distribution:
-        if run.space.n_values is None:
-            return Gaussians(rows, last if isinstance(last, Gaussians) else None)
-        return Categories(rows, run.space.n_values, self._noise(run))
 
-    def _noise(self, run: Run) -> float:
-        return self.smoothing / max(run.space.n, 50)
+class _Model:
+    """The distribution over one space, from one generation to the next."""
+
+    def __init__(self, mimic: MIMIC, space: Space, min_length: int) -> None:
+        self._structure = mimic.model
+        self._max_parents = mimic.max_parents
+        self._noise = min(mimic.smoothing / max(space.n, min_length), 1.0)
+        self._space = space
+        self._gaussians: Gaussians | None = None
+
+    def fit_and_sample(
+        self, rows: np.ndarray, n_points: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, DependencyGraph]:
+        space = self._space
+        if isinstance(space, Permutations):
+            is_linked = self._structure != "independent"
+            samples = sample_orderings(rows, is_linked, self._noise, n_points, rng)
+            return samples, sequence_graph(space.n, is_linked)
+        elite: Distribution
+        if space.n_values is None:
+            elite = self._gaussians = Gaussians(rows, self._gaussians)
+        else:
+            elite = Categories(rows, space.n_values, self._noise)
+        graph = learn_graph(elite, self._structure, self._max_parents)
+        return space.repair(elite.sample(graph.order, graph.parents, n_points, rng), rng), graph
 
 
 def _elite_rows(values: np.ndarray, n_elite: int) -> np.ndarray:

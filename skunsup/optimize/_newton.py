@@ -6,6 +6,7 @@ import numpy as np
 
 from skunsup._core.params import check_integer
 from skunsup.optimize._box import Box
+from skunsup.optimize._named import parts_of
 from skunsup.optimize._optimizer import Optimizer, Run, Search, default_budget
 from skunsup.optimize._space import Space
 
@@ -41,8 +42,7 @@ class NewtonSearch(Optimizer):
     def check(self, run: Run) -> None:
         """Raise unless the space is a Box in which the budget affords a step."""
         check_integer("n_restarts", self.n_restarts, 0, or_else=[None])
-        if not isinstance(run.space, Box):
-            raise TypeError(f"NewtonSearch needs derivatives, so only a Box; got {run.space!r}.")
+        _box_of(run.space)
         if run.space.n > _MAX_DIMENSIONS:
             raise ValueError(
                 f"NewtonSearch serves up to {_MAX_DIMENSIONS} dimensions; got {run.space.n}. "
@@ -59,11 +59,20 @@ class NewtonSearch(Optimizer):
         starts = run.first_points(1)
         for _ in itertools.count() if self.n_restarts is None else range(self.n_restarts + 1):
             values = yield starts
-            yield from _climb(run.space, starts[values.argmax()], values.max())  # type: ignore[arg-type]
+            yield from _climb(_box_of(run.space), starts[values.argmax()], values.max())
             starts = run.space.sample(1, run.rng)
 
     def _default_budget(self, space: Space, effort: float = 1.0) -> int:
         return max(default_budget(space, effort), 50 * _cost_of_step(space))
+
+
+def _box_of(space: Space) -> Box:
+    """The space itself, or the cube of a named space that has nothing else."""
+    parts = parts_of(space)
+    box = parts[0].space if parts is not None and len(parts) == 1 else space
+    if not isinstance(box, Box):
+        raise TypeError(f"NewtonSearch needs derivatives, so only a Box; got {space!r}.")
+    return box
 
 
 def _cost_of_step(space: Space) -> int:

@@ -2,13 +2,15 @@
 
 import math
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 
 import numpy as np
 from joblib import effective_n_jobs
 
 from skunsup._core.execution.jobs import stream
+from skunsup.optimize._named import NamedSpace
+from skunsup.optimize._space import Space
 from skunsup.optimize._subsets import Batch
 
 # A vectorized objective gets no more than this at once, which is 32 MB.
@@ -24,12 +26,14 @@ _PLAIN_NUMBERS = (float, int, np.integer)
 class Objective:
     """Gives the driver `sign` times the values of `function`.
 
+    The points of a named space reach it as dicts, and so a batch as an array of dicts.
     No call begins once a value has reached `target`, or after the monotonic time `deadline`.
     """
 
     def __init__(
         self,
         function: Callable,
+        space: Space,
         sign: int,
         vectorized: bool,
         n_jobs: int | None,
@@ -37,6 +41,8 @@ class Objective:
         deadline: float,
     ) -> None:
         self._function = function
+        self._named_space = space if isinstance(space, NamedSpace) else None
+        self._most_rows = max(_MAX_CELLS_PER_CALL // max(space.n, 1), 1)
         self._sign = sign
         self._vectorized = vectorized
         self._n_jobs = n_jobs
@@ -45,12 +51,14 @@ class Objective:
         self._deadline = deadline
 
     def __call__(self, points: Batch) -> Generator[np.ndarray, None, None]:
+        if self._named_space is not None:
+            points = np.array(self._named_space.decode(np.asarray(points)), dtype=object)
         if self._n_workers > 1:
             return self._in_parallel(points)
         return self._by_rows(points) if self._vectorized else self._one_by_one(points)
 
     def _by_rows(self, points: Batch) -> Generator[np.ndarray, None, None]:
-        size = _most_rows(points)
+        size = self._most_rows
         for at in range(0, len(points), size):
             yield _call_on_rows(self._function, self._sign, points[at : at + size])
 
@@ -77,7 +85,7 @@ class Objective:
     def _in_parallel(self, points: Batch) -> Generator[np.ndarray, None, None]:
         share = math.ceil(len(points) / self._n_workers)
         if self._vectorized:
-            call, size = _call_on_rows, min(share, _most_rows(points))
+            call, size = _call_on_rows, min(share, self._most_rows)
         else:
             call = _call_on_each
             size = min(math.ceil(share / _TASKS_PER_WORKER), _MAX_POINTS_PER_TASK)
@@ -86,9 +94,19 @@ class Objective:
         yield from stream(call, tasks, self._n_jobs)
 
 
-def _most_rows(points: Batch) -> int:
-    n = points.shape[1] if isinstance(points, np.ndarray) else len(points.base)
-    return _MAX_CELLS_PER_CALL // (n or 1) or 1
+def call_with_columns(function: Callable, names: list[str], settings: np.ndarray) -> object:
+    """Call a vectorized function of named variables."""
+    return function(as_columns(settings, names))
+
+
+def as_columns(settings: Iterable[dict], names: list[str]) -> dict[str, np.ndarray]:
+    """An array for each name: of its values' type if that is one, and else of objects."""
+    columns = {}
+    for name in names:
+        values = [setting.get(name) for setting in settings]
+        is_plain = len(set(map(type, values))) == 1 and np.isscalar(values[0])
+        columns[name] = np.array(values) if is_plain else np.fromiter(values, object, len(values))
+    return columns
 
 
 def _call_on_rows(function: Callable, sign: int, points: Batch) -> np.ndarray:

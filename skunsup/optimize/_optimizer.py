@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from skunsup._core.params import Seed, as_generator, check_integer
+from skunsup.optimize._named import NamedSpace, Variables, as_space
 from skunsup.optimize._space import Space, defines
 from skunsup.optimize._subsets import Batch, Flips
 
@@ -45,33 +46,32 @@ class Optimizer(BaseEstimator, ABC):
 
     def start(
         self,
-        space: Space,
+        space: Space | Variables,
         random_state: Seed = None,
         *,
         max_evaluations: int | None = None,
-        initial_points: ArrayLike | None = None,
+        initial_points: ArrayLike | Variables | None = None,
     ) -> "Run":
         """Begin a search for the highest value, to be driven by ask and tell.
 
         Parameters
         ----------
-        space : Space
-            Where to search.
+        space : Space or dict
+            Where to search. A dict of variables stands for a `NamedSpace`.
         random_state : int, Generator or RandomState, optional
             Source of randomness.
         max_evaluations : int, optional
             How many evaluations to plan for, which sets population sizes and the pace of
             cooling. The caller decides when to stop.
         initial_points : array-like of shape (n_points, n) or (n,), optional
-            Known points to start from.
+            Known points to start from. Those of a `NamedSpace` may be dicts.
 
         Returns
         -------
         Run
             The search, ready for its first `Run.ask`.
         """
-        if not isinstance(space, Space):
-            raise TypeError(f"space must be a Space, such as BitStrings(10); got {space!r}.")
+        space = as_space(space)
         check_integer("max_evaluations", max_evaluations, 1, or_else=[None])
         budget = max_evaluations or self._default_budget(space) or default_budget(space)
         run = Run(self, space, as_generator(random_state), budget, initial_points)
@@ -151,7 +151,7 @@ class Run:
         space: Space,
         rng: np.random.Generator,
         budget: int,
-        initial_points: ArrayLike | None = None,
+        initial_points: ArrayLike | Variables | None = None,
     ) -> None:
         self.space, self.rng, self.budget = space, rng, budget
         self.n_evaluations = 0
@@ -161,6 +161,8 @@ class Run:
         self._search = optimizer.search(self)
         self._pending: Batch | None = None
         self._values: Any = None
+        # Whether values may stand for violations, as `_feasibility.py` describes.
+        self._is_constrained = False
         # Set by the driver when there is room for just one more point.
         self._is_last_call = False
         # The driver's rule for ending a greedy search early, if it has one.
@@ -207,9 +209,11 @@ class Run:
         self.n_evaluations += n_evaluated
 
 
-def _checked_points(points: ArrayLike | None, space: Space) -> np.ndarray:
+def _checked_points(points: ArrayLike | Variables | None, space: Space) -> np.ndarray:
     if points is None:
         return np.empty((0, space.n))
+    if isinstance(space, NamedSpace) and not isinstance(points, np.ndarray):
+        return space.encode(points)  # type: ignore[arg-type]
     given = np.array(points, ndmin=2)
     if given.shape[1:] != (space.n,) or given.dtype.kind not in "biuf":
         raise ValueError(
