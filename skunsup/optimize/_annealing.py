@@ -49,9 +49,9 @@ class SimulatedAnnealing(Optimizer):
     left when they are cold, they are heated again.
 
     Many short chains cannot cross a space of many positions. So with ``n_chains="auto"`` and a
-    named schedule, in any built-in space but `Subsets` and `NamedSpace`, a few chains try many
-    moves in each step and make those that pass together. They are kept warm enough to find new
-    points.
+    named schedule, with no constraints and in any built-in space but `Subsets` and `NamedSpace`, a
+    few chains try many moves in each step and make those that pass together. They are kept warm
+    enough to find new points.
 
     Parameters
     ----------
@@ -94,10 +94,12 @@ class SimulatedAnnealing(Optimizer):
 
     def search(self, run: Run) -> Search:
         """Cool the chains, and report where they stand as ``"chains"``."""
-        is_named = not callable(self.schedule)
-        if self.n_chains == "auto" and is_named and type(run.space) in _MERGEABLE:
-            return self._search_by_merging(run)
-        return self._search_by_single_moves(run)
+        is_automatic = self.n_chains == "auto" and not callable(self.schedule)
+        # Moves that are feasible one by one seldom are together.
+        if is_automatic and type(run.space) in _MERGEABLE and not run._is_constrained:
+            yield from self._search_by_merging(run)
+        else:
+            yield from self._search_by_single_moves(run)
 
     def _search_by_single_moves(self, run: Run) -> Search:
         n_chains = self.n_chains
@@ -107,7 +109,10 @@ class SimulatedAnnealing(Optimizer):
         while True:
             values = yield starts
             best = best_first(values)[:n_chains]
-            yield from self._cool_until_frozen(run, Chains(run, starts[best], values[best]))
+            chains = Chains(run, starts[best], values[best])
+            # A temperature is on the scale of the objective, which only feasible points show.
+            if not run._is_constrained or (yield from chains.quench_until_feasible(run)):
+                yield from self._cool_until_frozen(run, chains)
             starts = run.space.sample(n_chains, run.rng)
 
     def _cool_until_frozen(self, run: Run, chains: Chains) -> Search:

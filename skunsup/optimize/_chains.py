@@ -6,8 +6,10 @@ from collections.abc import Generator
 import numpy as np
 
 from skunsup._core.execution.jit import inlined_kernel, kernel
+from skunsup.optimize._differences import shift_by_differences
+from skunsup.optimize._feasibility import LEAST_FEASIBLE
 from skunsup.optimize._optimizer import Run
-from skunsup.optimize._progress import StepSize
+from skunsup.optimize._progress import Stagnation, StepSize
 from skunsup.optimize._subsets import Batch
 
 # The first temperature is set from at least so many trial moves.
@@ -17,6 +19,8 @@ _COLDEST = 1e-300
 # Chains are resampled once their effective number is under this share of them.
 _MIN_EFFECTIVE_SHARE = 0.9
 _SUCCESS_RATE = 0.25
+# Chains give up looking for a feasible point after so many steps with no gain.
+_QUENCH_PATIENCE = 20
 # A loss of so many temperatures passes less often than any uniform number can tell.
 _NEVER = 37.0
 
@@ -39,12 +43,16 @@ class Chains:
         self._space = run.space
         self._rng = run.rng
         self._report = run.report
+        self._is_constrained = run._is_constrained
         self._log_weights = np.zeros(len(points))
         self._step = StepSize(_SUCCESS_RATE)
         self._temperature = 0.0
 
     def propose(self) -> np.ndarray:
-        return self._space.mutate(self.points, self._rng, self._step.value)
+        proposals = self._space.mutate(self.points, self._rng, self._step.value)
+        if self._is_constrained:
+            shift_by_differences(self._space, proposals, self.points, self.points, self._rng)
+        return proposals
 
     def level_share(self, values: np.ndarray) -> float:
         """The share of the proposals that leave the value as it is."""
@@ -62,6 +70,16 @@ class Chains:
         if self._space.continuous:
             self._step.update(sources >= n)
 
+    def quench_until_feasible(self, run: Run) -> Generator[Batch, np.ndarray, bool]:
+        """Lower the violations until half of the chains have none. Tell whether any has none."""
+        stagnation = Stagnation(run, _QUENCH_PATIENCE * self.batch_size)
+        while 2 * np.count_nonzero(self._values > LEAST_FEASIBLE) < len(self._values):
+            proposals = self.propose()
+            self.accept(proposals, (yield proposals), 0.0)
+            if stagnation.has_set_in(np.minimum(self._values, LEAST_FEASIBLE)):
+                break
+        return bool(self._values.max() > LEAST_FEASIBLE)
+
     def typical_change(self) -> Generator[Batch, np.ndarray, float]:
         """The median change of value over a few trial moves that change it at all."""
         changes = []
@@ -70,7 +88,9 @@ class Chains:
             starts = self.points.repeat(n_moves, axis=0)
             before = self._values.repeat(n_moves)
             after = yield self._space.mutate(starts, self._rng, self._step.value)
-            known = np.isfinite(before) & np.isfinite(after)
+            known = (np.minimum(before, after) > LEAST_FEASIBLE) & (
+                np.maximum(before, after) < np.inf
+            )
             changes += np.abs(after[known] - before[known]).tolist()
         changes = [change for change in changes if change > 0]
         return float(np.median(changes)) if changes else 0.0

@@ -68,8 +68,12 @@ class Driver:
         target: float | None = None,
         callback: Callable[[], Any] | None = None,
         describe: Callable[[], str] | None = None,
+        keeps_points: bool = False,
     ) -> None:
-        """`callback` stops the search by returning True; `describe` captions a progress bar."""
+        """`callback` stops the search by returning True; `describe` captions a progress bar.
+
+        With `keeps_points`, the history has the points as well as their values.
+        """
         self.n_evaluations = self.n_batches = 0
         self.best_point: np.ndarray | None = None
         self.best_value = math.nan
@@ -84,7 +88,7 @@ class Driver:
         self.deadline = deadline_after(max_time)
         self._target = math.nan if target is None else target
         self._callback, self._describe = callback, describe
-        self.history = History()
+        self.history = History(keeps_points)
         self._cache = Cache()
         self._fingerprints = fingerprinter(space)
         self._bar: Any = None
@@ -121,12 +125,14 @@ class Driver:
         rank_step: StepRanker | None = None,
         standard_error: Callable[[], float] | None = None,
         shortlist: Shortlist | None = None,
+        adjust: Callable[[np.ndarray], None] | None = None,
     ) -> None:
         """Follow `run` until it ends, or until `limit` evaluations have been made in all.
 
         The run learns each value less the point's `price`. A greedy run has `rank_step` order each
         step, checks a wide one against `standard_error`, and then asks `ends_path`. Rows that
-        `shortlist` passes over count against no limit.
+        `shortlist` passes over count against no limit. `adjust` moves the points of each batch in
+        place, so that the run goes on from those that were evaluated.
         """
         run._ends_path = ends_path
         run._rank_step = rank_step
@@ -145,6 +151,8 @@ class Driver:
             if batch is None:
                 self.message = "The search has finished."
                 break
+            if adjust is not None:
+                adjust(np.asarray(batch))
             # A search still outside the space keeps one evaluation in hand for a legal point.
             reserve = may_be_illegal and self.best_point is None
             values, n_new = self._values_of(batch, limit - reserve, may_be_illegal, shortlist)
@@ -280,7 +288,7 @@ class Driver:
         if not value <= self.best_value and not math.isnan(value):
             self.best_point = batch[rows[best]].copy()
             self.best_value = value
-        self.history.add(values, self.n_batches)
+        self.history.add(batch, rows, values, self.n_batches)
         self.n_evaluations += len(values)
         if self._bar is not None and self._describe is not None:
             self._bar.set_postfix_str(self._describe(), refresh=False)

@@ -3,34 +3,42 @@
 import math
 import warnings
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
-import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 from sklearn.exceptions import ConvergenceWarning
 
 from skunsup._core.execution.stopping import deadline_after
 from skunsup._core.params import Seed, check_choice, check_jobs, check_number
+from skunsup.optimize._constraints import Constrained, Constraints, projection_for, read_constraints
 from skunsup.optimize._driver import CUT_SHORT, Driver, check_limits, evaluation_limit
+from skunsup.optimize._feasibility import LEAST_FEASIBLE
+from skunsup.optimize._named import NamedSpace, Variables, as_space
 from skunsup.optimize._names import as_optimizer
-from skunsup.optimize._objective import Objective
+from skunsup.optimize._newton import NewtonSearch
+from skunsup.optimize._objective import Objective, call_with_columns
 from skunsup.optimize._optimizer import Optimizer
+from skunsup.optimize._result import Results
 from skunsup.optimize._space import Space
+
+# An optimum under constraints lies in a corner of them, which takes this long to work into.
+_CONSTRAINED_BUDGET = 20_000
 
 
 def maximize(
     objective: Callable,
-    space: Space,
+    space: Space | Variables,
     optimizer: str | Optimizer = "genetic",
     *,
+    constraints: Constraints = None,
     max_evaluations: int | None = None,
     max_time: float | None = None,
     target: float | None = None,
-    initial_points: ArrayLike | None = None,
+    initial_points: ArrayLike | Variables | None = None,
     vectorized: bool = False,
     n_jobs: int | None = None,
-    callback: Callable[[OptimizeResult], Any] | None = None,
+    callback: Callable[[OptimizeResult], object] | None = None,
     random_state: Seed = None,
     verbose: int = 0,
 ) -> OptimizeResult:
@@ -39,24 +47,34 @@ def maximize(
     Parameters
     ----------
     objective : callable
-        Takes a point, an array of shape (n,), and returns a number. NaN ranks last. Values
-        are cached, so a point is evaluated once.
-    space : Space
-        Where to search.
+        Takes a point, an array of shape (n,) or the dict of a named space, and returns a number.
+        NaN ranks last. Values are cached, so a point is evaluated once. If its attribute
+        ``greater_is_better`` asks for the other direction, there is a warning.
+    space : Space or dict
+        Where to search. A dict of variables stands for a `NamedSpace`.
     optimizer : str or Optimizer, default="genetic"
         An instance, or one of "forward", "backward", "exhaustive", "hill_climbing",
         "annealing", "tabu", "genetic", "mimic" and "newton".
+    constraints : constraint or list of constraints, optional
+        A callable takes what `objective` takes. It returns numbers that must be at most zero, or
+        booleans that must be True. scipy's ``NonlinearConstraint``, ``LinearConstraint``,
+        ``Bounds`` and dicts mean what they do there, and always get one point at a time. An
+        equality holds within 1e-4, and real variables are moved onto it. Feasible points rank
+        first, and the others by their summed violation. `objective` is called only at feasible
+        points.
     max_evaluations : int, optional
-        Most points to evaluate. With neither this nor `max_time`, a stochastic search gets
-        200 for each position of a point, within 2,000 to 20,000, and at least 5 for each.
+        Most points to evaluate, feasible or not. With neither this nor `max_time`, a stochastic
+        search gets 200 for each position of a point, within 2,000 to 20,000, and at least 5 for
+        each. Under constraints it gets at least 20,000.
     max_time : float, optional
         Seconds after which no further evaluation starts.
     target : float, optional
         Stop on reaching this value.
-    initial_points : array-like of shape (n_points, n) or (n,), optional
+    initial_points : array-like of shape (n_points, n) or (n,), or dict or list of dicts, optional
         Known points to start from. They are evaluated first.
     vectorized : bool, default=False
         Whether `objective` takes an array of shape (n_points, n) and returns n_points values.
+        In a named space it then takes a dict with an array for each variable.
     n_jobs : int, optional
         Number of joblib workers that share each batch. The result does not depend on it.
     callback : callable, optional
@@ -70,10 +88,17 @@ def maximize(
     Returns
     -------
     scipy.optimize.OptimizeResult
-        ``x`` and ``fun``, the best point and its value; ``nfev``, the number of points
-        evaluated; ``nit``, the number of batches; ``history``, the best value after each
-        evaluation; ``message``, why the search ended; and what the optimizer reports, such
-        as MIMIC's ``model``.
+        It has these attributes, and what the optimizer reports, such as MIMIC's ``model``.
+
+        - ``x``, ``fun``: the best point and its value.
+        - ``feasible``, ``violation``: whether it meets the constraints, and by how much it does
+          not. If no point did, there is a warning, ``x`` is the nearest miss, and ``fun`` is NaN.
+        - ``nfev``, ``nit``: the number of points evaluated, and of batches.
+        - ``history``: the best value after each evaluation.
+        - ``history_table``: a row for each evaluation, ready for a DataFrame. Its columns are
+          "evaluation", "batch", "seconds", "value" and "best"; "violation" under constraints;
+          and "param_<name>" for each variable of a named space.
+        - ``message``: why the search ended.
 
     Notes
     -----
@@ -86,22 +111,33 @@ def maximize(
     >>> result = maximize(lambda x: x[0] - x[1] + x[2], Integers(3, 10), random_state=0)
     >>> result.x, result.fun
     (array([9, 0, 9]), 18.0)
+
+    The largest rectangle with a whole width that 22 metres of fence enclose:
+
+    >>> from skunsup.optimize import Integer, Real
+    >>> space = {"width": Integer(1, 5), "length": Real(0, 20)}
+    >>> area = lambda x: x["width"] * x["length"]
+    >>> fence = lambda x: 2 * (x["width"] + x["length"]) - 22
+    >>> result = maximize(area, space, constraints=fence, max_evaluations=2000, random_state=0)
+    >>> result.x["width"], round(result.x["length"], 2), result.feasible
+    (5, 6.0, True)
     """
     return _optimize(+1, **locals())
 
 
 def minimize(
     objective: Callable,
-    space: Space,
+    space: Space | Variables,
     optimizer: str | Optimizer = "genetic",
     *,
+    constraints: Constraints = None,
     max_evaluations: int | None = None,
     max_time: float | None = None,
     target: float | None = None,
-    initial_points: ArrayLike | None = None,
+    initial_points: ArrayLike | Variables | None = None,
     vectorized: bool = False,
     n_jobs: int | None = None,
-    callback: Callable[[OptimizeResult], Any] | None = None,
+    callback: Callable[[OptimizeResult], object] | None = None,
     random_state: Seed = None,
     verbose: int = 0,
 ) -> OptimizeResult:
@@ -122,15 +158,16 @@ def minimize(
 def _optimize(
     sign: int,
     objective: Callable,
-    space: Space,
+    space: Space | Variables,
     optimizer: str | Optimizer,
+    constraints: Constraints,
     max_evaluations: int | None,
     max_time: float | None,
     target: float | None,
-    initial_points: ArrayLike | None,
+    initial_points: ArrayLike | Variables | None,
     vectorized: bool,
     n_jobs: int | None,
-    callback: Callable[[OptimizeResult], Any] | None,
+    callback: Callable[[OptimizeResult], object] | None,
     random_state: Seed,
     verbose: int,
 ) -> OptimizeResult:
@@ -142,39 +179,85 @@ def _optimize(
     check_jobs(n_jobs)
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be callable or None; got {callback!r}.")
-    run = as_optimizer(optimizer).start(
-        space, random_state, max_evaluations=max_evaluations, initial_points=initial_points
+    space = as_space(space)
+    optimizer = as_optimizer(optimizer)
+    on_batches = partial(_on_batches, space) if vectorized else None
+    listed = read_constraints(constraints, space, on_batches)
+    is_constrained = len(listed) > 0
+    projection = projection_for(listed, space)
+    function = objective if on_batches is None else on_batches(objective)
+    budget = max_evaluations
+    if is_constrained:
+        function = Constrained(function, listed, sign, vectorized)
+        if isinstance(optimizer, NewtonSearch):
+            raise TypeError("NewtonSearch cannot follow constraints. Choose another optimizer.")
+        budget = budget or max(optimizer._default_budget(space) or 0, _CONSTRAINED_BUDGET)
+    run = optimizer.start(
+        space, random_state, max_evaluations=budget, initial_points=initial_points
     )
-
-    def progress(**more: Any) -> OptimizeResult:
-        x = None if driver.best_point is None else driver.best_point.copy()
-        counts = {"nfev": driver.n_evaluations, "nit": driver.n_batches}
-        return OptimizeResult(x=x, fun=sign * driver.best_value, **counts, **more, **run.report)
+    run._is_constrained = is_constrained
+    _warn_of_direction(objective, sign)
 
     signed_target = math.nan if target is None else sign * target
+    if is_constrained and signed_target < LEAST_FEASIBLE:
+        signed_target = LEAST_FEASIBLE
     driver: Driver = Driver(
-        Objective(objective, sign, vectorized, n_jobs, signed_target, deadline_after(max_time)),
+        Objective(
+            function, space, sign, vectorized, n_jobs, signed_target, deadline_after(max_time)
+        ),
         space,
         max_time=max_time,
         target=signed_target,
-        callback=None if callback is None else lambda: callback(progress()),
-        describe=(lambda: f"best {sign * driver.best_value:.6g}") if verbose else None,
+        callback=None if callback is None else lambda: callback(results.so_far()),
+        describe=(lambda: f"best {results.so_far().fun:.6g}") if verbose else None,
+        keeps_points=isinstance(space, NamedSpace),
     )
+    results: Results = Results(driver, run, sign)
     try:
         with driver:
-            driver.drive(run, evaluation_limit(run, max_evaluations, max_time))
+            limit = evaluation_limit(run, max_evaluations, max_time)
+            driver.drive(run, limit, adjust=None if projection is None else projection.move)
     except (Exception, KeyboardInterrupt) as error:
         if driver.best_point is not None:
-            result = progress(
-                history=sign * np.fmax.accumulate(driver.history.values()), message="Interrupted."
-            )
+            result = results.final("Interrupted.")
             error.result = result  # type: ignore[union-attr]
             error.add_note(f"This exception's `result` holds the best point so far ({result.fun}).")
         raise
     if driver.best_point is None:
         raise ValueError(f"The objective gave NaN at all {driver.n_evaluations} points tried.")
+    result = results.final(driver.message)
     if driver.was_cut_short:
         warnings.warn(CUT_SHORT, ConvergenceWarning, stacklevel=3)
-    return progress(
-        history=sign * np.fmax.accumulate(driver.history.values()), message=driver.message
+    if not result.feasible:
+        warnings.warn(_about_infeasibility(result), ConvergenceWarning, stacklevel=3)
+    return result
+
+
+def _on_batches(space: Space, function: Callable) -> Callable:
+    """A user's vectorized function, as one of the batches that `Objective` passes."""
+    if isinstance(space, NamedSpace):
+        return partial(call_with_columns, function, space.names)
+    return function
+
+
+def _warn_of_direction(objective: Callable, sign: int) -> None:
+    greater_is_better = getattr(objective, "greater_is_better", None)
+    if isinstance(greater_is_better, bool) and greater_is_better != (sign > 0):
+        better, right = ("greater", "maximize") if greater_is_better else ("less", "minimize")
+        warnings.warn(
+            f"{type(objective).__name__} says that {better} is better, so this search looks for "
+            f"its worst point. Call {right} for its best.",
+            UserWarning,
+            stacklevel=4,
+        )
+
+
+def _about_infeasibility(result: OptimizeResult) -> str:
+    n_feasible = int((result.history_table["violation"] == 0).sum())
+    cause = "Raise max_evaluations, or give a feasible point in initial_points."
+    if n_feasible:
+        cause = f"The objective gave no usable value at the {n_feasible:,} that were feasible."
+    return (
+        f"None of the {result.nfev:,} points tried is a feasible answer, so x is the nearest "
+        f"miss, with a violation of {result.violation:.3g}. {cause}"
     )

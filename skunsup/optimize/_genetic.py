@@ -7,6 +7,8 @@ from numpy.random import Generator
 
 from skunsup._core.execution.jit import kernel
 from skunsup._core.params import check_choice, check_integer, check_number
+from skunsup.optimize._differences import shift_by_differences
+from skunsup.optimize._feasibility import LEAST_FEASIBLE
 from skunsup.optimize._optimizer import Optimizer, Run, Search
 from skunsup.optimize._progress import Stagnation, StepSize, best_first, population_size
 from skunsup.optimize._space import below
@@ -33,7 +35,8 @@ def _truncation(values: np.ndarray, n_parents: int, rng: Generator) -> np.ndarra
 
 
 def _roulette(values: np.ndarray, n_parents: int, rng: Generator) -> np.ndarray:
-    usable = values[values > -np.inf]
+    # Beside an infeasible point's value, those of the feasible ones would all look alike.
+    usable = values[values > (LEAST_FEASIBLE if values[0] > LEAST_FEASIBLE else -np.inf)]
     if len(usable) == 0 or usable[0] == usable[-1] or usable[0] == np.inf:
         return below((values == values[0]).sum(), n_parents, rng)
     # Measured from the worst, so that adding a constant changes nothing.
@@ -47,6 +50,9 @@ _SELECTIONS = {"tournament": _tournament, "truncation": _truncation, "roulette":
 
 class GeneticAlgorithm(Optimizer):
     """Breed a population by selection, crossover and mutation; start anew when it stagnates.
+
+    Under constraints, most children get the real variables of one parent plus a multiple of the
+    difference of two others, as in differential evolution. That follows a narrow feasible region.
 
     Parameters
     ----------
@@ -116,6 +122,11 @@ class GeneticAlgorithm(Optimizer):
             parents = select(values, 2 * n_children, run.rng)
             pairs = population.take(ranking[parents], axis=0)
             children, mutants = self._breed(run, pairs[:n_children], pairs[n_children:], step)
+            if run._is_constrained:
+                is_shifted = shift_by_differences(
+                    run.space, children, pairs[:n_children], pairs, run.rng
+                )
+                mutants = mutants[~is_shifted[mutants]]
             child_values = yield children
             if run.space.continuous:
                 better_parents = np.minimum(parents[mutants], parents[n_children + mutants])

@@ -1,0 +1,63 @@
+"""What `maximize` and `minimize` return, in the user's direction and terms."""
+
+import numpy as np
+from scipy.optimize import OptimizeResult
+
+from skunsup.optimize._driver import Driver
+from skunsup.optimize._feasibility import violations_in
+from skunsup.optimize._named import NamedSpace
+from skunsup.optimize._objective import as_columns
+from skunsup.optimize._optimizer import Run
+
+
+class Results:
+    """Reads a driver, which has searched for the highest of `sign` times the objective."""
+
+    def __init__(self, driver: Driver, run: Run, sign: int) -> None:
+        self._driver = driver
+        self._run = run
+        self._sign = sign
+
+    def so_far(self) -> OptimizeResult:
+        """All but the history, which takes time by the number of evaluations."""
+        driver, space = self._driver, self._run.space
+        x: np.ndarray | dict | None = None
+        if driver.best_point is not None:
+            is_named = isinstance(space, NamedSpace)
+            x = space.decode(driver.best_point[None])[0] if is_named else driver.best_point.copy()  # type: ignore[attr-defined]
+        values, violations = self._split(np.array([driver.best_value]))
+        return OptimizeResult(
+            x=x,
+            fun=self._sign * float(values[0]),
+            feasible=x is not None and not violations[0],
+            violation=float(violations[0]),
+            nfev=driver.n_evaluations,
+            nit=driver.n_batches,
+            **self._run.report,
+        )
+
+    def final(self, message: str) -> OptimizeResult:
+        history = self._driver.history
+        values, violations = self._split(history.values())
+        best = self._sign * np.fmax.accumulate(values)
+        table = {
+            "evaluation": np.arange(1, len(values) + 1),
+            "batch": history.batches() + 1,
+            "seconds": history.seconds(),
+            "value": self._sign * values,
+            "best": best,
+        }
+        if self._run._is_constrained:
+            table["violation"] = violations
+        space = self._run.space
+        if isinstance(space, NamedSpace):
+            columns = as_columns(space.decode(history.points()), space.names)
+            table |= {f"param_{name}": column for name, column in columns.items()}
+        return OptimizeResult(self.so_far(), history=best, history_table=table, message=message)
+
+    def _split(self, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The values, which are NaN at infeasible points, and the violations."""
+        if not self._run._is_constrained:
+            return ranks, np.zeros(len(ranks))
+        violations = violations_in(ranks)
+        return np.where(violations > 0, np.nan, ranks), violations
