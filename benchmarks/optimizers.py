@@ -5,9 +5,13 @@ import time
 import numpy as np
 from harness import main, row, timed
 
-from skunsup.optimize import MIMIC, GeneticAlgorithm, maximize, minimize, problems
+from skunsup.optimize import MIMIC, maximize, minimize, problems
 
-N_BITS, N_SEEDS = 100, 5
+SIZES, N_SEEDS = [30, 100, 200], 3
+# So many of the peer's steps or generations make about 10,000 evaluations.
+PEER_STEPS = {"annealing": 10_000, "genetic": 50, "mimic": 50}
+# The peer's MIMIC takes seconds for a generation where a position has many values.
+PEER_SECONDS = 3
 BUDGET, N_TABLE_SEEDS = 20_000, 20
 OPTIMIZERS = {
     "hill climbing": "hill_climbing",
@@ -23,48 +27,103 @@ OPTIMIZERS = {
 }
 
 
-def mlrose_run(name, fitness, seed):
-    """Its value and its number of evaluations, which is about 10,000."""
-    import mlrose_ky
-
-    problem = mlrose_ky.DiscreteOpt(N_BITS, fitness)
-    problem.set_mimic_fast_mode(True)
-    search, n_steps = {
-        "annealing": (mlrose_ky.simulated_annealing, 10_000),
-        "genetic": (mlrose_ky.genetic_alg, 50),
-        "mimic": (mlrose_ky.mimic, 50),
-    }[name]
-    value = search(problem, max_iters=n_steps, max_attempts=n_steps, random_state=seed + 1)[1]
-    return value, int(problem.fitness_evaluations)
-
-
 def mlrose(options):
-    """On 100 bits at equal evaluations: ratio | microseconds an evaluation | mean value"""
+    """At equal evaluations: ratio | microseconds an evaluation | mean value | evaluations"""
+    for name in PEER_STEPS:
+        for n in SIZES:
+            for problem, make_peer in with_peers(n):
+                label = f"{name} {type(problem).__name__} {n}"
+                # The peer's MIMIC takes no real numbers.
+                if options.only not in label or (name == "mimic" and problem.space.continuous):
+                    continue
+                runs = np.array([duel(name, problem, make_peer, seed) for seed in range(N_SEEDS)])
+                ours, theirs = np.median(runs[:, :2], axis=0) * 1e6
+                own_value, peer_value, budget = runs[:, 2:].mean(axis=0)
+                times = f"{ours:.2f} against {theirs:.1f}"
+                values = f"{own_value:.1f} against {peer_value:.1f}"
+                row(label, f"{theirs / ours:.1f}x", times, values, f"{budget:,.0f}")
+
+
+def with_peers(n):
+    """Each problem in `n` variables, and a function that makes it for mlrose-ky."""
+    import mlrose_ky as peer
+
+    rng = np.random.default_rng(n)
+    weights = rng.integers(5, 50, size=n)
+    values = weights + rng.integers(20, size=n)
+    pairs = np.unique(np.sort(rng.integers(n, size=(3 * n, 2))), axis=0)
+    edges = [(0, n - 1), *((a, b) for a, b in pairs.tolist() if a != b and b - a != n - 1)]
+    cities = rng.random((n, 2))
+
+    def on_bits(fitness):
+        return lambda: peer.DiscreteOpt(n, fitness)
+
+    def trap(bits):
+        ones = bits.reshape(-1, 5).sum(axis=1)
+        return np.where(ones == 5, 5, 4 - ones).sum()
+
+    def rastrigin(x):
+        return (x**2 + 10 - 10 * np.cos(2 * np.pi * x)).sum()
+
+    def rosenbrock(x):
+        return (100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum()
+
+    def in_box(function, bound):
+        fitness = peer.CustomFitness(function, "continuous")
+        return lambda: peer.ContinuousOpt(n, fitness, False, -bound, bound)
+
+    return [
+        (problems.OneMax(n), on_bits(peer.OneMax())),
+        (problems.FlipFlop(n), on_bits(peer.FlipFlop())),
+        (problems.FourPeaks(n, n // 10), on_bits(peer.FourPeaks(0.1))),
+        (problems.SixPeaks(n, n // 10), on_bits(peer.SixPeaks(0.1))),
+        (problems.DeceptiveTrap(n, 5), on_bits(peer.CustomFitness(trap, "discrete"))),
+        (
+            problems.Knapsack(weights, values, np.ceil(weights.sum() / 2)),
+            on_bits(peer.Knapsack(weights, values, 0.5)),
+        ),
+        (
+            problems.GraphColoring(edges, 3),
+            lambda: peer.DiscreteOpt(n, peer.MaxKColor(edges), False, 3),
+        ),
+        (problems.NQueens(n), lambda: peer.DiscreteOpt(n, peer.Queens(), False, n)),
+        (
+            problems.TravellingSalesman(cities),
+            lambda: peer.TSPOpt(n, coords=list(map(tuple, cities))),
+        ),
+        (problems.Rastrigin(n), in_box(rastrigin, 5.12)),
+        (problems.Rosenbrock(n), in_box(rosenbrock, 2.048)),
+    ]
+
+
+def mlrose_run(name, make_problem, seed):
+    """The peer's seconds, its value and its number of evaluations."""
     import mlrose_ky
 
-    pairs = [
-        (problems.OneMax(N_BITS), mlrose_ky.OneMax()),
-        (problems.FlipFlop(N_BITS), mlrose_ky.FlipFlop()),
-        (problems.FourPeaks(N_BITS, 10), mlrose_ky.FourPeaks(0.1)),
-    ]
-    # Our defaults; and, since a larger batch costs less a point, the peer's population.
-    entrants = [(name, name) for name in ["annealing", "genetic", "mimic"]]
-    for name, optimizer in [*entrants, ("genetic", GeneticAlgorithm(population_size=200))]:
-        for problem, fitness in pairs:
-            if options.only in (label := f"{optimizer} {type(problem).__name__}"):
-                duels = (duel(name, optimizer, problem, fitness, seed) for seed in range(N_SEEDS))
-                runs = np.array(list(duels))
-                ours, theirs = np.median(runs[:, :2], axis=0) * 1e6
-                values = "{:.1f} against {:.1f}".format(*runs[:, 2:].mean(axis=0))
-                row(label, f"{theirs / ours:.1f}x", f"{ours:.2f} against {theirs:.1f}", values)
+    problem = make_problem()
+    # Its fast mode takes time by the square of the values a position, so it is slower on many.
+    if name == "mimic" and problem.max_val <= 32:
+        problem.set_mimic_fast_mode(True)
+    search = {
+        "annealing": mlrose_ky.simulated_annealing,
+        "genetic": mlrose_ky.genetic_alg,
+        "mimic": mlrose_ky.mimic,
+    }[name]
+    limits = {"max_iters": PEER_STEPS[name], "max_attempts": PEER_STEPS[name]}
+    start = time.perf_counter()
+    if name == "mimic":
+        problem.can_stop = lambda: time.perf_counter() - start > PEER_SECONDS
+    value = search(problem, random_state=seed + 1, **limits)[1]
+    return time.perf_counter() - start, value, int(problem.fitness_evaluations)
 
 
-def duel(name, optimizer, problem, fitness, seed):
-    peer_seconds, (peer_value, budget) = timed(lambda: mlrose_run(name, fitness, seed), 0.3)
+def duel(name, problem, make_peer, seed):
+    peer_seconds, peer_value, budget = mlrose_run(name, make_peer, seed)
+    search = maximize if problem.greater_is_better else minimize
     options = {"max_evaluations": budget, "vectorized": True, "random_state": seed}
-    maximize(problem, problem.space, optimizer, **options)
-    seconds, result = timed(lambda: maximize(problem, problem.space, optimizer, **options), 0.2)
-    return seconds / result.nfev, peer_seconds / budget, result.fun, peer_value
+    search(problem, problem.space, name, **options)
+    seconds, result = timed(lambda: search(problem, problem.space, name, **options), 0.05)
+    return seconds / result.nfev, peer_seconds / budget, result.fun, peer_value, budget
 
 
 def four_peaks(options):

@@ -7,7 +7,7 @@ from skunsup.plot._components import EmbeddingDisplay, ExplainedVarianceDisplay,
 from skunsup.plot._density import CondensedTreeDisplay
 from skunsup.plot._dependencies import DependencyTreeDisplay
 from skunsup.plot._paths import SelectionPathDisplay
-from skunsup.plot._progress import ProgressDisplay
+from skunsup.plot._progress import OptimizerComparisonDisplay, ProgressDisplay
 from skunsup.plot._selection import OptimismDisplay, SelectionFrequencyDisplay, SubsetSizeDisplay
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "LoadingsDisplay",
     "MixtureDisplay",
     "OptimismDisplay",
+    "OptimizerComparisonDisplay",
     "ProgressDisplay",
     "SelectionFrequencyDisplay",
     "SelectionPathDisplay",

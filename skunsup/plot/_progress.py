@@ -1,11 +1,16 @@
-"""The plot of a search's progress."""
+"""Plots of the progress of searches."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from skunsup.plot._display import Display, fitted
+from skunsup._core.params import check_choice
+from skunsup.optimize import OptimizerComparison
+from skunsup.plot._display import AS_TEXT, Display, fitted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(eq=False, repr=False)
@@ -47,3 +52,70 @@ class ProgressDisplay(Display):
         ax.set(xlabel="Evaluations", ylabel="Best value so far")
         if label:
             ax.legend()
+
+
+@dataclass(eq=False, repr=False)
+class OptimizerComparisonDisplay(Display):
+    """For each optimizer, the median of the best value so far, in a band between the quartiles.
+
+    Parameters
+    ----------
+    comparison : OptimizerComparison
+        The result of `~skunsup.optimize.compare_optimizers`.
+    by : {"evaluations", "seconds"}, default="evaluations"
+        What the horizontal axis counts. Seconds are on a log scale.
+
+    Examples
+    --------
+    >>> from skunsup.optimize import compare_optimizers, problems
+    >>> from skunsup.plot import OptimizerComparisonDisplay
+    >>> comparison = compare_optimizers(problems.FlipFlop(20), n_seeds=3, vectorized=True)
+    >>> display = OptimizerComparisonDisplay.from_comparison(comparison, by="seconds")
+    """
+
+    comparison: OptimizerComparison
+    by: str = "evaluations"
+
+    @classmethod
+    def from_comparison(
+        cls, comparison: OptimizerComparison, *, by: str = "evaluations", ax: "Axes | None" = None
+    ) -> Self:
+        """Plot a comparison.
+
+        Parameters
+        ----------
+        comparison : OptimizerComparison
+            The result of `~skunsup.optimize.compare_optimizers`.
+        by : {"evaluations", "seconds"}, default="evaluations"
+            What the horizontal axis counts.
+        ax : matplotlib Axes, optional
+            Where to draw; by default on a new figure.
+
+        Returns
+        -------
+        OptimizerComparisonDisplay
+            The display, with ``ax_`` and ``figure_``.
+        """
+        if not isinstance(comparison, OptimizerComparison):
+            kind = type(comparison).__name__
+            raise TypeError(f"This plot needs the result of compare_optimizers; got a {kind}.")
+        check_choice("by", by, ["evaluations", "seconds"])
+        return cls(comparison, by).plot(ax)
+
+    def _draw(self, ax: "Axes") -> None:
+        curves = self.comparison.curves(self.by)
+        lines = []
+        for label in self.comparison.results:
+            own = {name: column[curves["optimizer"] == label] for name, column in curves.items()}
+            lines += ax.step(own[self.by], own["median"], where="post")
+            band = own["lower_quartile"], own["upper_quartile"]
+            colour = lines[-1].get_color()
+            ax.fill_between(own[self.by], *band, step="post", color=colour, alpha=0.2, linewidth=0)
+        n_seeds = len(self.comparison.seeds)
+        ax.set(xlabel=self.by.capitalize(), ylabel=f"Best value so far, over {n_seeds} seeds")
+        if self.by == "seconds":
+            ax.set_xscale("log")
+        # The labels are set afterwards, since a legend leaves out one that begins with "_".
+        legend = ax.legend(lines, ["label"] * len(lines))
+        for text, label in zip(legend.get_texts(), self.comparison.results, strict=True):
+            text.set(text=label, **AS_TEXT)

@@ -23,7 +23,7 @@ from skunsup.feature_selection import (
 )
 from skunsup.information import ChowLiuTree
 from skunsup.mixture import GaussianMixture
-from skunsup.optimize import MIMIC, BitStrings, maximize
+from skunsup.optimize import MIMIC, BitStrings, compare_optimizers, maximize, problems
 
 # Read as a formula, each name would stop the drawing.
 NAMES = [rf"$\bad{at}$ " + "long " * (at % 20) + str(at) for at in range(500)]
@@ -39,6 +39,7 @@ CASES = {
         {},
     ),
     "Progress": lambda: ([SELECTOR.fit(X, Y)], {"name": NAMES[0]}),
+    "OptimizerComparison": lambda: ([compared()], {}),
     "DependencyTree": lambda: ([ChowLiuTree().fit(X > 0)], {}),
     "Dendrogram": lambda: ([AgglomerativeClustering(3).fit(X)], {"row_names": NAMES[:60]}),
     "CondensedTree": lambda: ([HDBSCAN().fit(X)], {}),
@@ -53,6 +54,21 @@ CASES = {
 }
 
 
+def compared():
+    optimizers = {NAMES[0]: "tabu", "_hidden": "genetic"}
+    return compare_optimizers(problems.FlipFlop(30), None, optimizers, max_evaluations=200)
+
+
+@pytest.mark.parametrize("by", ["evaluations", "seconds"])
+def test_a_comparison_shows_each_median_and_band_under_its_label(by):
+    comparison = compared()
+    ax = plot.OptimizerComparisonDisplay.from_comparison(comparison, by=by).ax_
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == [NAMES[0], "_hidden"]
+    assert [line.get_ydata()[-1] for line in ax.lines] == comparison.summary["median"].tolist()
+    tops = [band.get_paths()[0].vertices[:, 1].max() for band in ax.collections]
+    assert tops == comparison.summary["upper_quartile"].tolist()
+
+
 @pytest.mark.parametrize("name", plot.__all__)
 @pytest.mark.sweep(every=3)
 def test_wide_data_with_awkward_names_fits_the_given_axes(name):
@@ -60,7 +76,9 @@ def test_wide_data_with_awkward_names_fits_the_given_axes(name):
 
     figure, ax = pyplot.subplots(layout="constrained")
     arguments, options = CASES[name.removesuffix("Display")]()
-    assert getattr(plot, name).from_estimator(*arguments, **options, ax=ax).ax_ is ax
+    display = getattr(plot, name)
+    make = getattr(display, "from_estimator", None) or display.from_comparison
+    assert make(*arguments, **options, ax=ax).ax_ is ax
     figure.canvas.draw()
     assert ax.has_data()
     assert ax.get_position().width > 0.4

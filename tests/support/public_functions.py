@@ -29,6 +29,15 @@ def _search(function, X, y):
 _CALLS = {
     "check_engine": lambda f, X, y: f("fast", LinearRegression(), X, y, cv=2),
     "check_kleinberg": lambda f, X, y: f(SingleLinkage(), n_trials=2, random_state=0),
+    "compare_optimizers": lambda f, X, y: f(
+        lambda bits: (X @ bits) @ y,
+        BitStrings(X.shape[1]),
+        ["mimic"],
+        direction="maximize",
+        n_seeds=2,
+        max_evaluations=400,
+        random_state=0,
+    ).summary["median"],
     "conditional_entropy": lambda f, X, y: f(X[:, 0], X[:, 1:]),
     "conditional_mutual_information": lambda f, X, y: f(X[:, 0], y, X[:, 1:]),
     "describe_clusters": lambda f, X, y: f(X, y),
