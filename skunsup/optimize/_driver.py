@@ -239,13 +239,10 @@ class Driver:
         if len(new_rows) == 0:
             return entries
         before = self.n_evaluations
-        try:
-            self._evaluate_new(batch, new_rows, first_entry, may_be_illegal)
-        finally:
-            n_left = len(new_rows) - (self.n_evaluations - before)
-            if n_left:
-                cache.forget_latest(n_left)
+        self._evaluate_new(batch, new_rows, first_entry, may_be_illegal)
+        n_left = len(new_rows) - (self.n_evaluations - before)
         if n_left:
+            cache.forget_latest(n_left)
             self.message = self.message or _TIME_SPENT
             return cache.find(fingerprints)
         return entries

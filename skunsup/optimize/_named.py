@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.random import Generator
 
-from skunsup import _new_instance
 from skunsup.optimize._axes import Axis, ChoiceAxis, axis_of
 from skunsup.optimize._box import Box
 from skunsup.optimize._space import Space, below, copies, in_batches, row_bytes
@@ -93,9 +92,9 @@ class NamedSpace(Space):
     def __repr__(self) -> str:
         return f"NamedSpace({self.variables!r})"
 
-    def __reduce__(self) -> tuple:
-        # A pickle then names no private class.
-        return _new_instance, ("skunsup.optimize", "NamedSpace"), {"variables": self.variables}
+    def __getstate__(self) -> dict[str, Variables]:
+        # The layout is made anew, so that a pickle names no private class.
+        return {name: value for name, value in vars(self).items() if name == "variables"}
 
     def __setstate__(self, state: dict[str, Variables]) -> None:
         NamedSpace.__init__(self, state["variables"])
