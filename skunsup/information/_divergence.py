@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import rel_entr
 
 from skunsup._core.input.columns import Column, as_objects, columns_of
@@ -65,8 +66,7 @@ def kl_divergence(
     tables = None if kind == "samples" else _as_probabilities(p, q, first + second)
     is_weighted = p_weight is not None or q_weight is not None
     if kind == "auto" and not is_weighted:
-        # Shares are often written with two digits.
-        if tables is not None and np.allclose(tables.sum(1), 1, atol=0.025) and (tables % 1).any():
+        if tables is not None and _are_shares(tables):
             kind = "distributions"
         elif _resembles_distribution(p, first) and _resembles_distribution(q, second):
             raise ValueError(
@@ -83,6 +83,20 @@ def kl_divergence(
     else:
         nats = rel_entr(*(tables / tables.sum(axis=1, keepdims=True))).sum()
     return max(float(nats), 0.0) / nats_per_unit(base)
+
+
+def looks_like_distribution(x: ArrayLike) -> bool:
+    """Whether `kl_divergence` would read it as one."""
+    columns = columns_of(x, "x")
+    if any(column.is_label for column in columns):
+        return False
+    cells = np.concatenate([column.as_floats() for column in columns])
+    return len(cells) > 1 and cells.min() >= 0 and cells.max() <= 1 and _are_shares(cells[None])
+
+
+def _are_shares(rows: np.ndarray) -> bool:
+    # Shares are often written with two digits.
+    return bool(np.allclose(rows.sum(axis=1), 1, atol=0.025) and (rows % 1).any())
 
 
 def _resembles_distribution(table: Any, columns: list[Column]) -> bool:

@@ -1,5 +1,6 @@
 """Entropy and mutual information of samples."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from skunsup._numerics.codes import entropy_of_codes, joint_codes
 from skunsup.information import _kraskov
 from skunsup.information._balls import LEAST_SHARE
 from skunsup.information._density import log_densities, spreads
+from skunsup.information._divergence import looks_like_distribution
 from skunsup.information._variables import Variable, joined, nats_per_unit, read_variables
 
 
@@ -26,7 +28,8 @@ def entropy(
     ----------
     x : array-like, series or data frame of shape (n_samples,) or (n_samples, n_columns)
         Labels of any type, or numbers. Several columns are one joint variable. A missing
-        label is a label of its own.
+        label is a label of its own. Shares that sum to one give a warning: pass those as the
+        weights of their outcomes.
     base : float, default=2
         The base of the logarithm: 2 gives bits, and ``math.e`` gives nats.
     sample_weight : array-like of shape (n_samples,), optional
@@ -50,8 +53,16 @@ def entropy(
     >>> from skunsup.information import entropy
     >>> entropy(["a", "a", "b", "c"])
     1.5
+    >>> round(entropy(["heads", "tails"], sample_weight=[0.9, 0.1]), 2)
+    0.47
     """
     (variable,), weights = read_variables({"x": x}, discrete, sample_weight)
+    if sample_weight is None and isinstance(discrete, str) and looks_like_distribution(x):
+        warnings.warn(
+            "entropy takes samples, but x looks like a distribution. For the entropy of shares p, "
+            "call entropy(range(len(p)), sample_weight=p). If x is a sample, set discrete.",
+            stacklevel=2,
+        )
     return _entropy(variable, weights, n_neighbors) / nats_per_unit(base)
 
 

@@ -254,3 +254,14 @@ def test_long_identifiers_stay_distinct():
     y = np.arange(200) % 2
     gain = mutual_info_classif(2**60 + y[:, None], y, discrete_features=True)
     assert gain[0] == approx(math.log(2))
+
+
+@pytest.mark.parametrize("shares", [[0.9, 0.1], [0.33, 0.33, 0.33], [[0.4, 0.1], [0.2, 0.3]]])
+def test_entropy_warns_of_shares_and_names_the_way(shares):
+    with pytest.warns(UserWarning, match=r"entropy\(range\(len\(p\)\), sample_weight=p\)"):
+        entropy(shares)
+    p = np.ravel(shares)
+    assert entropy(range(len(p)), sample_weight=p) == pytest.approx(stats.entropy(p, base=2))
+    # These are samples, and warnings are errors.
+    entropy(shares, discrete=True)
+    entropy([0, 0, 1])
