@@ -1,5 +1,6 @@
 """Many discrete columns at once, with entropies that need no joint table."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,10 @@ from scipy.special import xlogy
 
 from skunsup._core.aliases import Matrix, Sparse
 from skunsup._core.execution.chunks import slices
-from skunsup._core.execution.jit import kernel
+from skunsup._core.execution.jit import inlined_kernel, kernel
 from skunsup._core.execution.polling import must_stop
 from skunsup._core.execution.threads import thread_map
+from skunsup._numerics.chance import Strata, sums_over_cells, terms_of_levels
 from skunsup._numerics.codes import entropy_of_codes, joint_codes
 from skunsup._numerics.explained import explained_squares
 
@@ -24,6 +26,7 @@ _BINS_OF_COMMON_VALUE = 2
 # While a column is coded, this stands for NaN, so that missing values sort last and are equal.
 _MISSING = np.inf
 _POOLED_LEVEL = -1
+_ONE = np.uint64(1)
 # Sorting a long column takes about so many nanoseconds for each cell.
 _WORK_PER_SORTED_CELL = 100
 
@@ -41,11 +44,25 @@ class Coarsening(NamedTuple):
     equal_width: bool = False
 
 
-class LevelCounts(NamedTuple):
-    """For each level that occurs in any column: that column, and the level's number of rows."""
+class Information(NamedTuple):
+    """What each column tells about a variable, given another or none. All but one are in nats.
+
+    `chance` is the mean of `nats` over shuffles of the variable, within the values of the given
+    one. `entropies` are the columns' own, given that one.
+    """
+
+    nats: np.ndarray
+    chance: np.ndarray
+    degrees_of_freedom: np.ndarray
+    entropies: np.ndarray
+
+
+class _LevelSizes(NamedTuple):
+    """For each level that occurs in any column: that column, and its place in `distinct` sizes."""
 
     columns: np.ndarray
-    counts: np.ndarray
+    places: np.ndarray
+    distinct: np.ndarray
 
 
 class _Cells(NamedTuple):
@@ -61,7 +78,8 @@ class Levels:
 
     Levels are numbered so that the value zero has the level zero, and rows at that level are
     not stored. So time and memory follow the number of cells that are not zero. The other rows
-    of a column are stored in order of level.
+    of a column are stored in order of level. With `weights`, which are positive, each row counts
+    so many times.
 
     Attributes
     ----------
@@ -70,21 +88,31 @@ class Levels:
         The entropy of each column, in nats.
     """
 
-    def __init__(self, matrix: Matrix, is_label: np.ndarray, coarsening: Coarsening) -> None:
+    def __init__(
+        self,
+        matrix: Matrix,
+        is_label: np.ndarray,
+        coarsening: Coarsening,
+        weights: np.ndarray | None = None,
+    ) -> None:
         self.n_rows, self.n_columns = matrix.shape
+        self._weights = weights
+        self._total = float(self.n_rows if weights is None else weights.sum())
+        # Kernels take an empty array for None.
+        self._given_weights = np.empty(0) if weights is None else weights
         step = self.n_columns if sparse.issparse(matrix) else _CELLS_PER_BLOCK // self.n_rows + 1
 
         def code(columns: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             cells = _nonzero_cells(matrix[:, columns])
-            return _code_columns(*cells, self.n_rows, is_label[columns], *coarsening)
+            rows = self._given_weights, self.n_rows, self._total
+            return _code_columns(*cells, *rows, is_label[columns], *coarsening)
 
         with thread_map() as mapper:
             blocks = list(mapper(code, slices(self.n_columns, step)))
         sizes, self._rows, self._levels = map(np.concatenate, zip(*blocks, strict=True))
         self._starts = np.concatenate([[0], sizes.cumsum()])
-        # What n log(n) gains when a count goes from n to n + 1.
-        counts = np.arange(self.n_rows + 2)
-        self._increments = np.diff(xlogy(counts, counts))
+        counts = np.arange(self.n_rows + 1)
+        self._n_log_n = xlogy(counts, counts)
         self.entropies = self.joint_entropies(np.zeros(self.n_rows, dtype=int))
 
     def codes(self, column: int) -> np.ndarray:
@@ -94,17 +122,27 @@ class Levels:
         levels[self._rows[stored]] = self._levels[stored]
         return levels - levels.min()
 
-    def level_counts(self) -> LevelCounts:
-        """Count the rows at each level of each column."""
-        sizes = np.diff(self._starts)
-        begins_level = np.diff(self._levels, prepend=0) != 0
-        begins_level[self._starts[:-1][sizes > 0]] = True
+    @cached_property
+    def n_levels(self) -> np.ndarray:
+        """The number of levels that occur in each column."""
+        return np.bincount(self._level_sizes.columns)
+
+    @cached_property
+    def _level_sizes(self) -> _LevelSizes:
+        n_stored = np.diff(self._starts)
+        begins_level = np.ones(len(self._levels), dtype=bool)
+        np.not_equal(self._levels[1:], self._levels[:-1], out=begins_level[1:])
+        begins_level[self._starts[:-1][n_stored > 0]] = True
         beginnings = np.flatnonzero(begins_level)
         columns = np.searchsorted(self._starts, beginnings, side="right") - 1
-        counts = np.diff(beginnings, append=len(begins_level))
-        with_zeros = np.flatnonzero(sizes < self.n_rows)
-        n_zeros = self.n_rows - sizes[with_zeros]
-        return LevelCounts(np.append(columns, with_zeros), np.append(counts, n_zeros))
+        if self._weights is None:
+            sizes = np.diff(beginnings, append=len(begins_level)).astype(float)
+        else:
+            sizes = np.add.reduceat(self._weights[self._rows], beginnings)
+        with_zeros = np.flatnonzero(n_stored < self.n_rows)
+        n_zeros = self._total - np.bincount(columns, sizes, self.n_columns)[with_zeros]
+        distinct, places = np.unique(np.append(sizes, n_zeros.clip(0)), return_inverse=True)
+        return _LevelSizes(np.append(columns, with_zeros), places, distinct)
 
     def as_sparse(self) -> Sparse:
         """Give the levels as a float32 CSC matrix, which scikit-learn's trees take as it is."""
@@ -113,20 +151,46 @@ class Levels:
 
     def joint_entropies(self, z: np.ndarray) -> np.ndarray:
         """Give H(column, z) in nats for every column; `z` holds a code for each row."""
-        changes = _changes_of_n_log_n(
-            self._starts, self._rows, self._levels, z, np.bincount(z), self._increments
-        )
-        return entropy_of_codes(z) - changes / self.n_rows
-
-    def information(self, y: np.ndarray, given: np.ndarray | None = None) -> np.ndarray:
-        """Give I(column; y), or I(column; y | given), in nats for every column."""
-        if given is None:
-            nats = self.entropies + entropy_of_codes(y) - self.joint_entropies(y)
+        if self._weights is None:
+            cells = self._starts, self._rows, self._levels
+            changes = _changes_of_n_log_n(
+                *cells, z.astype(np.uint32), np.bincount(z), self._n_log_n
+            )
         else:
-            both = joint_codes(given, y)
-            nats = self.joint_entropies(given) - self.joint_entropies(both)
-            nats += entropy_of_codes(both) - entropy_of_codes(given)
-        return np.maximum(nats.round(INFORMATION_DECIMALS), 0.0)
+            no_classes = Strata.of(np.empty(0, dtype=int), np.empty(0), int(z.max()) + 1)
+            changes, _, _ = self._sums_over_cells(z, no_classes)
+        return entropy_of_codes(z, self._weights) - changes / self._total
+
+    def information(self, y: np.ndarray) -> np.ndarray:
+        """Give I(column; y) in nats for every column."""
+        nats = self.entropies + entropy_of_codes(y, self._weights) - self.joint_entropies(y)
+        return _rounded(nats)
+
+    def compare(self, y: np.ndarray, given: np.ndarray | None = None) -> Information:
+        """Give I(column; y), or I(column; y | given), beside what chance would give."""
+        if given is None:
+            counts = np.bincount(y, self._weights)
+            counts = counts[counts > 0]
+            _, *classes = Strata.of(np.zeros(len(counts), dtype=int), counts, 1)
+            columns, places, sizes = self._level_sizes
+            chance = np.bincount(columns, terms_of_levels(sizes, *classes)[places]) / self._total
+            freedom = (self.n_levels - 1.0) * (len(counts) - 1)
+            # Rounding the weights can leave a constant column a little.
+            return Information(self.information(y), chance * (freedom > 0), freedom, self.entropies)
+        both = joint_codes(given, y)
+        counts = np.bincount(both, self._weights)
+        stratum_of_class = np.zeros(len(counts), dtype=int)
+        stratum_of_class[both] = given
+        strata = Strata.of(stratum_of_class[counts > 0], counts[counts > 0], int(given.max()) + 1)
+        changes, chance, freedom = self._sums_over_cells(given, strata)
+        entropies = -changes / self._total
+        nats = entropies + entropy_of_codes(both, self._weights) - self.joint_entropies(both)
+        return Information(_rounded(nats), chance * (freedom > 0) / self._total, freedom, entropies)
+
+    def _sums_over_cells(self, z: np.ndarray, strata: Strata) -> np.ndarray:
+        cells = self._starts, self._rows, self._levels
+        totals = np.bincount(z, self._weights).astype(float)
+        return sums_over_cells(*cells, self._given_weights, z, totals, *strata)
 
     def explained(self, residuals: np.ndarray, z: np.ndarray) -> np.ndarray:
         """Give the sum of squares of `residuals` that each column explains within the cells of z.
@@ -135,6 +199,10 @@ class Levels:
         many levels it has. `residuals` has a row for each row of the table.
         """
         return explained_squares(self._starts, self._rows, self._levels, z, residuals)
+
+
+def _rounded(nats: np.ndarray) -> np.ndarray:
+    return np.maximum(nats.round(INFORMATION_DECIMALS), 0.0)
 
 
 def _nonzero_cells(block: Matrix) -> _Cells:
@@ -150,7 +218,9 @@ def _code_columns(
     starts: np.ndarray,
     rows: np.ndarray,
     values: np.ndarray,
+    weights: np.ndarray,
     n_rows: int,
+    total: float,
     is_label: np.ndarray,
     max_levels: int,
     n_bins: int,
@@ -174,8 +244,12 @@ def _code_columns(
         keys = np.zeros(size + 1)
         for at in range(size):
             keys[at] = _MISSING if np.isnan(values[start + at]) else values[start + at]
+        cell_weights = np.ones(size + 1)
+        for at in range(size if len(weights) else 0):
+            cell_weights[at] = weights[rows[start + at]]
+        cell_weights[size] = max(total - cell_weights[:size].sum(), 0.0) if size < n_rows else 0.0
         order = np.argsort(keys)
-        runs, distinct, counts = _runs(keys, order, n_rows - size)
+        runs, distinct, counts = _runs(keys, order, cell_weights)
         zero_run = runs[size]
         level_of_run = np.arange(len(counts))
         n_values = len(counts) - (counts[zero_run] == 0) - (distinct[-1] == _MISSING)
@@ -201,22 +275,22 @@ def _code_columns(
 
 @kernel
 def _runs(
-    values: np.ndarray, order: np.ndarray, n_zeros: int
+    values: np.ndarray, order: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Find the runs of equal values in sorted `order`; the last value stands for `n_zeros` rows.
+    """Find the runs of equal values in sorted `order`, where each stands for `weights` rows.
 
     It gives the run of each value, the value of each run, and the number of rows in each run.
     """
     n = len(values)
     runs = np.empty(n, np.int64)
     distinct = np.empty(n)
-    counts = np.zeros(n, np.int64)
+    counts = np.zeros(n)
     run = -1
     for at in order:
         run += run < 0 or values[at] != distinct[run]
         runs[at] = run
         distinct[run] = values[at]
-        counts[run] += n_zeros if at == n - 1 else 1
+        counts[run] += weights[at]
     return runs, distinct[: run + 1], counts[: run + 1]
 
 
@@ -230,7 +304,7 @@ def _bin(
     and that line is cut evenly. A missing value gets the extra bin `n_bins`.
     """
     low, high = np.inf, -np.inf
-    n_known = 0
+    n_known = 0.0
     for run in range(len(counts)):
         if counts[run] and distinct[run] != _MISSING:
             low = min(low, distinct[run])
@@ -246,9 +320,10 @@ def _bin(
             n_other_rows -= counts[run]
     # Bins grow as the cube root of the rows, and the rows that are not common get their due.
     others_share = min(
-        (n_other_rows / n_known) ** (1 / 3), 1 - _BINS_OF_COMMON_VALUE * n_common_values / n_bins
+        (max(n_other_rows, 0.0) / n_known) ** (1 / 3),
+        1 - _BINS_OF_COMMON_VALUE * n_common_values / n_bins,
     )
-    length_of_other_row = others_share * n_known / max(n_other_rows, 1)
+    length_of_other_row = others_share * n_known / n_other_rows if n_other_rows > 0 else 0.0
     length_of_common_value = (1 - others_share) * n_known / max(n_common_values, 1)
 
     # Half of the range is always finite.
@@ -273,32 +348,47 @@ def _changes_of_n_log_n(
     rows: np.ndarray,
     levels: np.ndarray,
     z: np.ndarray,
-    remaining: np.ndarray,
-    increments: np.ndarray,
+    totals: np.ndarray,
+    n_log_n: np.ndarray,
 ) -> np.ndarray:
-    """How much the sum of n log(n) over the counts of z changes when each column splits them.
+    """How much the sum of n log(n) over the `totals` of z changes when each column splits them.
 
-    All rows begin at the column's level zero, so `remaining` comes in as the counts of z. The
-    stored rows then move to their own level, one level at a time. Unsigned indices spare numba
-    its test for negative ones.
+    Counts are read and cleared by code or by row, whichever are fewer, so the time does not grow
+    with z's size. Unsigned indices spare numba its test for negative ones.
     """
-    moved = np.zeros(len(remaining), np.int64)
+    n_codes = len(totals)
+    in_level = np.zeros(n_codes, np.uint64)
+    in_column = np.zeros(n_codes, np.uint64)
     changes = np.zeros(len(starts) - 1)
     for column in range(len(changes)):
-        level_start = starts[column]
-        stop = starts[column + 1]
+        start = at = np.uint64(starts[column])
+        stop = np.uint64(starts[column + 1])
         change = 0.0
-        for at in range(starts[column], stop):
-            code = np.uint64(z[np.uint32(rows[at])])
-            remaining[code] -= 1
-            change += increments[np.uint64(moved[code])] - increments[np.uint64(remaining[code])]
-            moved[code] += 1
-            if at + 1 == stop or levels[at + 1] != levels[at]:
-                # Clearing only the counts in use keeps the time independent of z's size.
-                for earlier in range(level_start, at + 1):
-                    moved[np.uint64(z[np.uint32(rows[earlier])])] = 0
-                level_start = at + 1
-        for at in range(starts[column], stop):
-            remaining[np.uint64(z[np.uint32(rows[at])])] += 1
+        while at < stop:
+            level_start = at
+            level = levels[at]
+            while at < stop and levels[at] == level:
+                in_level[z[np.uint32(rows[at])]] += _ONE
+                at += _ONE
+            n_rows = np.int64(at - level_start)
+            for place in range(min(n_codes, int(n_rows))):
+                code = _code_at(place, n_codes <= n_rows, z, rows, level_start)
+                change += n_log_n[in_level[code]]
+                in_column[code] += in_level[code]
+                in_level[code] = 0
+        # The rows that are not stored are the level zero.
+        n_rows = np.int64(stop - start)
+        for place in range(min(n_codes, int(n_rows))):
+            code = _code_at(place, n_codes <= n_rows, z, rows, start)
+            total = np.uint64(totals[code])
+            change += n_log_n[total - in_column[code]] - n_log_n[total]
+            in_column[code] = 0
         changes[column] = change
     return changes
+
+
+@inlined_kernel
+def _code_at(
+    place: int, by_code: bool, z: np.ndarray, rows: np.ndarray, start: np.uint64
+) -> np.uint32:
+    return np.uint32(place) if by_code else z[np.uint32(rows[start + np.uint64(place)])]

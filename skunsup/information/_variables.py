@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skunsup._core.input.columns import Column, columns_of, factorize
-from skunsup._core.input.weights import checked_weights
+from skunsup._core.input.weights import are_counts, checked_weights
 from skunsup._core.params import check_number
 from skunsup._numerics.codes import joint_codes
 
 # With more fractional values a column is a rounded measurement, however many rows it has.
 _MAX_FRACTIONAL_LABELS = 16
-# From here on, adding a row to a count in float64 may leave it as it is.
-_MAX_COUNT = 2**53
 
 
 class Variable(NamedTuple):
@@ -76,8 +74,7 @@ def variable_of(columns: list[Column], is_discrete: list[bool]) -> Variable:
 
 def row_counts(weights: np.ndarray) -> np.ndarray:
     """How many observations each row stands for: its weight, if all the weights are whole."""
-    are_counts = (weights == np.round(weights)).all() and weights.sum() < _MAX_COUNT
-    return weights if are_counts else np.ones(len(weights))
+    return weights if are_counts(weights) else np.ones(len(weights))
 
 
 def nats_per_unit(base: float) -> float:

@@ -43,15 +43,23 @@ def required_target(estimator: Estimator | None, y: ArrayLike | None) -> ArrayLi
 
 def read_target(y: ArrayLike | None, n_rows: int) -> Column:
     """Read y as one column of `n_rows` values, none of them missing or infinite."""
+    columns = read_targets(y, n_rows)
+    if len(columns) != 1:
+        raise ValueError(f"y must be one column of {n_rows} values; got {len(columns)} columns.")
+    return columns[0]
+
+
+def read_targets(y: ArrayLike | None, n_rows: int) -> list[Column]:
+    """Read y as columns of `n_rows` values, none of them missing or infinite."""
     y = required_target(None, y)
     columns = columns_of(y, "y")
-    if len(columns) != 1 or len(columns[0].values) != n_rows:
-        raise ValueError(f"y must be one column of {n_rows} values; got the shape {np.shape(y)}.")
-    target = columns[0]
-    _refuse_missing(target, _INCOMPLETE_TARGET)
-    if target.values.dtype.kind == "f" and np.isinf(target.values).any():
-        raise ValueError(_INCOMPLETE_TARGET)
-    return target
+    if not columns or len(columns[0].values) != n_rows:
+        raise ValueError(f"y must have {n_rows} values in a column; got the shape {np.shape(y)}.")
+    for target in columns:
+        _refuse_missing(target, _INCOMPLETE_TARGET)
+        if target.values.dtype.kind == "f" and np.isinf(target.values).any():
+            raise ValueError(_INCOMPLETE_TARGET)
+    return columns
 
 
 def read_groups(groups: ArrayLike) -> np.ndarray:

@@ -6,6 +6,9 @@ from numpy.typing import ArrayLike
 from skunsup._core.input.magnitudes import refuse_extreme
 from skunsup._core.input.validation import check_array
 
+# From here on, adding a row to a count in float64 may leave it as it is.
+_MAX_COUNT = 2**53
+
 
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
     """Give a new array with one non-negative float64 for each row; None gives ones."""
@@ -22,3 +25,19 @@ def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
         raise ValueError("Every sample_weight is zero; at least one weight must be positive.")
     refuse_extreme(weights.max(), "sample_weight")
     return weights
+
+
+def are_counts(weights: np.ndarray) -> bool:
+    """Whether the weights are all whole, and so stand for repeated rows."""
+    return bool((weights == np.round(weights)).all() and weights.sum() < _MAX_COUNT)
+
+
+def as_row_counts(weights: np.ndarray) -> np.ndarray:
+    """Whole weights as they are. Others only give proportions, and get Kish's effective size.
+
+    That is ``sum(w) ** 2 / sum(w ** 2)``: the number of equal rows whose mean is as precise.
+    """
+    if are_counts(weights):
+        return weights
+    shares = weights / weights.max()
+    return shares * (shares.sum() / (shares @ shares))
