@@ -1,9 +1,11 @@
 """Mutual information, mRMR and relevance, beside their peers."""
 
+import itertools
+import logging
 import os
 
 import numpy as np
-from harness import load, main, race
+from harness import load, main, race, row
 from scipy import integrate, stats
 from sklearn import feature_selection
 from sklearn.datasets import make_classification
@@ -14,6 +16,7 @@ from sklearn.naive_bayes import BernoulliNB
 from skunsup import information
 from skunsup.feature_selection import FilterSelector, RelevanceSelector
 
+SUPERVISED = ["information_gain", "mrmr", "jmi", "cmim", "tree"]
 MADELON = [28, 48, 64, 105, 128, 153, 241, 281, 318, 336]
 MADELON += [338, 378, 433, 442, 451, 453, 455, 472, 475, 493]
 
@@ -71,6 +74,24 @@ def mrmr(options):
         )
 
 
+def noise(options):
+    """Share of 360 tables of 50 noise columns in which "auto" finds evidence, by criterion"""
+    logging.getLogger("skunsup").setLevel(logging.ERROR)
+    row("rows, weights", *SUPERVISED)
+    for n_rows, weighting in itertools.product([40, 200, 1_000], ["none", "lognormal"]):
+        found = []
+        shapes = itertools.product([2, 20, None], [2, 12, None], range(40))
+        for seed, (n_labels, n_classes, _) in enumerate(shapes):
+            rng = np.random.default_rng(seed)
+            X, y = rng.random((n_rows, 50)), rng.random(n_rows)
+            X = X if n_labels is None else np.floor(X * n_labels)
+            y = y if n_classes is None else np.floor(y * n_classes)
+            weights = None if weighting == "none" else rng.lognormal(size=n_rows)
+            filters = (FilterSelector(c, discrete_features=bool(n_labels)) for c in SUPERVISED)
+            found.append([each.fit(X, y, weights).has_evidence_.any() for each in filters])
+        row(f"{n_rows}, {weighting}", *(f"{share:.1%}" for share in np.mean(found, axis=0)))
+
+
 def relevance(options):
     """20 relevant columns of 500: ratio | ours | peer | peak memory | relevant and others kept"""
     from boruta import BorutaPy
@@ -91,4 +112,4 @@ def relevance(options):
 
 
 if __name__ == "__main__":
-    main(__doc__, scores, mrmr, relevance)
+    main(__doc__, scores, mrmr, noise, relevance)

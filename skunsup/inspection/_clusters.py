@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import narwhals.stable.v1 as nw
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special, stats
+from scipy import special
 
 from skunsup._core.aliases import Table
 from skunsup._core.execution.stopping import end_piece
@@ -122,7 +122,7 @@ def _telling_columns(
     matrix = np.column_stack([is_inside, dense(matrix)])
     selector = FilterSelector(discrete_features=np.r_[False, is_label], discrete_target=True)
     selector.fit(matrix, is_inside)
-    shares = selector.scores_ / stats.entropy(np.bincount(is_inside), base=2)
+    shares = selector.scores_ / selector.scores_[0]
     kept = selector.order_[shares[selector.order_] >= _LEAST_INFORMATION]
     return [(int(at) - 1, min(float(shares[at]), 1.0)) for at in kept if at > 0]
 

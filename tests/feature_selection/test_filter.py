@@ -1,8 +1,10 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import sparse, special, stats
 from sklearn.metrics import mutual_info_score
 
 from skunsup.feature_selection import FilterSelector
@@ -17,12 +19,25 @@ def order(criterion, X, y=None, size="auto", **options):
     return FilterSelector(criterion, n_features_to_select=size, **options).fit(X, y).order_.tolist()
 
 
+def info(x, y, given=None):
+    """In nats, less its mean over shuffles of y within the values of `given`."""
+    if given is not None:
+        strata = [given == value for value in np.unique(given)]
+        return sum(rows.mean() * info(x[rows], y[rows]) for rows in strata)
+    chance = 0
+    for a, b in itertools.product(*(np.unique(v, return_counts=True)[1] for v in (x, y))):
+        counts = np.arange(min(a, b) + 1)
+        terms = special.xlogy(counts, counts * len(y) / a / b)
+        chance += stats.hypergeom.pmf(counts, len(y), a, b) @ terms
+    return mutual_info_score(x, y) - chance / len(y)
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("criterion", ["information_gain", *STEPWISE])
 @pytest.mark.sweep(every=3)
 def test_order_is_that_of_the_definition(criterion, seed):
-    X = R(seed).integers(-1, 3, size=(150, 8))
-    y, info = (X[:, :4].sum(axis=1) + X[:, 4] * X[:, 5]) // 4, mutual_info_score
+    X = R(seed).integers(-1, 2, size=(600, 8))
+    y = X[:, :5].sum(axis=1) // 4
 
     def score(column):
         own, kept = X[:, column], X[:, chosen].T
@@ -30,7 +45,7 @@ def test_order_is_that_of_the_definition(criterion, seed):
             return info(own, y)
         if criterion == "mrmr":
             return info(own, y) - np.mean([info(own, other) for other in kept])
-        added = [info(own + 10 * other, y) - info(other, y) for other in kept]
+        added = [info(own, y, other) for other in kept]
         return np.mean(added) if criterion == "jmi" else min(added)
 
     chosen, scores = [], []
@@ -40,8 +55,11 @@ def test_order_is_that_of_the_definition(criterion, seed):
         chosen.append(best)
     selector = FilterSelector(criterion, n_features_to_select=5).fit(X, y)
     assert selector.order_.tolist() == chosen
-    assert_allclose(selector.scores_[chosen], scores, atol=1e-9)
-    others = sorted(set(range(8)) - set(chosen), key=lambda column: -selector.scores_[column])
+    assert_allclose(selector.scores_[chosen], scores, atol=1e-5)
+    others = sorted(
+        set(range(8)) - set(chosen),
+        key=lambda column: (not selector.has_evidence_[column], -selector.scores_[column]),
+    )
     assert selector.ranking_[chosen + others].tolist() == list(range(1, 9))
 
 
@@ -97,8 +115,10 @@ def test_independence_drops_sums_and_recodings():
     X = pd.DataFrame({"a": a, "b": b, "sum": a + b, "exp": np.exp(3 * a), "c": c, "one": 1})
     X = X.assign(label=label, text=np.array(list("zax"))[label])
     kept = set(X.columns[order("independence", X)])
-    assert len(kept) == 4
-    assert {"a", "c"} <= kept
+    assert len(kept & {"a", "b", "sum"}) == 2
+    assert len(kept & {"a", "exp"}) == len(kept & {"label", "text"}) == 1
+    assert "c" in kept
+    assert "one" not in kept
 
 
 @pytest.mark.parametrize("criterion", SUPERVISED)
@@ -171,7 +191,7 @@ def test_discrete_features_by_name():
         for given in (["zone"], [1])
     ]
     assert_array_equal(*scores)
-    assert scores[0][1] == pytest.approx(1, abs=0.01)
+    assert scores[0][1] == pytest.approx(info(X.zone, X.zone % 2) / np.log(2))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Selection by a criterion that needs no model of the user's."""
 
 import itertools
+import logging
 from collections.abc import Iterator
 from typing import Self
 
@@ -14,10 +15,24 @@ from skunsup._core.input import tables
 from skunsup._core.input.discrete import DiscreteFeatures
 from skunsup._core.params import check_choice, check_integer
 from skunsup.feature_selection._base import BaseSelector
-from skunsup.feature_selection._binning import checked_target, coarsening_for, read_table
-from skunsup.feature_selection._filter.criteria import CRITERIA, Criterion
+from skunsup.feature_selection._binning import BinnedTable
+from skunsup.feature_selection._filter import supervised, unsupervised
+from skunsup.feature_selection._filter.criterion import Criterion, Grade
 from skunsup.feature_selection._items import Columns, Groups, Items, Size
 from skunsup.optimize import Subsets
+
+_logger = logging.getLogger("skunsup")
+
+_CRITERIA: dict[str, type[Criterion]] = {
+    "information_gain": supervised.InformationGain,
+    "variance": unsupervised.Variance,
+    "entropy": unsupervised.Entropy,
+    "tree": supervised.Tree,
+    "independence": unsupervised.Independence,
+    "mrmr": supervised.MRMR,
+    "jmi": supervised.JMI,
+    "cmim": supervised.CMIM,
+}
 
 
 class FilterSelector(BaseSelector):
@@ -28,7 +43,8 @@ class FilterSelector(BaseSelector):
     Parameters
     ----------
     criterion : str, default="information_gain"
-        Scores of information are in bits.
+        Scores of information are in bits, less what chance gives a column with the same levels,
+        so noise scores about zero. A column with evidence of information comes before any without.
 
         - "information_gain": the mutual information with y.
         - "mrmr": that, less the mean information shared with the kept columns.
@@ -39,9 +55,9 @@ class FilterSelector(BaseSelector):
         - "independence": the share of it that no kept column explains, nor a linear mix of
           them. It needs no y.
     n_features_to_select : int, float, (min, max) or "auto", default="auto"
-        "auto" keeps the columns that have a significant gain ("mrmr", "jmi" and "cmim" keep
-        as many); or those that the tree uses, that vary, or of which 5% is unexplained. It
-        keeps at least one. A range bounds that number.
+        "auto" keeps the columns that have a significant gain (under "jmi" and "cmim", alone or
+        given a kept column); or those that the tree uses, that vary, or of which 5% is
+        unexplained. It keeps at least one. A range bounds that number.
     fixed_features : list of names or positions, optional
         Kept first, so that later scores allow for them. They count towards the size.
     feature_groups : list of lists, optional
@@ -50,7 +66,8 @@ class FilterSelector(BaseSelector):
         Columns whose numbers are labels with no order, as text and categories always are.
     discrete_target : "auto" or bool, default="auto"
         With "auto", y holds classes if it is text, or whole numbers with at most twice the
-        square root of the number of rows as distinct values. Otherwise it is binned.
+        square root of the number of rows as distinct values. Otherwise it is binned. So are such
+        whole numbers if their bins show firm evidence, and more than the classes do.
     n_bins : "auto" or int, default="auto"
         A column with more distinct values is cut into this many bins of equal counts; if it
         holds labels, the rare ones are pooled. "auto" leaves up to the square root of the
@@ -65,7 +82,12 @@ class FilterSelector(BaseSelector):
     scores_ : ndarray of shape (n_features,)
         Each column's score when it was chosen, or else when the selection ended.
     ranking_ : ndarray of shape (n_features,)
-        1 for the first column of `order_`, 2 for the next, and then the others by falling score.
+        1 for the first column of `order_`, 2 for the next, and then the others: those with
+        evidence first, and by falling score.
+    has_evidence_ : ndarray of shape (n_features,)
+        Which columns met the test of "auto", when they were chosen or the selection ended.
+    target_kinds_ : list of str
+        "classes" or "quantity" for each column of y; empty if the criterion needs no y.
 
     Examples
     --------
@@ -95,94 +117,114 @@ class FilterSelector(BaseSelector):
         self.discrete_target = discrete_target
         self.n_bins = n_bins
 
-    def fit(self, X: Table, y: ArrayLike | None = None) -> Self:
-        """Score the columns of X, against y if the criterion needs it."""
-        check_choice("criterion", self.criterion, CRITERIA)
+    def fit(
+        self, X: Table, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Score the columns of X, against y if the criterion needs it.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Numbers, text or categories, with or without missing values.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), optional
+            The information about several targets is summed.
+        sample_weight : array-like of shape (n_samples,), optional
+            Whole weights are repeated rows. Others are proportions, whose scale does not matter.
+
+        Returns
+        -------
+        self
+            The fitted selector.
+        """
+        check_choice("criterion", self.criterion, _CRITERIA)
         check_integer("n_bins", self.n_bins, 2, or_else=["auto"])
-        criterion_class = CRITERIA[self.criterion]
+        criterion_class = _CRITERIA[self.criterion]
         X = tables.as_table(X)
         n_rows, width = X.shape
         items = Items(width, tables.column_names(X), self.feature_groups, self.fixed_features)
         sizes = items.space(self.n_features_to_select)
         self._check_names(X)
         criterion_class.check_size(n_rows, width, sizes.max_size)
-        target = (
-            checked_target(y, n_rows, self.discrete_target) if criterion_class.needs_y else None
-        )
-        table = read_table(X, self.discrete_features)
-        criterion = criterion_class(table, target, coarsening_for(n_rows, self.n_bins))
+        data = BinnedTable(X, self.discrete_features, sample_weight, self.n_bins)
+        targets = data.read_targets(y, self.discrete_target) if criterion_class.needs_y else []
+        criterion = criterion_class(data, targets)
 
-        score_when_kept = _select(criterion, items.of_column, sizes)
+        order, scores, grades = _select(criterion, items.of_column, sizes)
 
         validate_data(self, X, skip_check_array=True)
-        self.order_ = np.array(list(score_when_kept))
-        self.scores_ = criterion.scores.copy()
-        self.scores_[self.order_] = list(score_when_kept.values())
-        self.support_ = np.isin(np.arange(width), self.order_)
-        n_better = np.unique(-self.scores_[~self.support_], return_inverse=True)[1]
-        self.ranking_ = np.empty(width, dtype=int)
-        self.ranking_[self.order_] = np.arange(len(self.order_)) + 1
-        self.ranking_[~self.support_] = len(self.order_) + n_better + 1
+        self.order_ = order
+        self.scores_ = scores
+        self.support_ = np.isin(np.arange(width), order)
+        self.has_evidence_ = grades >= Grade.SIGNIFICANT
+        self.ranking_ = _ranks(order, [grades, scores, *criterion.tie_breakers()[:1]])
+        self.target_kinds_ = [target.kind for target in targets]
+        if targets and sizes.min_size < sizes.max_size and not self.has_evidence_.any():
+            _logger.warning(
+                "No column shows evidence of telling about y, so the choice is a guess."
+            )
         return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
-        tags.target_tags.required = CRITERIA.get(str(self.criterion), Criterion).needs_y
+        tags.target_tags.required = _CRITERIA.get(str(self.criterion), Criterion).needs_y
+        tags.target_tags.multi_output = True
         return tags
 
 
-def _select(criterion: Criterion, item_of_column: np.ndarray, sizes: Subsets) -> dict[int, float]:
-    """Keep the fixed columns and then the best items; give each kept column's score, in order.
+def _select(
+    criterion: Criterion, item_of_column: np.ndarray, sizes: Subsets
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Keep the fixed columns and then the best items, and give the kept columns in order.
 
-    An item is a group of columns or a single one. `item_of_column` is -1 for a fixed column.
+    It also gives every column's score and grade, when it was kept or else at the end. An item is a
+    group of columns or a single one. `item_of_column` is -1 for a fixed column.
     """
-    score_when_kept: dict[int, float] = {}
+    when_kept: dict[int, tuple[float, int]] = {}
+    grades = criterion.grades()
 
     def keep(columns: np.ndarray) -> None:
+        nonlocal grades
         for column in columns.tolist():
-            score_when_kept[column] = criterion.scores[column]
+            when_kept[column] = criterion.scores[column], grades[column]
             criterion.keep(column)
+            if criterion.is_stepwise:
+                grades = criterion.grades()
 
-    is_fixed = item_of_column < 0
-    keep(np.flatnonzero(is_fixed))
-
-    is_significant = criterion.significant() if sizes.min_size < sizes.max_size else None
-    if is_significant is None:
-        is_favoured = np.zeros_like(is_fixed)
-        min_size, max_size = sizes.min_size, sizes.max_size
-    else:
-        is_favoured = is_significant & ~is_fixed
-        n_significant = len(np.unique(item_of_column[is_favoured]))
-        min_size = max_size = min(max(n_significant, sizes.min_size), sizes.max_size)
-
-    ranking = _best_first(criterion, item_of_column, is_favoured)
-    for size, columns in enumerate(itertools.islice(ranking, max_size)):
-        if size >= min_size and not criterion.is_worthwhile(columns[0]):
+    keep(np.flatnonzero(item_of_column < 0))
+    ranking = _best_first(criterion, item_of_column)
+    for size, columns in enumerate(itertools.islice(ranking, sizes.max_size)):
+        if size >= sizes.min_size and grades[columns[0]] < Grade.SIGNIFICANT:
             break
         keep(columns)
-    return score_when_kept
+
+    order = np.array(list(when_kept))
+    scores = criterion.scores.copy()
+    grades = grades.copy()
+    scores[order], grades[order] = zip(*when_kept.values(), strict=True)
+    return order, scores, grades
 
 
-def _best_first(
-    criterion: Criterion, item_of_column: np.ndarray, is_favoured: np.ndarray
-) -> Iterator[np.ndarray]:
+def _best_first(criterion: Criterion, item_of_column: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the columns of each item that is not fixed, best item first and its best column first.
 
-    The first ranking is of the favoured columns, if there are any. A stepwise criterion ranks
-    again after each item, and then among all the columns, since any may add to those kept.
+    A stepwise criterion ranks again after each item.
     """
     tie_breakers = criterion.tie_breakers()
     is_free = item_of_column >= 0
     is_alone = np.bincount(item_of_column + 1)[item_of_column + 1] == 1
-    candidates = np.flatnonzero(is_favoured if is_favoured.any() else is_free)
-    while len(candidates):
-        scores = criterion.scores
+    while is_free.any():
+        candidates = np.flatnonzero(is_free)
+        keys = [criterion.grades(), criterion.scores, *tie_breakers]
         if criterion.is_stepwise:
-            # Only the first is taken, so only those that tie for it are sorted.
-            candidates = candidates[scores[candidates] == scores[candidates].max()]
-        ranked = candidates[np.lexsort([-tie_breakers[candidates], -scores[candidates]])]
-        for best in ranked[:1] if criterion.is_stepwise else ranked:
+            # Only the first is taken, so nothing is sorted.
+            for key in keys:
+                own = key[candidates]
+                candidates = candidates[own == own.max()]
+            ranked = candidates[:1]
+        else:
+            ranked = candidates[_falling([key[candidates] for key in keys])]
+        for best in ranked:
             if is_free[best]:
                 columns = np.array([best])
                 if not is_alone[best]:
@@ -190,4 +232,19 @@ def _best_first(
                     columns = np.append(columns, group[group != best])
                 is_free[columns] = False
                 yield columns
-        candidates = np.flatnonzero(is_free)
+
+
+def _ranks(order: np.ndarray, keys: list[np.ndarray]) -> np.ndarray:
+    """The kept columns in their order, and then the others by `keys`. Equal ones share a rank."""
+    ranks = np.zeros(len(keys[0]), dtype=int)
+    ranks[order] = np.arange(len(order)) + 1
+    others = np.flatnonzero(ranks == 0)
+    others = others[_falling([key[others] for key in keys])]
+    is_new = np.any([np.diff(key[others], prepend=np.inf) != 0 for key in keys], axis=0)
+    ranks[others] = len(order) + np.cumsum(is_new)
+    return ranks
+
+
+def _falling(keys: list[np.ndarray]) -> np.ndarray:
+    """The order by the first key, and among equals by the next."""
+    return np.lexsort([-key.astype(float) for key in reversed(keys)])
