@@ -23,12 +23,15 @@ class Data(NamedTuple):
         Each row's class; all zero for a numeric target.
     values : ndarray of shape (n_samples,)
         Each row's number; all one for classes.
+    weights : ndarray of shape (n_samples,)
+        How much each row matters, with a mean of one.
     """
 
     levels: np.ndarray
     is_label: np.ndarray
     classes: np.ndarray
     values: np.ndarray
+    weights: np.ndarray
 
 
 class RandomTrees:
@@ -37,6 +40,7 @@ class RandomTrees:
     def __init__(self, data: Data, max_depth: int, min_rows: int) -> None:
         self._levels = data.levels
         self._is_label = data.is_label
+        self._weights = data.weights
         offsets = data.classes.astype(np.uint32)
         self._target = Target(offsets, data.values[:, None].copy(), int(offsets.max()) + 1)
         self._rules = Rules(max_depth, 2 * min_rows, min_rows, is_random=True)
@@ -52,7 +56,7 @@ class RandomTrees:
     ) -> Grown:
         """Grow one tree, whose nodes take the best of `n_drawn` random splits."""
         pools = Pools(columns.keys, np.array([0, len(columns.keys)]), np.array([n_drawn]))
-        weights = in_bag[None].astype(float)
+        weights = in_bag[None] * self._weights
         seeds = rng.integers(2**63, size=1, dtype=np.uint64)
         truth = np.empty((0, 0))
         return grow(columns, self._orders, self._target, self._rules, pools, weights, seeds, truth)

@@ -6,6 +6,7 @@ same tests on permuted rows give the largest statistic that chance would bring (
 Young), which bounds the chance of any false discovery.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 
@@ -15,16 +16,31 @@ from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.memory import require_memory
 from skunsup._core.execution.stopping import end_piece
 from skunsup._numerics.pieces import product
+from skunsup.feature_selection._relevance.dependence import Dependence
 from skunsup.feature_selection._relevance.forest import Data, RandomTrees
 
 _N_TREES, _MAX_DEPTH, _MAX_SCOUTINGS = 32, 6, 4
 _CELLS_PER_BLOCK = 2**23
+# The scores of more would not stay in the processor's cache.
+_MAX_SHAPES_AT_ONCE = 2048
 
 
 def relevant_columns(
-    data: Data, alpha: float, rng: np.random.Generator, mapper: Callable
+    targets: list[Data],
+    dependence: Dependence,
+    alpha: float,
+    rng: np.random.Generator,
+    mapper: Callable,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A p-value for each column that allows for all the others, and which are at most `alpha`."""
+    """A p-value for each column that allows for all the others, and which are at most `alpha`.
+
+    `targets` has the same columns with each target.
+    """
+
+    def contrasts() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return itertools.chain.from_iterable(_contrasts(each, promising, rng) for each in targets)
+
+    data = targets[0]
     n = len(data.classes)
     shapes, owners = _shapes(data)
     p_values = np.ones(len(data.levels))
@@ -32,13 +48,13 @@ def relevant_columns(
         # Columns that look promising get trees of their own, which bring out their partners.
         promising = np.empty(0, dtype=int)
         for _ in range(_MAX_SCOUTINGS):
-            peaks = _statistics(_contrasts(data, promising, rng), shapes, [np.arange(n)], map)[0, 0]
+            peaks = _statistics(contrasts(), shapes, [np.arange(n)], map)[0, 0]
             found = np.union1d(promising, owners[peaks > 2 * np.log(100 * len(owners))])
             promising, n_before = found, len(promising)
             if len(found) == n_before > 0:
                 break
-        orders = [np.arange(n), *(rng.permutation(n) for _ in range(math.ceil(2 / alpha) - 1))]
-        statistics = _statistics(_contrasts(data, promising, rng), shapes, orders, mapper)
+        orders = [np.arange(n), *(dependence.donors(rng) for _ in range(math.ceil(2 / alpha) - 1))]
+        statistics = _statistics(contrasts(), shapes, orders, mapper)
         np.minimum.at(p_values, owners, _adjusted_p_values(statistics))
     return p_values, p_values <= alpha
 
@@ -64,12 +80,12 @@ def _shapes(data: Data) -> tuple[np.ndarray, np.ndarray]:
             shapes.append((centred / spread).astype("float32"))
             owners.append(column)
     size = len(owners), len(data.classes)
-    # Each will have its square beside it.
+    # It is copied once, to lie row by row.
     require_memory(8 * math.prod(size), "RelevanceSelector", "Filter columns first.")
     values = np.empty(size, "float32")
     for at, (shape, column) in enumerate(zip(shapes, owners, strict=True)):
         values[at] = shape[data.levels[column]]
-    return values.T, np.array(owners, dtype=int)
+    return np.ascontiguousarray(values.T), np.array(owners, dtype=int)
 
 
 def _contrasts(
@@ -92,33 +108,44 @@ def _contrasts(
             end_piece()
             nodes = np.where(depths >= depth, leaves >> (depths - depth).clip(0), 0)
             for node in np.flatnonzero(np.bincount(nodes)[1:] >= min_rows) + 1:
-                if np.ptp(own := target[nodes == node]) > 0:
+                rows = np.flatnonzero(nodes == node)
+                own, weights = target[rows], data.weights[rows]
+                if np.ptp(own) > 0:
+                    deviations = weights * (own - weights @ own / weights.sum())
                     contrast = np.zeros(n, "float32")
-                    contrast[nodes == node] = (own - own.mean()) / (own.std() * np.sqrt(len(own)))
+                    # What varies less in all than one usual row does is not blown up.
+                    contrast[rows] = deviations / max(np.linalg.norm(deviations), own.std())
                     block.append((contrast, len(own)))
         if block and (len(block) * n >= _CELLS_PER_BLOCK or tree == _N_TREES - 1):
             contrasts, sizes = map(np.array, zip(*block, strict=True))
-            yield np.ascontiguousarray(contrasts.T), sizes.astype("float32") / n
+            yield contrasts, sizes.astype("float32") / n
             block = []
 
 
 def _statistics(
     blocks: Iterator[tuple], shapes: np.ndarray, orders: list[np.ndarray], mapper: Callable
 ) -> np.ndarray:
-    """For each order of the rows and each shape: its greatest and its total squared z-score.
+    """For each order of the rows of X, and each shape: its greatest and its total squared z-score.
 
     The greatest finds a strong effect in a few cells, and the total a faint one in many.
     """
-    statistics, squares = np.zeros((len(orders), 2, shapes.shape[1])), shapes**2
+    statistics = np.zeros((len(orders), 2, shapes.shape[1]))
+    n_shapes_at_once = min(_CELLS_PER_BLOCK // len(shapes) + 1, _MAX_SHAPES_AT_ONCE)
     for contrasts, sizes in blocks:
+        masses = contrasts**2
 
-        def test(at: int, contrasts: np.ndarray = contrasts, sizes: np.ndarray = sizes) -> None:
-            moved = contrasts[orders[at]].T
-            masses, (greatest, total) = moved**2, statistics[at]
-            for part in slices(shapes.shape[1], 2048):
+        def test(
+            at: int,
+            contrasts: np.ndarray = contrasts,
+            masses: np.ndarray = masses,
+            sizes: np.ndarray = sizes,
+        ) -> None:
+            greatest, total = statistics[at]
+            for part in slices(shapes.shape[1], n_shapes_at_once):
+                moved = shapes[orders[at], part]
                 # The observed variance tames rare values; the floor of one tames rare classes.
-                variances = np.maximum(product(masses, squares[:, part]), 1)
-                scores = product(moved, shapes[:, part]) ** 2 / variances
+                variances = np.maximum(product(masses, moved**2), 1)
+                scores = product(contrasts, moved) ** 2 / variances
                 greatest[part] = np.maximum(greatest[part], scores.max(axis=0))
                 total[part] += sizes @ scores
 

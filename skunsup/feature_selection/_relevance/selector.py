@@ -4,32 +4,28 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from scipy import stats
+from numpy.typing import ArrayLike
 from sklearn.base import is_classifier, is_regressor
-from sklearn.utils import Tags
+from sklearn.model_selection import check_cv
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import validate_data
 
+from skunsup._core.aliases import CV, Params, Table
 from skunsup._core.execution.memory import require_memory
 from skunsup._core.execution.threads import thread_map
 from skunsup._core.input import tables
-from skunsup._core.input.columns import CodedTable, dense_columns, factorize
-from skunsup._core.params import Seed, as_generator, check_jobs, check_number
-from skunsup._numerics.levels import Levels
+from skunsup._core.input.columns import factorize
+from skunsup._core.input.targets import read_groups
+from skunsup._core.params import Seed, as_generator, check_jobs, check_number, is_integer
 from skunsup.feature_selection._base import BaseSelector
-from skunsup.feature_selection._binning import (
-    Target,
-    checked_target,
-    coarsening_for,
-    read_table,
-)
+from skunsup.feature_selection._binning import BinnedTable
 from skunsup.feature_selection._relevance import strength
+from skunsup.feature_selection._relevance.dependence import trains_on_the_past
 from skunsup.feature_selection._relevance.forest import Data
+from skunsup.feature_selection._relevance.sample import BYTES_PER_CELL, MAX_LABELS, Sample
 from skunsup.feature_selection._relevance.screening import relevant_columns
 from skunsup.feature_selection._task.inputs import accepted_input
 from skunsup.feature_selection.scoring import Blocks, Engine, Step, Task
-
-_MAX_LABELS = 52
-_MAX_LEVELS = 250
 
 
 class RelevanceSelector(BaseSelector):
@@ -46,8 +42,11 @@ class RelevanceSelector(BaseSelector):
     alpha : float, default=0.05
         The chance of keeping any irrelevant column, and also of calling a column strong that
         a forest can do without. From 0.001; the time grows as its inverse.
-    scoring, cv, n_jobs
+    scoring, n_jobs
         For `usefulness_`, as in `WrapperSelector`.
+    cv : int, splitter or iterable of splits, default=5
+        The folds for `usefulness_`. If they always train on earlier rows than they test, as
+        ``TimeSeriesSplit`` does, the tests of relevance also take the rows for a series in time.
     discrete_features, discrete_target
         As in `FilterSelector`. A classifier or regressor settles the second.
     random_state : int, Generator or None, default=None
@@ -64,6 +63,8 @@ class RelevanceSelector(BaseSelector):
     usefulness_ : ndarray of shape (n_features,) or None
         The estimator's cross-validated score with all columns, less that without each one.
         NaN if X has one column, and None without an estimator.
+    target_kinds_ : list of str
+        "classes" or "quantity" for each column of y.
 
     Examples
     --------
@@ -96,27 +97,73 @@ class RelevanceSelector(BaseSelector):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Test each column of X against y. The rows must be independent of each other."""
+    def fit(
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Test each column of X against y.
+
+        Rows are taken to be independent, unless there are `groups` or `cv` orders them in time.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Numbers, text or categories, with or without missing values.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            A column is relevant, or strongly so, if it is for any one target.
+        sample_weight : array-like of shape (n_samples,), optional
+            Whole weights are repeated rows, in time and memory too. Others are proportions,
+            whose scale does not matter.
+        groups : array-like of shape (n_samples,), optional
+            Rows with one label belong together, as those of one patient do.
+
+        Returns
+        -------
+        self
+            The fitted selector.
+        """
         check_number("alpha", self.alpha, 0.001, 0.5)
         check_jobs(self.n_jobs)
         self._check_names(X)
-        X, (rng, folds_rng) = tables.as_table(X), as_generator(self.random_state).spawn(2)
-        require_memory(20 * X.shape[0] * X.shape[1], "RelevanceSelector", "Filter columns first.")
-        target = checked_target(y, X.shape[0], self._discrete_target())
-        usefulness = None if self.estimator is None else self._usefulness(X, y, folds_rng)
-        table = read_table(X, self.discrete_features)
-        data = _tree_data(table, target)
+        X = tables.as_table(X)
+        rng, folds_rng = as_generator(self.random_state).spawn(2)
+        n_bytes = BYTES_PER_CELL * X.shape[0] * X.shape[1]
+        require_memory(n_bytes, "RelevanceSelector", "Filter columns first.")
+        data = BinnedTable(X, self.discrete_features, sample_weight)
+        targets = data.read_targets(y, self._discrete_target())
+        group_codes = None if groups is None else read_groups(groups)
+        if group_codes is not None and len(group_codes) != X.shape[0]:
+            raise ValueError(f"groups must have {X.shape[0]} labels; got {len(group_codes)}.")
+        has_own_folds = not (self.cv is None or is_integer(self.cv))
+        # An iterator gives its splits only once.
+        cv = check_cv(self.cv) if has_own_folds else self.cv
+        is_in_time = has_own_folds and groups is None and trains_on_the_past(cv, X, y)
+        sample = Sample(data, targets, group_codes, is_in_time)
+        usefulness = None
+        if self.estimator is not None:
+            params: Params = {"sample_weight": sample_weight, "groups": groups}
+            usefulness = self._usefulness(X, y, cv, params, folds_rng)
+
         with thread_map() as mapper:
-            p_values, support = relevant_columns(data, self.alpha, rng, mapper)
+            p_values, support = relevant_columns(
+                sample.for_trees, sample.dependence, self.alpha, rng, mapper
+            )
             is_strong = support.copy()
             if support.sum() > 1:
-                found = _strength(table, target, data, np.flatnonzero(support), rng, mapper)
-                is_strong[support] = found <= self.alpha / len(found)
+                columns = np.flatnonzero(support)
+                pairs = zip(sample.for_trees, sample.binned_targets, strict=True)
+                found = np.array([_strength(sample, *pair, columns, rng, mapper) for pair in pairs])
+                is_strong[support] = found.min(axis=0) <= self.alpha / found.size
 
         validate_data(self, X, skip_check_array=True)
         self.relevance_ = np.select([is_strong, support], ["strong", "weak"], "irrelevant")
-        self.support_, self.p_values_, self.usefulness_ = support, p_values, usefulness
+        self.support_ = support
+        self.p_values_ = p_values
+        self.usefulness_ = usefulness
+        self.target_kinds_ = [target.kind for target in targets]
         return self
 
     def _discrete_target(self) -> Any:
@@ -124,8 +171,12 @@ class RelevanceSelector(BaseSelector):
             return self.discrete_target
         return is_classifier(self.estimator) or (not is_regressor(self.estimator) and "auto")
 
-    def _usefulness(self, X: Any, y: Any, rng: np.random.Generator) -> np.ndarray:
-        task = Task(self.estimator, X, y, scoring=self.scoring, cv=self.cv, random_state=rng)
+    def _usefulness(
+        self, X: Table, y: ArrayLike, cv: CV, params: Params, rng: np.random.Generator
+    ) -> np.ndarray:
+        task = Task(
+            self.estimator, X, y, scoring=self.scoring, cv=cv, params=params, random_state=rng
+        )
         everything = np.ones(X.shape[1], dtype=bool)
         with Engine(task, "auto", self.n_jobs) as engine:
             full = engine.scorer.score(everything[None]).values
@@ -142,51 +193,38 @@ class RelevanceSelector(BaseSelector):
         if self.estimator is not None:
             tags.input_tags = accepted_input(self.estimator)
         tags.target_tags.required = True
+        tags.target_tags.multi_output = (
+            self.estimator is None or get_tags(self.estimator).target_tags.multi_output
+        )
         return tags
 
 
-def _tree_data(table: CodedTable, target: Target) -> Data:
-    n = len(target.codes)
-    coarsening = coarsening_for(n)._replace(n_bins=_MAX_LEVELS)
-    levels = Levels(*table, coarsening)
-    codes = np.empty(table.matrix.shape[::-1], dtype=np.uint8)
-    for column, is_label in enumerate(table.is_label):
-        own = levels.codes(column)
-        counts = np.bincount(own)
-        # By falling frequency, so that the rarest labels are the ones to share the last level.
-        ranks = (
-            np.argsort(np.argsort(-counts, kind="stable")) if is_label else np.cumsum(counts > 0)
-        )
-        codes[column] = np.minimum(ranks, _MAX_LABELS if is_label else 255)[own]
-    if target.has_classes:
-        return Data(codes, table.is_label, target.codes, np.ones(n))
-    return Data(codes, table.is_label, np.zeros(n, dtype=int), stats.rankdata(target.codes) / n)
-
-
 def _strength(
-    table: CodedTable,
-    target: Target,
+    sample: Sample,
     data: Data,
+    y: np.ndarray,
     columns: np.ndarray,
     rng: np.random.Generator,
     mapper: Callable,
 ) -> np.ndarray:
-    """For each of the relevant `columns`, the p-value of its being weak."""
-    coarsening, codes = coarsening_for(len(target.codes)), data.levels[columns].astype(int)
-    if codes.max() <= coarsening.max_levels + 1 and strength.has_full_cells(codes):
-        return strength.p_values_by_counting(codes, target.binned(coarsening), rng)
+    """For each of the relevant `columns`, the p-value of its being weak for one target."""
+    codes = data.levels[columns].astype(int)
+    units = sample.dependence.units
+    # Counting shuffles single rows.
+    can_count = units is None and codes.max() <= sample.max_levels + 1
+    if can_count and strength.has_full_cells(codes):
+        return strength.p_values_by_counting(codes, y, data.weights, rng)
     own = data._replace(levels=data.levels[columns], is_label=data.is_label[columns])
-    p_values = strength.p_values_by_forest(own, rng, mapper)
+    p_values = strength.p_values_by_forest(own, units, rng, mapper)
     if len(numeric := np.flatnonzero(~own.is_label)) > 1:
         with np.errstate(invalid="ignore", divide="ignore"):
-            is_derived = strength.are_derived(dense_columns(table.matrix, columns[numeric]))
+            is_derived = strength.are_derived(sample.values(columns[numeric]))
         p_values[numeric[is_derived]] = 1.0
     # The trees saw only a column's commonest labels. With all of them it may replace others.
-    y = target.binned(coarsening)
     for at in np.flatnonzero(own.is_label):
-        labels = factorize(dense_columns(table.matrix, columns[[at]])[0])[1]
-        if labels.max() >= _MAX_LABELS:
+        labels = factorize(sample.values(columns[[at]])[0]).codes
+        if labels.max() >= MAX_LABELS:
             for other in np.delete(np.arange(len(columns)), at):
-                given_labels = strength.p_value_by_counting(codes[other], labels, y, rng)
-                p_values[other] = max(p_values[other], given_labels)
+                given = strength.p_value_by_counting(codes[other], labels, y, data.weights, rng)
+                p_values[other] = max(p_values[other], given)
     return p_values

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse, stats
 
 from skunsup._core.execution.stopping import end_piece
+from skunsup._core.input.columns import factorize
 from skunsup._core.input.magnitudes import safe_exponents
 from skunsup._core.input.numeric import sample_of
 from skunsup._numerics.codes import entropy_of_codes, joint_codes
@@ -29,23 +30,39 @@ def _other_cells(codes: np.ndarray) -> Iterator[np.ndarray]:
         before = joint_codes(before, own)
 
 
-def p_values_by_counting(codes: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def p_values_by_counting(
+    codes: np.ndarray, y: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """Test each column given all the others."""
     pairs = zip(codes, _other_cells(codes), strict=True)
-    return np.array([p_value_by_counting(own, others, y, rng) for own, others in pairs])
+    return np.array([p_value_by_counting(own, others, y, weights, rng) for own, others in pairs])
 
 
 def p_value_by_counting(
-    own: np.ndarray, others: np.ndarray, y: np.ndarray, rng: np.random.Generator
+    own: np.ndarray,
+    others: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    rng: np.random.Generator,
 ) -> float:
     """Test the information of `own` about y given `others`, by shuffling y in their cells."""
     rows = np.argsort(others)
     others, cells, labels = others[rows], joint_codes(others, own)[rows], y[rows]
     shuffles = (np.argsort(others + rng.random(len(y))) for _ in range(_N_PERMUTATIONS))
     orders = itertools.chain([np.arange(len(y))], shuffles)
-    left = np.array([entropy_of_codes(joint_codes(cells, labels[at])) for at in orders])
-    ceiling = entropy_of_codes(joint_codes(others, labels)) + entropy_of_codes(cells)
-    observed, *chance = ceiling - entropy_of_codes(others) - left
+    # A weight goes with its label, on which it may depend.
+    weights = weights[rows]
+    left = np.array(
+        [
+            entropy_of_codes(joint_codes(cells, labels[at]), weights[at])
+            - entropy_of_codes(cells, weights[at])
+            for at in orders
+        ]
+    )
+    ceiling = entropy_of_codes(joint_codes(others, labels), weights) - entropy_of_codes(
+        others, weights
+    )
+    observed, *chance = ceiling - left
     mean, variance = np.mean(chance), np.var(chance)
     if variance <= 1e-20:
         return float(observed <= mean + 1e-9)
@@ -53,25 +70,35 @@ def p_value_by_counting(
     return stats.gamma.sf(observed, mean**2 / variance, scale=variance / mean)
 
 
-def p_values_by_forest(data: Data, rng: np.random.Generator, mapper: Callable) -> np.ndarray:
+def p_values_by_forest(
+    data: Data, units: np.ndarray | None, rng: np.random.Generator, mapper: Callable
+) -> np.ndarray:
     """Test whether a forest's out-of-bag error rises when each column is withheld.
 
     The column most like it stands in, so the forest keeps its size, and a copy changes nothing.
+    Rows of one of the `units` are in or out of a bag together, and count as one observation.
     """
     rows = rng.permutation(len(data.classes))[:_MAX_ROWS]
     levels = np.ascontiguousarray(data.levels[:, rows])
-    data = Data(levels, data.is_label, data.classes[rows], data.values[rows])
+    data = Data(levels, data.is_label, data.classes[rows], data.values[rows], data.weights[rows])
+    units = np.arange(len(rows)) if units is None else factorize(units[rows]).codes
+    n_units = int(units.max()) + 1
+    if n_units < 2:
+        return np.ones(len(levels))
     columns, seed = np.arange(len(levels)), int(rng.integers(2**62))
     with np.errstate(invalid="ignore", divide="ignore"):
         likeness = np.nan_to_num(np.abs(np.corrcoef(levels))) - 2 * np.eye(len(levels))
     pools = [np.where(columns == own, likeness[own].argmax(), columns) for own in columns]
-    full, *withheld = mapper(lambda pool: _errors(data, pool, seed), [columns, *pools])
-    rises = np.array(withheld) - full
-    errors = rises.std(axis=1) / np.sqrt(len(rows))
-    return stats.norm.sf(rises.mean(axis=1) / np.maximum(errors, 1e-12))
+    full, *withheld = mapper(lambda pool: _errors(data, units, pool, seed), [columns, *pools])
+    rises = (np.array(withheld) - full) * data.weights
+    means = rises.sum(axis=1) / data.weights.sum()
+    deviations = [np.bincount(units, own) for own in rises - np.outer(means, data.weights)]
+    errors = np.linalg.norm(deviations, axis=1) / data.weights.sum()
+    errors *= np.sqrt(n_units / (n_units - 1))
+    return stats.t.sf(means / np.maximum(errors, 1e-12), n_units - 1)
 
 
-def _errors(data: Data, pool: np.ndarray, seed: int) -> np.ndarray:
+def _errors(data: Data, units: np.ndarray, pool: np.ndarray, seed: int) -> np.ndarray:
     """Each row's squared error under the trees that did not see it."""
     n = len(data.classes)
     targets = sparse.csr_array((data.values, (np.arange(n), data.classes))).toarray()
@@ -80,7 +107,7 @@ def _errors(data: Data, pool: np.ndarray, seed: int) -> np.ndarray:
     columns = trees.columns(pool)
     for tree in range(_N_TREES):
         rng = np.random.default_rng([seed, tree])
-        in_bag = rng.random(n) < 0.7
+        in_bag = (rng.random(units.max() + 1) < 0.7)[units]
         sums += trees.grow(columns, 32, in_bag, rng).sums[0].T * ~in_bag[:, None]
         votes += ~in_bag
     return ((sums / votes[:, None] - targets) ** 2).sum(axis=1)
