@@ -5,6 +5,7 @@
 
 from skunsup._core.exports import publish
 from skunsup.optimize import problems
+from skunsup.optimize._affordable import AffordableSubsets as AffordableSubsets
 from skunsup.optimize._annealing import SimulatedAnnealing
 from skunsup.optimize._box import Box
 from skunsup.optimize._comparison import OptimizerComparison, compare_optimizers

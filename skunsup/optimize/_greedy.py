@@ -6,6 +6,7 @@ from collections.abc import Generator
 import numpy as np
 
 from skunsup._core.params import check_choice, check_number, is_integer
+from skunsup.optimize._affordable import AffordableSubsets
 from skunsup.optimize._optimizer import Optimizer, Run, Search
 from skunsup.optimize._progress import best_first
 from skunsup.optimize._space import Space
@@ -57,6 +58,8 @@ class GreedySearch(Optimizer):
         yield from path.begin()
         while not run._is_last_call and path.depth < path.last_depth:
             steps = path.steps()
+            if len(steps) == 0:
+                break
             values = yield steps
             if steps.n_taken == 1 and not path.allows(values.max(), self.tol):
                 break
@@ -87,6 +90,7 @@ class _Path:
         space: Subsets = run.space  # type: ignore[assignment]
         self._run, self._adding = run, adding
         self._step = step
+        self._affordable = space if isinstance(space, AffordableSubsets) else None
         sizes = space.min_size, space.max_size
         self.first_depth, self.last_depth = sorted(k if adding else space.n - k for k in sizes)
         self.point = np.full(space.n, not adding)
@@ -112,7 +116,7 @@ class _Path:
             self.move_to(self.point, values[0])
 
     def steps(self) -> Flips:
-        positions = np.flatnonzero(self.point != self._adding)
+        positions = np.flatnonzero(self._can_flip(self.point))
         return Flips(self.point, positions, self.value, self._n_changed(len(positions)))
 
     def allows(self, value: float, tol: float | None) -> bool:
@@ -148,7 +152,8 @@ class _Path:
             if self._run._is_last_call or not self._loses_too_much(value, values, n_items):
                 return point, value
             n_items //= 2
-        return self._after(1), values.max()
+        point = self._after(1)
+        return point, values[point[steps.positions] == self._adding][0]
 
     def _loses_too_much(self, value: float, singles: np.ndarray, n_items: int) -> bool:
         """Whether items lose more together than one by one, as copies of each other do."""
@@ -172,7 +177,10 @@ class _Path:
             self.move_to(steps[values.argmax()], values.max())
 
     def completed(self) -> np.ndarray:
-        return self._after(self.first_depth - self.depth)
+        point = self._after(self.first_depth - self.depth)
+        while self._costs_too_much(point):
+            point = self._after(1, start=point)
+        return point
 
     def _n_changed(self, n_candidates: int) -> int:
         """How many items the next step changes."""
@@ -182,16 +190,32 @@ class _Path:
         goal = self.last_depth if self.is_legal else self.first_depth
         return min(max(n_asked, n_hastened, 1), goal - self.depth)
 
-    def _after(self, n_items: int) -> np.ndarray:
-        """The point with the best-ranked `n_items` changed."""
-        open_items = self._ranking[self.point[self._ranking] != self._adding]
-        point = self.point.copy()
-        point[open_items[:n_items]] = self._adding
+    def _after(self, n_items: int, start: np.ndarray | None = None) -> np.ndarray:
+        """The point with the best-ranked `n_items` changed, or as many as can be afforded."""
+        point = (self.point if start is None else start).copy()
+        if self._affordable is None:
+            point[self._ranking[self._can_flip(point)[self._ranking]][:n_items]] = self._adding
+            return point
+        for _ in range(n_items):
+            point[self._ranking[self._can_flip(point)[self._ranking]][:1]] = self._adding
         return point
+
+    def _can_flip(self, point: np.ndarray) -> np.ndarray:
+        if self._affordable is None:
+            return point != self._adding
+        return self._affordable.can_flip(point, self._adding)
+
+    def _costs_too_much(self, point: np.ndarray) -> bool:
+        return (
+            self._affordable is not None
+            and point @ self._affordable.costs > self._affordable.max_cost
+        )
 
     def move_to(self, point: np.ndarray, value: float) -> None:
         self.point, self.value = point, float(value)
         self.best[self.depth] = max(self.value, self.best.get(self.depth, -math.inf))
+        if self._costs_too_much(point):
+            self.first_depth = max(self.first_depth, self.depth + 1)
 
 
 class ForwardSearch(GreedySearch):
