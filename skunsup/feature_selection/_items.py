@@ -9,17 +9,15 @@ from typing import TypeAlias
 import numpy as np
 
 from skunsup._core.params import is_integer
+from skunsup.feature_selection._columns import ColumnFinder, Columns as Columns, Groups as Groups
+from skunsup.feature_selection._costs import FeatureCosts, read_costs, with_slack
 from skunsup.feature_selection._task.blocks import Blocks, Candidates, Step
-from skunsup.optimize import Batch, Flips, Subsets
+from skunsup.optimize import AffordableSubsets, Batch, Flips, Subsets
 
-# Columns by name or position, and lists or a dict of such groups.
-Columns: TypeAlias = Iterable[str | int]
-Groups: TypeAlias = Iterable[Columns] | Mapping[str, Columns]
 Size: TypeAlias = int | float | tuple[float, float] | str
 
 # Added before a fraction is rounded down, since 0.29 * 100 is just under 29.
 _ROUNDING = 1e-9
-_MAX_NAMES_SHOWN = 20
 
 
 class Items:
@@ -29,12 +27,20 @@ class Items:
     ----------
     of_column : ndarray of shape (n_features,)
         The item that each column belongs to, or -1 for a fixed column.
+    costs : Costs or None
+        Those of the columns, if the user has given any.
     """
 
     def __init__(
-        self, n_features: int, names: list | None, groups: Groups | None, fixed: Columns | None
+        self,
+        n_features: int,
+        names: list | None,
+        groups: Groups | None,
+        fixed: Columns | None,
+        feature_costs: FeatureCosts = None,
+        max_cost: float | None = None,
     ) -> None:
-        finder = _ColumnFinder(n_features, names)
+        finder = ColumnFinder(n_features, names)
         leaders = _group_leaders(finder, groups)
         fixed_leaders = leaders[finder.positions("fixed_features", [] if fixed is None else fixed)]
         is_free = leaders == np.arange(n_features)
@@ -44,11 +50,22 @@ class Items:
         self.n_fixed = len(set(fixed_leaders.tolist()))
         self._blocks = Blocks.from_labels(self.of_column, self.n_free)
         self._are_columns = self.n_free == n_features
+        self.costs = read_costs(feature_costs, max_cost, finder, groups)
 
     @property
     def n_all(self) -> int:
         """The size of the subset that has all the columns."""
         return self.n_free + self.n_fixed
+
+    @property
+    def can_afford_all(self) -> bool:
+        return self.costs is None or self.costs.of_column.sum() <= with_slack(self.costs.max_cost)
+
+    def item_costs(self) -> tuple[np.ndarray, float]:
+        """The cost of each free item, and that of all the fixed columns."""
+        assert self.costs is not None
+        of_column = self.costs.of_column
+        return self.reduce(np.add, of_column), float(of_column[self.of_column < 0].sum())
 
     def columns(self, subsets: Batch) -> Candidates:
         """The subsets of columns for subsets of items."""
@@ -73,7 +90,7 @@ class Items:
         return other
 
     def space(self, n_features_to_select: Size, rules: tuple[str, ...] = ("auto",)) -> Subsets:
-        """The subsets of the free items that have a wanted size. `rules` leave it open."""
+        """The subsets of the free items of a wanted size and cost. `rules` leave the size open."""
         total = self.n_all
         low, high = _size_range(n_features_to_select, total, rules)
         given = f"n_features_to_select={n_features_to_select!r}"
@@ -86,7 +103,19 @@ class Items:
             raise ValueError(
                 f"{given} is less than the {self.n_fixed} fixed_features, which count towards it."
             )
-        return Subsets(self.n_free, max(low - self.n_fixed, 0), high - self.n_fixed)
+        min_size, max_size = max(low - self.n_fixed, 0), high - self.n_fixed
+        if self.costs is None or self.can_afford_all:
+            return Subsets(self.n_free, min_size, max_size)
+        costs, fixed_cost = self.item_costs()
+        left = with_slack(self.costs.max_cost) - fixed_cost
+        least = np.sort(costs)[:min_size].sum()
+        if least > left:
+            raise ValueError(
+                f"max_cost={self.costs.max_cost:g} buys no subset: the cheapest of size "
+                f"{min_size + self.n_fixed}{', with the fixed_features,' if self.n_fixed else ''} "
+                f"costs {fixed_cost + least:g}."
+            )
+        return AffordableSubsets(costs, left, min_size, max_size)
 
     def _masks(self, item_masks: np.ndarray) -> np.ndarray:
         return item_masks if self._are_columns else column_masks(item_masks, self.of_column)
@@ -130,36 +159,7 @@ def _size_range(wanted: Size, total: int, rules: tuple[str, ...]) -> tuple[int, 
     return low, high
 
 
-class _ColumnFinder:
-    def __init__(self, n_features: int, names: list | None) -> None:
-        self.n_features = n_features
-        self._names = names
-        self._positions = {} if names is None else {name: at for at, name in enumerate(names)}
-
-    def label(self, position: int) -> str:
-        return str(position) if self._names is None else repr(self._names[position])
-
-    def positions(self, parameter: str, columns: Columns) -> np.ndarray:
-        if isinstance(columns, str) or not isinstance(columns, Iterable):
-            raise ValueError(f"{parameter} must be a list of names or positions; got {columns!r}.")
-        return np.array([self._position(parameter, column) for column in columns], dtype=int)
-
-    def _position(self, parameter: str, column: str | int) -> int:
-        if is_integer(column) and 0 <= int(column) < self.n_features:
-            return int(column)
-        if not isinstance(column, str):
-            advice = f"Give names, or positions from 0 to {self.n_features - 1}."
-        elif column in self._positions:
-            return self._positions[column]
-        elif self._names is None:
-            advice = "X has no column names: pass a data frame, or give positions."
-        else:
-            rest = " and more" if self.n_features > _MAX_NAMES_SHOWN else ""
-            advice = f"X has {self._names[:_MAX_NAMES_SHOWN]}{rest}."
-        raise ValueError(f"{parameter} holds {column!r}, which is not a column. {advice}")
-
-
-def _group_leaders(finder: _ColumnFinder, groups: Groups | None) -> np.ndarray:
+def _group_leaders(finder: ColumnFinder, groups: Groups | None) -> np.ndarray:
     """For each column, the lowest column of its group."""
     leaders = np.arange(finder.n_features)
     if groups is None:

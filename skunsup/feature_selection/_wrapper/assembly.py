@@ -42,6 +42,7 @@ def search_on(
         engine.scorer,
         make_smooth_scorer=engine.smooth_scorer,
         row_error=engine.row_error if engine.has_one_split else None,
+        n_samples=engine.task.X.shape[0],
         racing=racing and not engine.scores_folds_together,
         max_time=max_time,
         verbose=verbose,

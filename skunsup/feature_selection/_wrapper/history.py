@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skunsup._core.execution.chunks import slices
+from skunsup.feature_selection._costs import rounded_costs, with_slack
 from skunsup.feature_selection._items import Items, column_masks
 from skunsup.feature_selection._wrapper.ties import rounded
 from skunsup.feature_selection.scoring import Scores
@@ -19,6 +20,11 @@ _MAX_LISTED_ROWS = 2**16
 _KEPT_PER_SIZE = 100
 # Such a history is thinned whenever it has grown by so many scores.
 _CELLS_BETWEEN_THINNINGS = 2**18
+_ADDED_SINCE_0_1: dict = {
+    "preferred": np.empty(0, dtype=int),
+    "costs": np.empty(0),
+    "max_cost": np.inf,
+}
 
 
 class History(NamedTuple):
@@ -26,7 +32,8 @@ class History(NamedTuple):
 
     A subset is the packed mask ``bases[base[row]]`` over items, with the item ``flip[row]``
     changed unless that is -1. A greedy step thus stores one mask, however many subsets it scores.
-    `preferred` lists the rows that have won a tie, in the order in which they did.
+    `preferred` lists the rows that have won a tie, in the order in which they did. `costs` is
+    empty if the columns have none.
     """
 
     values: np.ndarray
@@ -39,11 +46,13 @@ class History(NamedTuple):
     flip: np.ndarray
     item_of_column: np.ndarray
     preferred: np.ndarray
+    costs: np.ndarray
+    max_cost: float
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
+    def from_arrays(cls, arrays: dict) -> Self:
         """Read what a fitted selector stores. Release 0.1.0 stored only the folds' scores."""
-        arrays = {"preferred": np.empty(0, dtype=int)} | arrays
+        arrays = _ADDED_SINCE_0_1 | arrays
         if "scores" in arrays:
             arrays |= Scores.from_folds(arrays.pop("scores"))._asdict()
         return cls(**arrays)
@@ -63,9 +72,24 @@ class History(NamedTuple):
     def failed_rows(self) -> np.ndarray:
         return np.flatnonzero(np.isnan(self.values) & ~self.dropped)
 
+    def affordable_rows(self) -> np.ndarray:
+        """Those that have a score, within `max_cost`."""
+        is_listed = ~np.isnan(self.values)
+        if len(self.costs):
+            is_listed &= self.costs <= with_slack(self.max_cost)
+        return np.flatnonzero(is_listed)
+
+    def front_rows(self) -> np.ndarray:
+        """By rising cost, the rows that beat all that cost no more, within `max_cost` or not."""
+        return _front(self.values, self.costs, self.sizes)
+
     def best_rows(self) -> np.ndarray:
-        """By rising size, the row with the best score: of equals the preferred, or the first."""
-        rows = np.concatenate([self.preferred[::-1], np.flatnonzero(~np.isnan(self.values))])
+        """By rising size, the best affordable row: of equals the cheapest, preferred or first."""
+        affordable = self.affordable_rows()
+        preferred = self.preferred[np.isin(self.preferred, affordable)]
+        rows = np.concatenate([preferred[::-1], affordable])
+        if len(self.costs):
+            rows = rows[np.argsort(self.costs[rows], kind="stable")]
         values = rounded(self.values[rows])
         sizes = self.sizes[rows]
         best = np.full(sizes.max(initial=0) + 1, -np.inf)
@@ -90,6 +114,7 @@ class History(NamedTuple):
         return {
             **subsets,
             "n_features": self.sizes[rows],
+            **({"cost": self.costs[rows]} if len(self.costs) else {}),
             "mean_test_score": self.values[rows],
             "std_test_score": spread,
             **{f"split{fold}_test_score": column for fold, column in enumerate(by_fold.T)},
@@ -97,12 +122,17 @@ class History(NamedTuple):
         }
 
     def best_by_size(self, names: np.ndarray | None) -> dict[int, dict[str, tuple | float]]:
-        table = self.table(self.best_rows(), names)
-        keys = "features", "feature_names", "mean_test_score", "std_test_score"
-        return {
-            int(size): {key: table[key][row] for key in keys if key in table}
-            for row, size in enumerate(table["n_features"])
-        }
+        rows = self.best_rows()
+        return dict(zip(self.sizes[rows].tolist(), self._records(rows, names), strict=True))
+
+    def best_by_cost(self, names: np.ndarray | None) -> dict[float, dict[str, tuple | float]]:
+        rows = self.front_rows()
+        return dict(zip(self.costs[rows].tolist(), self._records(rows, names), strict=True))
+
+    def _records(self, rows: np.ndarray, names: np.ndarray | None) -> list[dict]:
+        table = self.table(rows, names)
+        keys = "features", "feature_names", "cost", "mean_test_score", "std_test_score"
+        return [{key: table[key][at] for key in keys if key in table} for at in range(len(rows))]
 
 
 class Recorder:
@@ -127,6 +157,7 @@ class Recorder:
         self._is_thinned = n_listed > _MAX_LISTED_ROWS
         self._n_new_cells = 0
         self._items = items
+        self._item_costs = None if items.costs is None else items.item_costs()
         self._pieces: list[dict[str, np.ndarray]] = []
         self._n_bases = 0
         self._preferred: list[int] = []
@@ -164,6 +195,7 @@ class Recorder:
                 "bases": np.packbits(bases, axis=1),
                 "base": base + self._n_bases,
                 "flip": flip,
+                "costs": self._costs_of(subsets),
             }
         )
         self._n_bases += len(bases)
@@ -181,7 +213,10 @@ class Recorder:
             self.best_size = sizes[best]
 
     def thin(self) -> None:
-        """In a long exhaustive search, whose rows are whole masks, keep the best of each size."""
+        """In a long exhaustive search, whose rows are whole masks, keep the best of each size.
+
+        Those that are the best for their cost stay too.
+        """
         self._n_new_cells = 0
         if not self._is_thinned:
             return
@@ -190,7 +225,9 @@ class Recorder:
         sizes = columns["sizes"][order]
         places = np.arange(len(order)) - np.searchsorted(sizes, sizes)
         kept = np.sort(order[places < _KEPT_PER_SIZE])
-        piece = {name: column[kept] for name, column in columns.items()}
+        if self._item_costs is not None:
+            kept = np.union1d(kept, _front(columns["values"], columns["costs"], columns["sizes"]))
+        piece = {name: column[kept] if len(column) else column for name, column in columns.items()}
         self._pieces = [piece | {"base": np.arange(len(kept))}]
         self._n_bases = len(kept)
 
@@ -211,13 +248,40 @@ class Recorder:
             is_best = rounded(columns["values"]) == rounded(np.array(self.best_value))
             columns["standard_errors"][is_best] = self.best_standard_error
         preferred = np.array(self._preferred, dtype=int)
-        return History(**columns, item_of_column=self._items.of_column, preferred=preferred)
+        max_cost = np.inf if self._items.costs is None else self._items.costs.max_cost
+        return History(
+            **columns, item_of_column=self._items.of_column, preferred=preferred, max_cost=max_cost
+        )
+
+    def _costs_of(self, subsets: Batch) -> np.ndarray:
+        if self._item_costs is None:
+            return np.empty(0)
+        costs, fixed_cost = self._item_costs
+        if not isinstance(subsets, Flips):
+            return rounded_costs(fixed_cost + subsets @ costs)
+        members = subsets.base * costs
+        if subsets.adding:
+            return rounded_costs(fixed_cost + members.sum() + costs[subsets.positions])
+        # Taking a large cost off the total would lose the digits of the small ones.
+        before = np.concatenate([[0], members.cumsum()[:-1]])
+        after = np.concatenate([members[::-1].cumsum()[-2::-1], [0]])
+        return rounded_costs(fixed_cost + (before + after)[subsets.positions])
 
     def _joined(self) -> dict[str, np.ndarray]:
         return {
             name: np.concatenate([piece[name] for piece in self._pieces])
             for name in self._pieces[0]
         }
+
+
+def _front(values: np.ndarray, costs: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    rows = np.flatnonzero(~np.isnan(values))
+    compared = rounded(values[rows])
+    order = np.lexsort((sizes[rows], -compared, costs[rows]))
+    best_so_far = np.maximum.accumulate(compared[order])
+    is_record = np.ones(len(rows), dtype=bool)
+    is_record[1:] = best_so_far[1:] > best_so_far[:-1]
+    return rows[order[is_record]]
 
 
 def _rows_of(subset: np.ndarray, piece: dict[str, np.ndarray]) -> np.ndarray:

@@ -176,7 +176,12 @@ def nested_size(
         halfway = (items.n_fixed + max_size) // 2
         if has_stopped or not scored.gains_beyond(halfway):
             break
-    choice = choose(scored, folds.overlaps, chance_scores(folds.task))
+    choice = choose(scored, folds.overlaps, chance_scores(folds.task), items.can_afford_all)
+    if choice is None and not items.can_afford_all and not any(path.failure for path in paths):
+        raise ValueError(
+            "n_features_to_select='nested' has no size to choose: the searches inside the folds "
+            "ended before they had a subset within max_cost. Raise max_evaluations or max_time."
+        )
     if choice is None:
         engine.raise_error_of(np.ones(n_columns, dtype=bool))
     size = int(scored.sizes[choice.row])

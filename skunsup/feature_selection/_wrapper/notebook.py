@@ -65,9 +65,10 @@ class NotebookSummary(SummaryAboveDiagram):
         if n_hidden:
             lines.append(f'<tr><td colspan="5">and {n_hidden:,} more in ranking_</td></tr>')
         heads = "".join(f"<th>{head}</th>" for head in ("Rank", "Columns", "Kept", "Score", "Gain"))
+        cost = f" that cost {self.cost_:g}" if hasattr(self, "cost_") else ""
         return (
-            f"<div><p><b>{self.support_.sum():,} of {len(self.support_):,} columns</b>, with a "
-            f"score of {self.best_score_:.4g} in the search. "
+            f"<div><p><b>{self.support_.sum():,} of {len(self.support_):,} columns</b>{cost}, "
+            f"with a score of {self.best_score_:.4g} in the search. "
             f"Engine: {self.engine_}. <code>{escape(self.engine_reason_)}</code></p>"
             f"<table><thead><tr>{heads}</tr></thead><tbody>{''.join(lines)}</tbody></table></div>"
         )
@@ -76,6 +77,7 @@ class NotebookSummary(SummaryAboveDiagram):
         score_of = {
             best["features"]: best["mean_test_score"] for best in self.best_by_size_.values()
         }
+        score_of[tuple(np.flatnonzero(self.support_).tolist())] = self.best_score_
         previous = np.nan
         for rank in range(1, n_ranks + 1):
             so_far = tuple(np.flatnonzero(self.ranking_ <= rank).tolist())

@@ -89,7 +89,12 @@ class Plan:
             budget = max(space.size, 1)
         starts = None if start is None else start[None]
         self.run = optimizer.start(space, rng, max_evaluations=budget, initial_points=starts)
+        self._starts = starts
         self.limit = evaluation_limit(self.run, max_evaluations, max_time)
+
+    def another_run(self) -> Run:
+        """A greedy run from the same start as `run`."""
+        return self._optimizer.start(self._space, initial_points=self._starts)
 
     def seeded_run(self, order: np.ndarray) -> Run:
         """In place of `run`, one that starts from subsets of the first items of `order`."""
@@ -128,4 +133,4 @@ class Plan:
         # The largest after Gumbel's noise are a sample without replacement.
         keys = log_odds + self._rng.gumbel(size=(n_points, n_items))
         places = np.argsort(np.argsort(-keys, axis=1), axis=1)
-        return places < sizes[:, None]
+        return self._space.repair(places < sizes[:, None], self._rng)

@@ -5,6 +5,7 @@ import os
 
 from skunsup._core.aliases import CV, Estimator, Scoring
 from skunsup._core.params import Seed
+from skunsup.feature_selection._costs import FeatureCosts
 from skunsup.feature_selection._items import Columns, Groups, Size
 from skunsup.feature_selection._wrapper.selector import WrapperSelector
 from skunsup.feature_selection._wrapper.shortlist import ShortlistSize
@@ -33,6 +34,8 @@ class _GreedyPreset(_Preset):
         cv: CV = 5,
         feature_groups: Groups | None = None,
         fixed_features: Columns | None = None,
+        feature_costs: FeatureCosts = None,
+        max_cost: float | None = None,
         max_evaluations: int | None = None,
         max_time: float | None = None,
         refit: bool = False,
@@ -53,6 +56,8 @@ class _GreedyPreset(_Preset):
         self.cv = cv
         self.feature_groups = feature_groups
         self.fixed_features = fixed_features
+        self.feature_costs = feature_costs
+        self.max_cost = max_cost
         self.max_evaluations = max_evaluations
         self.max_time = max_time
         self.refit = refit
@@ -170,6 +175,8 @@ class GeneticSelector(_Preset):
         cv: CV = 5,
         feature_groups: Groups | None = None,
         fixed_features: Columns | None = None,
+        feature_costs: FeatureCosts = None,
+        max_cost: float | None = None,
         max_evaluations: int | None = None,
         max_time: float | None = None,
         refit: bool = False,
@@ -192,6 +199,8 @@ class GeneticSelector(_Preset):
         self.cv = cv
         self.feature_groups = feature_groups
         self.fixed_features = fixed_features
+        self.feature_costs = feature_costs
+        self.max_cost = max_cost
         self.max_evaluations = max_evaluations
         self.max_time = max_time
         self.refit = refit
@@ -250,6 +259,8 @@ class MIMICSelector(_Preset):
         cv: CV = 5,
         feature_groups: Groups | None = None,
         fixed_features: Columns | None = None,
+        feature_costs: FeatureCosts = None,
+        max_cost: float | None = None,
         max_evaluations: int | None = None,
         max_time: float | None = None,
         refit: bool = False,
@@ -272,6 +283,8 @@ class MIMICSelector(_Preset):
         self.cv = cv
         self.feature_groups = feature_groups
         self.fixed_features = fixed_features
+        self.feature_costs = feature_costs
+        self.max_cost = max_cost
         self.max_evaluations = max_evaluations
         self.max_time = max_time
         self.refit = refit

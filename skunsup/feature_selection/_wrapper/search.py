@@ -16,18 +16,21 @@ from skunsup.feature_selection._wrapper.history import History, Recorder
 from skunsup.feature_selection._wrapper.plan import Plan
 from skunsup.feature_selection._wrapper.racing import Race
 from skunsup.feature_selection._wrapper.shortlist import StepShortlist
-from skunsup.feature_selection._wrapper.size_rule import SizeRule
+from skunsup.feature_selection._wrapper.size_rule import SizeRule, selection_bias
 from skunsup.feature_selection._wrapper.surrogate import Surrogate
+from skunsup.feature_selection._wrapper.thrift import by_gain_for_cost, with_price_of_place
 from skunsup.feature_selection._wrapper.tie_breaker import TieBreaker, contested_places, is_blind
 from skunsup.feature_selection._wrapper.ties import rounded
 from skunsup.feature_selection.scoring import LeastSquaresProblem, Scorer
 from skunsup.optimize import (
+    AffordableSubsets,
     BackwardSearch,
     Batch,
     CutStep,
     Driver,
     EvaluateRows,
     Flips,
+    ForwardSearch,
     Run,
     subset_sizes,
 )
@@ -67,6 +70,7 @@ class SubsetSearch:
         *,
         make_smooth_scorer: Callable[[], Scorer | None] = lambda: None,
         row_error: Callable[[np.ndarray], float] | None = None,
+        n_samples: int = 1,
         racing: bool = False,
         max_time: float | None = None,
         verbose: int = 0,
@@ -101,6 +105,7 @@ class SubsetSearch:
             plan.shortlist, plan.tol, items, guide, size_rule, self.recorder, is_at_risk
         )
         self._n_equal_answers = 0
+        self._selection_bias = selection_bias(items.n_free, n_samples)
         # While `_evaluate_by` runs, this takes the place of the driver's deadline.
         self._own_deadline: float | None = None
 
@@ -119,22 +124,35 @@ class SubsetSearch:
             if not has_choice:
                 driver.evaluate(everything)
                 return
-            if self._size_rule.favours_small:
+            wants_baseline = self._size_rule.favours_small
+            if wants_baseline and self._items.can_afford_all:
                 self._score_baseline(everything)
-            if plan.is_greedy:
-                self._drive_greedily(plan.run)
-                self.cut_step = driver.cut_step
-                return
-            if plan.bounded_problem is not None:
-                self._branch_and_bound(plan.bounded_problem)
-                return
-            if plan.is_exhaustive:
-                driver.drive(plan.run, plan.limit)
-                self.recorder.thin()
-                self.n_untried = int(space.size - driver.n_evaluations)
-            else:
-                self._drive_stochastically()
-            self._settle_answer()
+            self._search()
+            # All the columns are then no answer, and only show what the limit gives up.
+            if wants_baseline and self._has_room() and not self._items.can_afford_all:
+                self._evaluate_by(driver.deadline, everything)
+
+    def _search(self) -> None:
+        plan, driver = self._plan, self._driver
+        if plan.is_greedy:
+            self._drive_greedily(plan.run, self._rank_step)
+            self.cut_step = driver.cut_step
+            if self._items.costs is not None:
+                self._drive_thriftily()
+            if not (self._items.can_afford_all or plan.is_forward) and plan.tol is None:
+                self._spend_what_is_left()
+            return
+        if plan.bounded_problem is not None:
+            self._branch_and_bound(plan.bounded_problem)
+            return
+        if plan.is_exhaustive:
+            driver.drive(plan.run, plan.limit)
+            self.recorder.thin()
+            if driver.is_out_of_time():
+                self.n_untried = int(self._size_rule.space.size - driver.n_evaluations)
+        else:
+            self._drive_stochastically()
+        self._settle_answer()
 
     def chosen_row(self, history: History, *, any_size: bool = False) -> int | None:
         return self._size_rule.chosen_row(history, self._driver.answer, any_size=any_size)
@@ -160,15 +178,55 @@ class SubsetSearch:
         finally:
             self._own_deadline = None
 
-    def _drive_greedily(self, run: Run) -> None:
+    def _drive_greedily(
+        self, run: Run, rank_step: Callable[[Flips, np.ndarray], np.ndarray]
+    ) -> None:
         self._driver.drive(
             run,
             self._plan.limit,
             ends_path=self._ends_path,
-            rank_step=self._rank_step,
+            rank_step=rank_step,
             standard_error=lambda: self.recorder.best_standard_error,
             shortlist=self._score_step,
         )
+
+    def _drive_thriftily(self) -> None:
+        """A second greedy path, which `thrift.py` explains. It shares the scores of the first."""
+        driver = self._driver
+        costs, _ = self._items.item_costs()
+        if not self._has_room() or np.ptp(costs) == 0:
+            return
+        space = self._size_rule.space
+        max_cost = space.max_cost if isinstance(space, AffordableSubsets) else math.inf
+        costs = with_price_of_place(costs, max_cost, space.max_size)
+
+        def rank_step(steps: Flips, values: np.ndarray) -> np.ndarray:
+            order = self._rank_step(steps, values)
+            chance_gain = self._selection_bias * self.recorder.best_standard_error
+            own_costs = costs[steps.positions[order]]
+            return order[
+                by_gain_for_cost(
+                    values[order], steps.base_value, own_costs, steps.adding, chance_gain
+                )
+            ]
+
+        first_answer, first_value = driver.answer, driver.best_value
+        self._drive_greedily(self._plan.another_run(), rank_step)
+        self.cut_step = self.cut_step or driver.cut_step
+        # Where `tol` has ended both paths, the better end settles the size.
+        if first_answer is not None and first_value >= driver.best_value:
+            driver.answer = first_answer
+
+    def _spend_what_is_left(self) -> None:
+        """The removal that brings a backward search under the limit may leave room to add."""
+        if self._driver.best_point is not None and self._has_room():
+            run = ForwardSearch().start(
+                self._size_rule.space, initial_points=self._driver.best_point
+            )
+            self._drive_greedily(run, self._rank_step)
+
+    def _has_room(self) -> bool:
+        return self._driver.n_evaluations < self._plan.limit and not self._driver.is_out_of_time()
 
     def _branch_and_bound(self, problem: LeastSquaresProblem) -> None:
         bounded = BranchAndBound(problem, self._items, self._size_rule.space, self._plan.max_nodes)
@@ -201,7 +259,7 @@ class SubsetSearch:
         if row is not None and not self._driver.is_out_of_time():
             start = history.item_masks([row])
             self._drive_greedily(
-                BackwardSearch().start(self._size_rule.space, initial_points=start)
+                BackwardSearch().start(self._size_rule.space, initial_points=start), self._rank_step
             )
             # Pruning only adds candidates. `_settle_answer` judges the ties of the one that wins.
             self._ties.open_ties.clear()
@@ -215,6 +273,8 @@ class SubsetSearch:
         values = np.fmax(rounded(history.values), -np.inf)
         value = values[row]
         is_rival = history.sizes == history.sizes[row]
+        if len(history.costs):
+            is_rival &= history.costs == history.costs[row]
         tied = np.flatnonzero(is_rival & (values == value))
         if len(tied) == 1:
             return

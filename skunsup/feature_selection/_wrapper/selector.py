@@ -18,9 +18,11 @@ from skunsup._core.params import (
     Seed,
     check_choice,
     check_integer,
+    check_number,
     draw_seed,
     is_integer,
 )
+from skunsup.feature_selection._costs import FeatureCosts
 from skunsup.feature_selection._items import Columns, Groups, Items, Size
 from skunsup.feature_selection._nested.clock import Clock
 from skunsup.feature_selection._nested.folds import NestedFolds
@@ -79,10 +81,17 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
         Drawn once per fit. A number means stratified folds for a classifier, and folds that
         keep groups together if `fit` gets `groups`. Under leave-one-out, a metric that one row
         cannot give, such as R² or ROC AUC, is computed on the pooled predictions.
-    feature_groups : list of lists, optional
+    feature_groups : list or dict of lists, optional
         Columns, by name or position, that go in or out together. Others stand alone.
     fixed_features : list, optional
         Columns, by name or position, that are always kept, along with their groups.
+    feature_costs : array-like of shape (n_features,), dict or Series, optional
+        What each column costs. A dict has every column, by name or position; or a whole group, by
+        its name in `feature_groups` or as a tuple of its columns. "auto" then keeps the cheapest
+        subset within one standard error of the best, and a greedy search also follows a second
+        path, by gain for cost.
+    max_cost : float, optional
+        The most that the kept columns may cost, with the fixed ones.
     max_evaluations : int, optional
         Most subsets to score. With neither this nor `max_time`, a stochastic search gets 100
         for each column, within 1,000 to 10,000, and at least 5 for each. Under "nested" it holds
@@ -142,7 +151,12 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
         Under "nested", each size's mean score on the rows that its searches never saw.
     best_by_size_ : dict
         For each size, the best subset's "features", "mean_test_score" and "std_test_score", and
-        its "feature_names" if `X` had names.
+        its "feature_names" if `X` had names. Under `max_cost` these are all affordable.
+    best_by_cost_ : dict
+        With `feature_costs`, the same for each cost at which a subset beat all the cheaper ones
+        that were scored. It may go on beyond `max_cost`.
+    cost_ : float
+        With `feature_costs`, that of the kept columns.
     n_evaluations_ : int
         Number of subsets scored in the search on all the rows.
     engine_ : {"fast", "refit", "custom"}
@@ -170,6 +184,8 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
     # For a pickle of release 0.1.0, which lacks them.
     shortlist: ShortlistSize = None
     step: float = 1
+    feature_costs: FeatureCosts = None
+    max_cost: float | None = None
     # AutoSelector's limit on its own clone. Unlike max_time, it does not lift the usual budget.
     _time_cap: float | None = None
 
@@ -183,6 +199,8 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
         cv: CV = 5,
         feature_groups: Groups | None = None,
         fixed_features: Columns | None = None,
+        feature_costs: FeatureCosts = None,
+        max_cost: float | None = None,
         max_evaluations: int | None = None,
         max_time: float | None = None,
         refit: bool = False,
@@ -202,6 +220,8 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
         self.cv = cv
         self.feature_groups = feature_groups
         self.fixed_features = fixed_features
+        self.feature_costs = feature_costs
+        self.max_cost = max_cost
         self.max_evaluations = max_evaluations
         self.max_time = max_time
         self.refit = refit
@@ -243,7 +263,14 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
         rng = self._generator()
         task = self._task(X, y, params, rng)
         names = tables.column_names(X)
-        items = Items(task.X.shape[1], names, self.feature_groups, self.fixed_features)
+        items = Items(
+            task.X.shape[1],
+            names,
+            self.feature_groups,
+            self.fixed_features,
+            self.feature_costs,
+            self.max_cost,
+        )
         size_rule = self._size_rule(items, n_samples=task.X.shape[0])
         optimizer = self._optimizer()
         folds = NestedFolds(task) if self._is_nested() else None
@@ -251,9 +278,9 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
             task = folds.task
 
         with Engine(task, self.engine, self.n_jobs, self.checkpoint) as engine:
-            problem = (
-                engine.least_squares_problem() if type(optimizer) is ExhaustiveSearch else None
-            )
+            # Branch and bound knows sizes, and not costs.
+            can_bound = type(optimizer) is ExhaustiveSearch and items.costs is None
+            problem = engine.least_squares_problem() if can_bound else None
             # This checks the optimizer's settings, also where "nested" will replace the plan.
             plan = self._plan(size_rule, rng, problem)
             nested = None
@@ -339,20 +366,72 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
             )
         other = copy.copy(self).set_params(n_features_to_select=k)
         other._choose(history, rows[history.sizes[rows] == k][0])
+        return other._refitted(X, y, params)
+
+    def with_cost(
+        self, max_cost: float, X: Table | None = None, y: ArrayLike | None = None, **params: object
+    ) -> Self:
+        """Give a fitted selector that keeps the best subset within a cost, with no new search.
+
+        Parameters
+        ----------
+        max_cost : float
+            The subset is the last in `best_by_cost_` that costs no more, whatever its size.
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features), optional
+            As for `with_size`.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), optional
+            The target.
+        **params : dict
+            As for `fit`.
+
+        Returns
+        -------
+        selector
+            A copy with that `max_cost`. This one is unchanged.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_diabetes
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from skunsup.feature_selection import ForwardSelector
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> costs = [0, 0, 1, 1, 9, 9, 9, 9, 9, 9]
+        >>> selector = ForwardSelector(LinearRegression(), feature_costs=costs).fit(X, y)
+        >>> selector.with_cost(5).cost_
+        2.0
+        """
+        check_is_fitted(self)
+        check_number("max_cost", max_cost, 0)
+        history = History.from_arrays(self._record)._replace(max_cost=max_cost)
+        if len(history.costs) == 0:
+            raise ValueError("with_cost needs a selector that was fitted with feature_costs.")
+        front = history.front_rows()
+        rows = front[np.isin(front, history.affordable_rows())]
+        if len(rows) == 0:
+            raise ValueError(
+                f"The search has no score for a subset that costs at most {max_cost:g}; its "
+                f"cheapest costs {history.costs[front[0]]:g}."
+            )
+        other = copy.copy(self).set_params(max_cost=max_cost)
+        other._keep_history(history)
+        other._choose(history, rows[-1])
+        return other._refitted(X, y, params)
+
+    def _refitted(self, X: Table | None, y: ArrayLike | None, params: dict[str, object]) -> Self:
         if self.refit and X is not None:
-            validate_data(other, tables.as_table(X), reset=False, skip_check_array=True)
-            other._fit_estimator(self._task(X, y, params, self._generator()), X, y)
-        return other
+            validate_data(self, tables.as_table(X), reset=False, skip_check_array=True)
+            self._fit_estimator(self._task(X, y, params, self._generator()), X, y)
+        return self
 
     @cached_property
     def cv_results_(self) -> dict[str, list | np.ndarray]:
         """One row for each subset scored, ready for a DataFrame.
 
         The columns are "features" (a tuple of positions), "feature_names" (if X had names),
-        "n_features", "mean_test_score", "std_test_score", "split0_test_score" and so on, and
-        "dropped" (by racing). A scorer without folds gives no splits, and its standard error as
-        "std_test_score". An exhaustive search of over 65,536 subsets keeps the best 100 of each
-        size.
+        "n_features", "cost" (with `feature_costs`), "mean_test_score", "std_test_score",
+        "split0_test_score" and so on, and "dropped" (by racing). A scorer without folds gives no
+        splits, and its standard error as "std_test_score". An exhaustive search of over 65,536
+        subsets keeps the best 100 of each size, and the best for each cost.
         """
         check_is_fitted(self)
         history = History.from_arrays(self._record)
@@ -412,12 +491,18 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
         self, X: Table, history: History, row: int, engine: Engine, n_scored: int
     ) -> None:
         self._keep_input_and_engine(X, engine)
-        self.__dict__.pop("cv_results_", None)
+        self._keep_history(history)
+        self._choose(history, row)
+        self.n_evaluations_ = n_scored
+
+    def _keep_history(self, history: History) -> None:
+        for stale in ("cv_results_", "best_by_cost_", "cost_"):
+            self.__dict__.pop(stale, None)
         # Plain arrays, so that a pickle names no private class.
         self._record = history._asdict()
-        self._choose(history, row)
         self.best_by_size_ = history.best_by_size(self._names())
-        self.n_evaluations_ = n_scored
+        if len(history.costs):
+            self.best_by_cost_ = history.best_by_cost(self._names())
 
     def _keep_held_out_scores(self, nested: NestedSize) -> None:
         self.held_out_score_ = nested.held_out_score
@@ -430,11 +515,15 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
         for stale in ("estimator_", "held_out_score_", "baseline_score_", "held_out_by_size_"):
             self.__dict__.pop(stale, None)
         rows = history.best_rows()
+        # Where columns have costs, the answer may be a cheaper one than the best of its size.
+        chosen = int(np.searchsorted(history.sizes[rows], history.sizes[row]))
+        rows[chosen] = row
         supports = history.supports(rows)
-        chosen = rows.tolist().index(row)
         self.support_ = supports[chosen].copy()
         self.ranking_ = ranks(supports, chosen, is_fixed=history.item_of_column < 0)
         self.best_score_ = float(history.values[row])
+        if len(history.costs):
+            self.cost_ = float(history.costs[row])
 
     def _names(self) -> np.ndarray | None:
         return getattr(self, "feature_names_in_", None)

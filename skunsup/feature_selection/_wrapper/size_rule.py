@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from skunsup.feature_selection._wrapper.history import History
+from skunsup.feature_selection._wrapper.ties import rounded
 from skunsup.optimize import Subsets
 
 # A perfect fit leaves only rounding errors, which must not favour further columns.
@@ -22,6 +23,7 @@ _PRICE = 0.5
 class SizeRule:
     """The best score among the sizes of `space` wins; of equal scores, the smallest subset.
 
+    Where columns have costs, read cheapest for smallest.
     It reads scores and standard errors, and does not know how they were computed.
     """
 
@@ -60,9 +62,15 @@ class SizeRule:
         legal = rows[(self.space.min_size <= sizes) & (sizes <= self.space.max_size)]
         if len(legal) == 0 and any_size:
             legal = rows
-        return self._smallest_good_row(history, legal) if len(legal) else None
+        if len(legal) and len(history.costs):
+            # The cheapest good subset need not be the best of its size.
+            others = history.affordable_rows()
+            others = others[np.isin(history.sizes[others], history.sizes[legal])]
+            legal = np.concatenate([legal, others])
+            legal = legal[np.lexsort([-rounded(history.values[legal]), history.costs[legal]])]
+        return self._first_good_row(history, legal) if len(legal) else None
 
-    def _smallest_good_row(self, history: History, rows: np.ndarray) -> int:
+    def _first_good_row(self, history: History, rows: np.ndarray) -> int:
         values = history.values[rows]
         best = values.argmax()
         if not np.isfinite(values[best]):
@@ -80,7 +88,7 @@ class OneStandardErrorRule(SizeRule):
 
     def __init__(self, space: Subsets, n_fixed: int, n_samples: int) -> None:
         super().__init__(space, n_fixed)
-        self._bias = _SHARE_OF_BIAS * _selection_bias(space.n, n_samples)
+        self._bias = _SHARE_OF_BIAS * selection_bias(space.n, n_samples)
 
     @property
     def favours_small(self) -> bool:
@@ -109,7 +117,7 @@ class OneStandardErrorRule(SizeRule):
         return standard_error
 
 
-def _selection_bias(n_candidates: int, n_samples: int) -> float:
+def selection_bias(n_candidates: int, n_samples: int) -> float:
     """What the best of many useless columns adds to a score, in standard errors of that score.
 
     In least squares it removes ``(2 log p - 2) / n`` of the error, which is itself uncertain by
