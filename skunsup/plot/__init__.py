@@ -4,6 +4,7 @@ from skunsup._core.exports import publish
 from skunsup.plot._cluster_count import ClusterCountDisplay
 from skunsup.plot._clusters import DendrogramDisplay, MixtureDisplay
 from skunsup.plot._components import EmbeddingDisplay, ExplainedVarianceDisplay, LoadingsDisplay
+from skunsup.plot._costs import CostFrontDisplay
 from skunsup.plot._density import CondensedTreeDisplay
 from skunsup.plot._dependencies import DependencyTreeDisplay
 from skunsup.plot._paths import SelectionPathDisplay
@@ -13,6 +14,7 @@ from skunsup.plot._selection import OptimismDisplay, SelectionFrequencyDisplay, 
 __all__ = [
     "ClusterCountDisplay",
     "CondensedTreeDisplay",
+    "CostFrontDisplay",
     "DendrogramDisplay",
     "DependencyTreeDisplay",
     "EmbeddingDisplay",

@@ -37,7 +37,11 @@ class SubsetSizeDisplay(Display):
             [(b["mean_test_score"], b["std_test_score"]) for b in best.values()]
         ).T
         chosen = tuple(selector.get_support(indices=True))
-        size = next(size for size, subset in best.items() if subset["features"] == chosen)
+        size = next((size for size, subset in best.items() if subset["features"] == chosen), None)
+        if size is None:
+            # Where columns have costs, the answer need not be the best of its size.
+            results = selector.cv_results_
+            size = results["n_features"][results["features"].index(chosen)]
         counts_groups = selector.feature_groups is not None
         return cls(np.array(list(best)), scores, deviations, size, counts_groups).plot(ax)
 

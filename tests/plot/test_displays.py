@@ -32,6 +32,7 @@ X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 500)) + Y[:, None], c
 SELECTOR = ForwardSelector(GaussianNB(), n_features_to_select=(1, 4))
 CASES = {
     "SubsetSize": lambda: ([SELECTOR.fit(X, Y)], {}),
+    "CostFront": lambda: ([clone(SELECTOR).set_params(feature_costs=range(500)).fit(X, Y)], {}),
     "SelectionPath": lambda: ([AutoSelector(GaussianNB(), random_state=0).fit(X, Y)], {}),
     "Optimism": lambda: ([SELECTOR, X, Y], {}),
     "SelectionFrequency": lambda: (
@@ -82,6 +83,19 @@ def test_wide_data_with_awkward_names_fits_the_given_axes(name):
     figure.canvas.draw()
     assert ax.has_data()
     assert ax.get_position().width > 0.4
+
+
+def test_the_front_shows_each_cost_the_choice_and_the_limit():
+    selector = ForwardSelector(GaussianNB(), feature_costs=np.arange(500) % 9 + 1, max_cost=12)
+    with pytest.raises(TypeError, match="feature_costs"):
+        plot.CostFrontDisplay.from_estimator(SELECTOR.fit(X, Y))
+    model = make_pipeline(selector, GaussianNB()).fit(X, Y)
+    front, chosen, limit = plot.CostFrontDisplay.from_estimator(model).ax_.lines
+    expected = [(cost, best["mean_test_score"]) for cost, best in selector.best_by_cost_.items()]
+    assert_allclose(front.get_xydata()[:-1], expected)
+    assert_allclose(chosen.get_xydata(), [[selector.cost_, selector.best_score_]])
+    assert limit.get_xdata()[0] == 12
+    assert plot.SubsetSizeDisplay.from_estimator(selector).chosen_size == selector.support_.sum()
 
 
 def test_the_curves_are_the_estimators_numbers():

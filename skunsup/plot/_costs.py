@@ -1,0 +1,93 @@
+"""The plot of what a score costs."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from skunsup._core.aliases import Estimator
+from skunsup.plot._display import Display, step_with
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(eq=False, repr=False)
+class CostFrontDisplay(Display):
+    """The best score that each cost buys, with one standard deviation over the folds.
+
+    Parameters
+    ----------
+    costs, scores, deviations : ndarray of shape (n_subsets,)
+        Of the subsets that beat all the cheaper ones, by rising cost.
+    chosen : tuple of two floats
+        The cost and the score of the kept columns.
+    max_cost : float, optional
+        The limit, which is drawn as a line.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skunsup.feature_selection import ForwardSelector
+    >>> from skunsup.plot import CostFrontDisplay
+    >>> selector = ForwardSelector(GaussianNB(), feature_costs=range(1, 14), max_cost=20)
+    >>> display = CostFrontDisplay.from_estimator(selector.fit(*load_wine(return_X_y=True)))
+    """
+
+    costs: np.ndarray
+    scores: np.ndarray
+    deviations: np.ndarray
+    chosen: tuple[float, float]
+    max_cost: float | None = None
+
+    @classmethod
+    def from_estimator(cls, selector: Estimator, *, ax: "Axes | None" = None) -> Self:
+        """Plot a selector's ``best_by_cost_``.
+
+        Parameters
+        ----------
+        selector : estimator
+            A wrapper that was fitted with ``feature_costs``, or a Pipeline that holds one.
+        ax : matplotlib Axes, optional
+            Where to draw; by default on a new figure.
+
+        Returns
+        -------
+        CostFrontDisplay
+            The display, with ``ax_`` and ``figure_``.
+        """
+        selector = step_with(selector, "best_by_cost_", "best_by_size_").estimator
+        if not hasattr(selector, "best_by_cost_"):
+            raise TypeError("This plot needs a selector that was fitted with feature_costs.")
+        front = selector.best_by_cost_
+        scores, deviations = (
+            np.array([subset[key] for subset in front.values()])
+            for key in ("mean_test_score", "std_test_score")
+        )
+        chosen = selector.cost_, selector.best_score_
+        limit = None if selector.max_cost == np.inf else selector.max_cost
+        return cls(np.array(list(front)), scores, deviations, chosen, limit).plot(ax)
+
+    def _draw(self, ax: "Axes") -> None:
+        # The last score holds for whatever more is spent.
+        costs = np.append(self.costs, max(self.costs[-1], self.max_cost or 0))
+        scores = np.append(self.scores, self.scores[-1])
+        deviations = np.append(self.deviations, self.deviations[-1])
+        (line,) = ax.step(costs, scores, where="post", marker=".", markevery=slice(0, -1))
+        band = scores - deviations, scores + deviations
+        ax.fill_between(costs, *band, step="post", color=line.get_color(), alpha=0.2, linewidth=0)
+        ax.plot(
+            *self.chosen,
+            "o",
+            color="black",
+            fillstyle="none",
+            markersize=11,
+            label=f"chosen: {self.chosen[0]:g}",
+        )
+        if self.max_cost is not None:
+            ax.axvline(
+                self.max_cost, color="grey", linestyle="--", label=f"limit: {self.max_cost:g}"
+            )
+        ax.set(xlabel="Cost", ylabel="Score in the search")
+        ax.legend(loc="lower right")
