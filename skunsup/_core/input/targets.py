@@ -5,7 +5,8 @@ That question has three answers, because it is asked for three purposes.
 - `require_classes`: the caller has said that y holds classes, so only values that cannot be
   classes are refused, however many there are.
 - `has_classes`: a filter must choose between counting y's values and binning them. Its tables
-  of counts need many rows in each cell, so it allows up to ``2 * sqrt(n_rows)`` classes.
+  of counts need many rows in each cell, so it allows up to ``2 * sqrt(n_rows)`` classes. The
+  filter still bins those if their order tells.
 - `can_stratify`: a subsample needs only a few rows of each class to keep its share, so it
   allows up to ``n_rows / 4`` classes.
 
