@@ -23,7 +23,7 @@ class CostFrontDisplay(Display):
     chosen : tuple of two floats
         The cost and the score of the kept columns.
     max_cost : float, optional
-        The limit, which is drawn as a line.
+        The limit. Subsets beyond it are drawn as single points.
 
     Examples
     --------
@@ -70,10 +70,15 @@ class CostFrontDisplay(Display):
         return cls(np.array(list(front)), scores, deviations, chosen, limit).plot(ax)
 
     def _draw(self, ax: "Axes") -> None:
-        # The last score holds for whatever more is spent.
-        costs = np.append(self.costs, max(self.costs[-1], self.max_cost or 0))
-        scores = np.append(self.scores, self.scores[-1])
-        deviations = np.append(self.deviations, self.deviations[-1])
+        # Beyond the limit little was searched, so no line says that nothing is to be gained there.
+        limit = np.inf if self.max_cost is None else max(self.max_cost, self.chosen[0])
+        is_within = self.costs <= limit
+        # The last score holds for whatever more is spent, up to the limit.
+        rows = np.flatnonzero(is_within)
+        rows = np.append(rows, rows[-1])
+        costs = np.append(self.costs[is_within], max(self.costs[rows[-1]], self.max_cost or 0))
+        scores = self.scores[rows]
+        deviations = self.deviations[rows]
         (line,) = ax.step(costs, scores, where="post", marker=".", markevery=slice(0, -1))
         band = scores - deviations, scores + deviations
         ax.fill_between(costs, *band, step="post", color=line.get_color(), alpha=0.2, linewidth=0)
@@ -89,5 +94,8 @@ class CostFrontDisplay(Display):
             ax.axvline(
                 self.max_cost, color="grey", linestyle="--", label=f"limit: {self.max_cost:g}"
             )
+        if not is_within.all():
+            beyond = (values[~is_within] for values in (self.costs, self.scores, self.deviations))
+            ax.errorbar(*beyond, fmt=".", color=line.get_color(), elinewidth=0.5)
         ax.set(xlabel="Cost", ylabel="Score in the search")
         ax.legend(loc="lower right")

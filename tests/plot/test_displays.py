@@ -90,9 +90,12 @@ def test_the_front_shows_each_cost_the_choice_and_the_limit():
     with pytest.raises(TypeError, match="feature_costs"):
         plot.CostFrontDisplay.from_estimator(SELECTOR.fit(X, Y))
     model = make_pipeline(selector, GaussianNB()).fit(X, Y)
-    front, chosen, limit = plot.CostFrontDisplay.from_estimator(model).ax_.lines
+    front, chosen, limit, *beyond = plot.CostFrontDisplay.from_estimator(model).ax_.lines
     expected = [(cost, best["mean_test_score"]) for cost, best in selector.best_by_cost_.items()]
-    assert_allclose(front.get_xydata()[:-1], expected)
+    assert_allclose(
+        np.vstack([front.get_xydata()[:-1], *(b.get_xydata() for b in beyond)]), expected
+    )
+    assert front.get_xdata()[-1] == 12
     assert_allclose(chosen.get_xydata(), [[selector.cost_, selector.best_score_]])
     assert limit.get_xdata()[0] == 12
     assert plot.SubsetSizeDisplay.from_estimator(selector).chosen_size == selector.support_.sum()
