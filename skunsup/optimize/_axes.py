@@ -16,7 +16,15 @@ import numpy as np
 from skunsup.optimize._permutations import Permutations
 from skunsup.optimize._space import Space
 from skunsup.optimize._subsets import Subsets
-from skunsup.optimize._variables import Choice, Integer, Permutation, Real, Subset, distinct_items
+from skunsup.optimize._variables import (
+    MAX_INTEGER,
+    Choice,
+    Integer,
+    Permutation,
+    Real,
+    Subset,
+    distinct_items,
+)
 
 # Unordered values get a coordinate each, up to this many.
 _MAX_UNORDERED = 8
@@ -25,8 +33,10 @@ _TAIL = 1e-3
 _EDGE = 1e-9
 # A distribution that can only be sampled is represented by this many draws.
 _N_DRAWS = 4096
-# A real keeps so many digits of its scale, so that a given 0.1 comes back from the cube as 0.1.
-_DIGITS = 13
+# A real keeps so many digits, so that a given 0.1 comes back from the cube as 0.1. The way through
+# a logarithm loses more.
+_DIGITS = 14
+_DIGITS_ON_LOG_SCALE = 12
 
 
 class Distribution(Protocol):
@@ -46,12 +56,15 @@ class Axis(ABC):
         The number of its coordinates.
     size : int or float
         The number of its values.
+    dtype : type
+        That of an array of its values.
     space : Space or None
         The space of its coordinates, if not the cube.
     """
 
     width = 1
     size: int | float = math.inf
+    dtype: type = object
     space: Space | None = None
 
     @abstractmethod
@@ -86,6 +99,7 @@ class ChoiceAxis(Axis):
         code_of = {_identity(value): code for code, value in enumerate(self._values)}
         self._codes = np.array([code_of[_identity(value)] for value in entries])
         self.size = len(code_of)
+        self.dtype = _common_type(self._values)
         # One odd value, as in max_depth=[2, 4, None], does not spoil the order of the rest.
         self.width = len(entries) if len(others) > 1 and 2 < len(entries) <= _MAX_UNORDERED else 1
 
@@ -107,6 +121,8 @@ class ChoiceAxis(Axis):
 class _RangeAxis(Axis):
     """A range is never listed, since it may be vast."""
 
+    dtype = int
+
     def __init__(self, values: range) -> None:
         self._values = values if values.step > 0 else values[::-1]
         self.size = len(values)
@@ -122,6 +138,8 @@ class _RangeAxis(Axis):
 
 
 class _RealAxis(Axis):
+    dtype = float
+
     def __init__(self, low: float, high: float, log: bool) -> None:
         self._low = float(low)
         self._high = float(high)
@@ -135,10 +153,11 @@ class _RealAxis(Axis):
         return np.exp(scaled) if self._is_log else scaled
 
     def value(self, codes: list[float]) -> float:
-        scale = codes[0] if self._is_log else self._length
+        scale = codes[0] if self._is_log else max(abs(codes[0]), abs(self._low))
         if self.size == 1 or scale == 0:
             return self._low
-        rounded = round(codes[0], _DIGITS - math.ceil(math.log10(scale)))
+        digits = _DIGITS_ON_LOG_SCALE if self._is_log else _DIGITS
+        rounded = round(codes[0], digits - math.ceil(math.log10(scale)))
         return min(max(rounded, self._low), self._high)
 
     def coordinates(self, value: object) -> Sequence[float]:
@@ -150,6 +169,8 @@ class _RealAxis(Axis):
 
 class _LogIntegerAxis(Axis):
     """Each integer has the stretch of the log scale that rounds to it."""
+
+    dtype = int
 
     def __init__(self, low: int, high: int) -> None:
         self._values = range(low, high + 1)
@@ -172,7 +193,9 @@ class _QuantileAxis(Axis):
     def __init__(self, distribution: Distribution) -> None:
         self._distribution = distribution
         self._is_discrete = isinstance(distribution.rvs(random_state=0), int | np.integer)
-        self._margins = np.where(np.isfinite(distribution.ppf([0, 1])), _EDGE, _TAIL)
+        self.dtype = int if self._is_discrete else float
+        self._bounds = distribution.ppf([0, 1])
+        self._margins = np.where(np.isfinite(self._bounds), _EDGE, _TAIL)
 
     def codes(self, coordinates: np.ndarray) -> np.ndarray:
         quantiles = coordinates[:, 0].clip(self._margins[0], 1 - self._margins[1])
@@ -182,12 +205,12 @@ class _QuantileAxis(Axis):
         return int(codes[0]) if self._is_discrete else codes[0]
 
     def coordinates(self, value: object) -> Sequence[float]:
-        if not isinstance(value, numbers.Real):
-            raise TypeError
+        if not (isinstance(value, numbers.Real) and self._bounds[0] <= value <= self._bounds[1]):
+            raise ValueError
         quantile = self._distribution.cdf(float(value))
         if self._is_discrete:
             quantile = (quantile + self._distribution.cdf(float(value) - 1)) / 2
-        # Beyond the bounds, or in a tail that is cut, the coordinate would mean another value.
+        # In a tail that is cut, the coordinate would mean another value.
         lower, upper, meant = self.codes(np.array([[0.25], [0.75], [quantile]]))[:, 0]
         if not abs(meant - float(value)) <= math.sqrt(_EDGE) * (upper - lower):
             raise ValueError
@@ -252,7 +275,7 @@ def axis_of(name: str, variable: object) -> Axis:
         case Integer(low, high, log=True):
             return _LogIntegerAxis(int(low), int(high))
         case Integer(low, high):
-            return _RangeAxis(range(low, high + 1))
+            return _RangeAxis(range(int(low), int(high) + 1))
         case Choice(values):
             return ChoiceAxis(list(values))
         case Subset(items, min_size, max_size):
@@ -283,6 +306,18 @@ def axis_of(name: str, variable: object) -> Axis:
 
 def _cells(coordinates: np.ndarray, n_cells: int) -> np.ndarray:
     return np.minimum(np.floor(coordinates * n_cells), n_cells - 1)
+
+
+def _common_type(values: list) -> type:
+    if all(isinstance(value, bool | np.bool_) for value in values):
+        return bool
+    if all(isinstance(value, str) for value in values):
+        return str
+    if not all(isinstance(v, int | float | np.integer | np.floating) for v in values):
+        return object
+    if any(isinstance(value, bool) or abs(value) > MAX_INTEGER for value in values):
+        return float if all(isinstance(value, float) for value in values) else object
+    return int if all(isinstance(value, int | np.integer) for value in values) else float
 
 
 def _identity(value: object) -> object:

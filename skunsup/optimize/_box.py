@@ -7,7 +7,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from skunsup._core.execution.jit import inlined_kernel, kernel
-from skunsup.optimize._space import Space, mixed
+from skunsup.optimize._space import Space
 
 # Half of the moves change every coordinate. In more dimensions than this, fewer do: they gain no
 # more there than a move in one coordinate, and cost a random number for each.
@@ -37,6 +37,7 @@ class Box(Space):
     """
 
     continuous = True
+    _dtype = np.dtype(np.float64)
 
     def __init__(self, low: ArrayLike, high: ArrayLike) -> None:
         bounds = [np.array(bound, dtype=float, ndmin=1) for bound in (low, high)]
@@ -67,20 +68,13 @@ class Box(Space):
 
     def mutate(self, points: np.ndarray, rng: Generator, step: float = 0.1) -> np.ndarray:
         """Move each point by about `step` times the range."""
+        self._check_width(points)
         uniforms = rng.random((len(points), 2))
         joint_share = min(_FEW_DIMENSIONS / self.n, 1) / 2
         n_joint = np.count_nonzero(uniforms[:, 0] < joint_share)
         normals = rng.standard_normal(len(points) + n_joint * (self.n - 1))
         points = np.asarray(points, dtype=float)
         return _stepped(points, self.low, self.high, step, joint_share, uniforms, normals)
-
-    def crossover(
-        self, first: np.ndarray, second: np.ndarray, rng: Generator, kind: str = "uniform"
-    ) -> np.ndarray:
-        """Give one child for each pair of rows."""
-        if kind == "uniform" and type(self).repair is Box.repair:
-            return mixed(first, second, rng)
-        return super().crossover(first, second, rng, kind)
 
     def repair(self, vectors: np.ndarray, rng: Generator) -> np.ndarray:
         """Clip to the bounds."""
@@ -89,6 +83,9 @@ class Box(Space):
     def contains(self, points: np.ndarray) -> np.ndarray:
         """Tell for each row whether it is within the bounds."""
         return np.all((self.low <= points) & (points <= self.high), axis=1)
+
+    def _is_closed_under_mixing(self) -> bool:
+        return type(self).repair is Box.repair
 
 
 @kernel

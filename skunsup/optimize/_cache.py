@@ -105,7 +105,7 @@ def fingerprinter(space: Space) -> Fingerprinter:
     codes = np.ascontiguousarray(random_codes(space.n).T)
 
     def of_values(points: Batch) -> np.ndarray:
-        points = np.ascontiguousarray(points)
+        points = np.ascontiguousarray(points, dtype=space._dtype)
         if points.dtype.kind not in "biuf":
             return _digests(space, points)
         if points.itemsize != codes.itemsize:
@@ -119,7 +119,9 @@ def fingerprinter(space: Space) -> Fingerprinter:
 
 def _digests(space: Space, points: Batch) -> np.ndarray:
     keys = space.keys(np.asarray(points))
-    digests = bytearray().join(hashlib.blake2b(key, digest_size=16).digest() for key in keys)
+    # A tuple will do as a key too.
+    texts = (key if isinstance(key, bytes) else repr(key).encode() for key in keys)
+    digests = bytearray().join(hashlib.blake2b(text, digest_size=16).digest() for text in texts)
     return np.frombuffer(digests, np.uint64).reshape(-1, 2)
 
 

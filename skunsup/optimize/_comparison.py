@@ -23,7 +23,7 @@ from skunsup._core.params import (
 )
 from skunsup.optimize._constraints import Constraints
 from skunsup.optimize._driver import check_limits
-from skunsup.optimize._functions import maximize, minimize
+from skunsup.optimize._functions import maximize, minimize, start_run
 from skunsup.optimize._named import Variables, as_space
 from skunsup.optimize._names import as_optimizer
 from skunsup.optimize._optimizer import Optimizer
@@ -223,7 +223,7 @@ def compare_optimizers(
     labelled = _labelled(optimizers)
     for optimizer in labelled.values():
         # One that cannot serve the space is refused before any other has run.
-        optimizer.start(space, 0, max_evaluations=max_evaluations)
+        start_run(optimizer, space, 0, max_evaluations, is_constrained=bool(constraints))
     rng = as_generator(random_state)
     seeds = [draw_seed(rng) for _ in range(n_seeds)]
     search = partial(

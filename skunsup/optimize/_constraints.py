@@ -1,8 +1,9 @@
 """Reading constraints, and calling the objective only where they hold."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
@@ -22,7 +23,8 @@ _EQUALITY_TOLERANCE = 1e-4
 _PROJECTION_TOLERANCE = 1e-7
 
 
-class _Constraint(NamedTuple):
+@dataclass
+class _Constraint:
     """``low <= function(x) <= high``. A function that `takes_rows` gets a whole batch."""
 
     function: Callable
@@ -31,6 +33,7 @@ class _Constraint(NamedTuple):
     takes_rows: bool = False
     # Whether True and False say that it holds or not, as opposed to being numbers.
     reads_truth: bool = False
+    _has_given_booleans: set[bool] = field(default_factory=set)
 
     def violations(self, points: Sequence | np.ndarray) -> np.ndarray:
         values = self._values(points)
@@ -58,7 +61,11 @@ class _Constraint(NamedTuple):
                 )
         else:
             values = np.array([self._checked(self.function(point.copy())) for point in points])
-        return values.reshape(len(points), -1)
+        values = values.reshape(len(points), -1)
+        n_bounds = np.broadcast(self.low, self.high).size
+        if n_bounds not in (1, values.shape[1]):
+            raise ValueError(f"A constraint has {n_bounds} bounds for {values.shape[1]} values.")
+        return values
 
     def _checked(self, answer: object) -> np.ndarray:
         values = np.asarray(answer)
@@ -66,13 +73,14 @@ class _Constraint(NamedTuple):
             raise TypeError(f"A constraint must return numbers or booleans; got {answer!r}.")
         if not self.reads_truth:
             return values.astype(float)
-        if values.dtype == bool:
-            return (~values).astype(float)
-        if isinstance(answer, list | tuple) and any(np.asarray(a).dtype == bool for a in answer):
+        parts = answer if isinstance(answer, list | tuple) else [answer]
+        self._has_given_booleans.update(np.asarray(part).dtype == bool for part in parts)
+        if len(self._has_given_booleans) > 1:
             raise TypeError(
-                f"A constraint must not mix numbers and booleans; got {answer!r}. Give two."
+                "A constraint must not mix numbers and booleans, since 0 holds and False does "
+                f"not; it gave {answer!r}. Wrap it in bool(), or give two."
             )
-        return values.astype(float)
+        return (~values if values.dtype == bool else values).astype(float)
 
 
 class Constrained:
@@ -100,11 +108,13 @@ class Constrained:
                 own = self._sign * as_values(self._objective(rows), len(rows))
             else:
                 own = self._sign * np.array([as_number(self._objective(given))])
-            values[is_feasible] = np.where(own <= LEAST_FEASIBLE, -np.inf, own)
+            values[is_feasible] = np.maximum(own, LEAST_FEASIBLE)
         return self._sign * values
 
 
-def projection_for(constraints: list[_Constraint], space: Space) -> Projection | None:
+def projection_for(
+    constraints: list[_Constraint], space: Space, deadline: float
+) -> Projection | None:
     """One onto the equalities, if there are any and the space has real coordinates."""
     equalities = [each for each in constraints if np.any(each.low == each.high)]
     part = box_part(space)
@@ -115,7 +125,7 @@ def projection_for(constraints: list[_Constraint], space: Space) -> Projection |
         given = space.decode(points) if isinstance(space, NamedSpace) else points
         return np.hstack([each.residuals(given) for each in equalities])
 
-    return Projection(residuals, part, _PROJECTION_TOLERANCE)
+    return Projection(residuals, part, _PROJECTION_TOLERANCE, deadline)
 
 
 def read_constraints(
@@ -134,12 +144,13 @@ def _read(
     if isinstance(given, NonlinearConstraint):
         return _between(given.fun, given.lb, given.ub)
     if isinstance(given, LinearConstraint | Bounds):
-        n = len(space.names) if isinstance(space, NamedSpace) else space.n
+        names = space.names if isinstance(space, NamedSpace) else None
+        n = space.n if names is None else len(names)
         matrix = given.A if isinstance(given, LinearConstraint) else None
         width = np.size(given.lb) if matrix is None else matrix.shape[1]
         if width != n and not (matrix is None and width == 1):
             raise ValueError(f"A constraint is for {width} variables, but the space has {n}.")
-        return _between(partial(_linear, matrix), given.lb, given.ub)
+        return _between(partial(_linear, matrix, names), given.lb, given.ub)
     if isinstance(given, Mapping) and given.get("type") in ("eq", "ineq") and "fun" in given:
         bound = partial(_with_arguments, given["fun"], given.get("args", ()))
         return _between(bound, 0.0, 0.0 if given["type"] == "eq" else np.inf)
@@ -160,16 +171,25 @@ def _between(function: Callable, low: np.ndarray | float, high: np.ndarray | flo
     return _Constraint(function, low, high)
 
 
-def _linear(matrix: np.ndarray | None, point: np.ndarray | dict) -> np.ndarray:
+def _linear(
+    matrix: np.ndarray | None, names: list[str] | None, point: np.ndarray | dict
+) -> np.ndarray:
     if isinstance(point, dict):
-        if not all(isinstance(value, int | float | np.number) for value in point.values()):
+        values = [point.get(name) for name in names or []]
+        if not all(isinstance(value, int | float | np.number) for value in values):
             raise TypeError(
-                "LinearConstraint and Bounds need every variable to be a number; got "
-                f"{point!r}. Write the constraint as a function of the dict."
+                f"LinearConstraint and Bounds need a number for each of {names}; got {point!r}. "
+                "Write the constraint as a function of the dict."
             )
-        point = np.array(list(point.values()), dtype=float)
+        point = np.array(values, dtype=float)
     return point if matrix is None else matrix @ point
 
 
 def _with_arguments(function: Callable, arguments: tuple, point: object) -> object:
-    return function(point, *arguments)
+    answer = function(point, *arguments)
+    if np.asarray(answer).dtype == bool:
+        raise TypeError(
+            "A constraint in a dict must return numbers, as for scipy. Pass a function that "
+            "returns True or False by itself."
+        )
+    return answer

@@ -11,7 +11,7 @@ import numpy as np
 _LEAST_VIOLATION = 1e-50
 _GREATEST_VIOLATION = 1e50
 _VALUE_PER_VIOLATION = -1e250
-# The objective's own values are taken for minus infinity from here down.
+# The objective's own values are raised to this, which then stands for minus infinity.
 LEAST_FEASIBLE = -1e199
 
 
@@ -22,8 +22,5 @@ def values_of_violations(violations: np.ndarray) -> np.ndarray:
 
 
 def violations_in(values: np.ndarray) -> np.ndarray:
-    return np.where(are_infeasible(values), values / _VALUE_PER_VIOLATION, 0.0)
-
-
-def are_infeasible(values: np.ndarray) -> np.ndarray:
-    return (values <= LEAST_FEASIBLE) & (values > -np.inf)
+    is_infeasible = (values < LEAST_FEASIBLE) & (values > -np.inf)
+    return np.where(is_infeasible, values / _VALUE_PER_VIOLATION, 0.0)

@@ -16,9 +16,8 @@ from skunsup.optimize._driver import CUT_SHORT, Driver, check_limits, evaluation
 from skunsup.optimize._feasibility import LEAST_FEASIBLE
 from skunsup.optimize._named import NamedSpace, Variables, as_space
 from skunsup.optimize._names import as_optimizer
-from skunsup.optimize._newton import NewtonSearch
 from skunsup.optimize._objective import Objective, call_with_columns
-from skunsup.optimize._optimizer import Optimizer
+from skunsup.optimize._optimizer import Optimizer, Run
 from skunsup.optimize._result import Results
 from skunsup.optimize._space import Space
 
@@ -58,10 +57,10 @@ def maximize(
     constraints : constraint or list of constraints, optional
         A callable takes what `objective` takes. It returns numbers that must be at most zero, or
         booleans that must be True. scipy's ``NonlinearConstraint``, ``LinearConstraint``,
-        ``Bounds`` and dicts mean what they do there, and always get one point at a time. An
-        equality holds within 1e-4, and real variables are moved onto it. Feasible points rank
-        first, and the others by their summed violation. `objective` is called only at feasible
-        points.
+        ``Bounds`` and dicts mean what they do there, and always get one point at a time; a
+        matrix has a column for each named variable, in the order given. An equality holds within
+        1e-4, and real variables are moved onto it. Feasible points rank first, and the others by
+        their summed violation. `objective` is called only at feasible points.
     max_evaluations : int, optional
         Most points to evaluate, feasible or not. With neither this nor `max_time`, a stochastic
         search gets 200 for each position of a point, within 2,000 to 20,000, and at least 5 for
@@ -184,27 +183,22 @@ def _optimize(
     on_batches = partial(_on_batches, space) if vectorized else None
     listed = read_constraints(constraints, space, on_batches)
     is_constrained = len(listed) > 0
-    projection = projection_for(listed, space)
     function = objective if on_batches is None else on_batches(objective)
-    budget = max_evaluations
     if is_constrained:
         function = Constrained(function, listed, sign, vectorized)
-        if isinstance(optimizer, NewtonSearch):
-            raise TypeError("NewtonSearch cannot follow constraints. Choose another optimizer.")
-        budget = budget or max(optimizer._default_budget(space) or 0, _CONSTRAINED_BUDGET)
-    run = optimizer.start(
-        space, random_state, max_evaluations=budget, initial_points=initial_points
-    )
-    run._is_constrained = is_constrained
+    if isinstance(space, NamedSpace) and initial_points is not None:
+        # An array of the variables' values would pass for the optimizer's own coordinates.
+        initial_points = space.encode(initial_points)  # type: ignore[arg-type]
+    run = start_run(optimizer, space, random_state, max_evaluations, is_constrained, initial_points)
     _warn_of_direction(objective, sign)
 
     signed_target = math.nan if target is None else sign * target
     if is_constrained and signed_target < LEAST_FEASIBLE:
         signed_target = LEAST_FEASIBLE
+    deadline = deadline_after(max_time)
+    projection = projection_for(listed, space, deadline)
     driver: Driver = Driver(
-        Objective(
-            function, space, sign, vectorized, n_jobs, signed_target, deadline_after(max_time)
-        ),
+        Objective(function, space, sign, vectorized, n_jobs, signed_target, deadline),
         space,
         max_time=max_time,
         target=signed_target,
@@ -233,10 +227,31 @@ def _optimize(
     return result
 
 
+def start_run(
+    optimizer: Optimizer,
+    space: Space,
+    random_state: Seed,
+    max_evaluations: int | None,
+    is_constrained: bool,
+    initial_points: ArrayLike | Variables | None = None,
+) -> Run:
+    """Raise if the optimizer cannot serve the problem."""
+    if is_constrained and max_evaluations is None:
+        max_evaluations = max(optimizer._default_budget(space) or 0, _CONSTRAINED_BUDGET)
+    run = optimizer.start(
+        space, random_state, max_evaluations=max_evaluations, initial_points=initial_points
+    )
+    # `start` is public and knows no constraints, so the optimizer is asked once more.
+    if is_constrained:
+        run._is_constrained = True
+        optimizer.check(run)
+    return run
+
+
 def _on_batches(space: Space, function: Callable) -> Callable:
     """A user's vectorized function, as one of the batches that `Objective` passes."""
     if isinstance(space, NamedSpace):
-        return partial(call_with_columns, function, space.names)
+        return partial(call_with_columns, function, space)
     return function
 
 

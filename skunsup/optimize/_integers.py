@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from skunsup._core.execution.jit import kernel
 from skunsup._core.params import check_integer
-from skunsup.optimize._space import Space, copies, in_batches, mixed, shuffled_moves
+from skunsup.optimize._space import Space, copies, in_batches, shuffled_moves
 
 # Beyond this many values a position is taken for a quantity rather than a category.
 _MAX_CATEGORIES = 32
@@ -36,6 +36,8 @@ class Integers(Space):
     >>> Integers(3, [2, 3, 4]).size
     24
     """
+
+    _dtype = np.dtype(np.int64)
 
     def __init__(self, n: int, n_values: int | Sequence[int]) -> None:
         check_integer("n", n, 1)
@@ -66,17 +68,10 @@ class Integers(Space):
 
     def mutate(self, points: np.ndarray, rng: Generator, step: float = 0.1) -> np.ndarray:
         """Give one position of each point another value."""
+        self._check_width(points)
         uniforms = rng.random((len(points), 3))
         are_quantities = self.n_values is None
         return _changed_once(points, self._movable, self._counts, are_quantities, uniforms)
-
-    def crossover(
-        self, first: np.ndarray, second: np.ndarray, rng: Generator, kind: str = "uniform"
-    ) -> np.ndarray:
-        """Give one child for each pair of rows."""
-        if kind == "uniform" and type(self).repair is Integers.repair:
-            return mixed(first, second, rng)
-        return super().crossover(first, second, rng, kind)
 
     def neighbors(
         self, point: np.ndarray, rng: Generator, batch_size: int, step: float = 0.1
@@ -88,7 +83,9 @@ class Integers(Space):
 
     def repair(self, vectors: np.ndarray, rng: Generator) -> np.ndarray:
         """Round to the nearest legal values."""
-        return _clipped(np.rint(vectors) if vectors.dtype.kind == "f" else vectors, self._counts)
+        self._check_width(vectors)
+        rounded = np.rint(vectors) if vectors.dtype.kind == "f" else vectors
+        return _clipped(rounded.reshape(-1, self.n), self._counts).reshape(vectors.shape)
 
     def contains(self, points: np.ndarray) -> np.ndarray:
         """Tell for each row whether all its values are in range."""
@@ -98,6 +95,9 @@ class Integers(Space):
         """List every point in lexical order."""
         points = itertools.product(*map(range, self._counts))
         return map(np.array, in_batches(points, self.n))
+
+    def _is_closed_under_mixing(self) -> bool:
+        return type(self).repair is Integers.repair
 
     @cached_property
     def _moves(self) -> np.ndarray:

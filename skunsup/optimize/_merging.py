@@ -56,7 +56,7 @@ class MergingChains(Chains):
             self._most_merged,
             self._rng.random(self.batch_size + 1),
         )
-        self._report["chains"] = self.points
+        self._report["chains"] = self.points.copy()
         if self._space.continuous:
             self._step.count(n_passed, n_tried)
 
@@ -120,6 +120,28 @@ def _test_moves(
 
 
 @kernel
+def _go_on_as(
+    survivors: np.ndarray,
+    points: np.ndarray,
+    current: np.ndarray,
+    is_on_trial: np.ndarray,
+    merged: np.ndarray,
+    origins: np.ndarray,
+) -> None:
+    """Make each chain a copy of its survivor, whose merged point its next moves start from."""
+    n_moves = len(origins) // len(points)
+    old_points = points.copy()
+    old_values = current.copy()
+    was_on_trial = is_on_trial.copy()
+    for chain, parent in enumerate(survivors):
+        _copy_row(old_points, parent, points, chain)
+        current[chain] = old_values[parent]
+        is_on_trial[chain] = was_on_trial[parent]
+        for row in range(chain * n_moves, (chain + 1) * n_moves):
+            _copy_row(merged, parent, origins, row)
+
+
+@kernel
 def _merging_step(
     points: np.ndarray,
     current: np.ndarray,
@@ -135,6 +157,7 @@ def _merging_step(
 ) -> tuple[float, bool, int, int]:
     """Update the first five arrays. `points` and `current` hold only what has been evaluated.
 
+    They are no named tuple, since numba takes longer to read one than this step takes.
     It gives the new `most_merged`, whether any chain is on trial, and how many moves have
     passed and were tried.
     """
@@ -154,6 +177,7 @@ def _merging_step(
                 first += 1
             else:
                 most_merged = max(most_merged * _SHRINKAGE ** (1 / n_chains), 2.0)
+                # Its moves were made from the point that has failed, so none is tested.
                 first = stop
         n_passed = _test_moves(proposed, first, stop, current[chain], temperature, uniforms, passed)
         n_tried += stop - first
@@ -171,14 +195,5 @@ def _merging_step(
         is_on_trial[chain] = n_merged > 1
 
     survivors = resample(current, log_weights, cooling, uniforms[-1])
-    old_points = points.copy()
-    old_values = current.copy()
-    was_on_trial = is_on_trial.copy()
-    for chain in range(n_chains):
-        parent = survivors[chain]
-        _copy_row(old_points, parent, points, chain)
-        current[chain] = old_values[parent]
-        is_on_trial[chain] = was_on_trial[parent]
-        for row in range(chain * n_moves, (chain + 1) * n_moves):
-            _copy_row(merged, parent, origins, row)
+    _go_on_as(survivors, points, current, is_on_trial, merged, origins)
     return most_merged, bool(is_on_trial.any()), n_passed_in_all, n_tried

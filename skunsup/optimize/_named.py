@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from skunsup.optimize._axes import Axis, ChoiceAxis, axis_of
 from skunsup.optimize._box import Box
+from skunsup.optimize._permutations import Permutations
 from skunsup.optimize._space import Space, below, copies, in_batches, row_bytes
 
 Variables: TypeAlias = Mapping[str, object] | Sequence[Mapping[str, object]]
@@ -23,6 +24,7 @@ _SHORTEST_STEP = 1e-4
 # about two for each move of a subset or a permutation.
 _TRIES_PER_COORDINATE = 50
 _NO_COLUMNS = slice(0, 0)
+_LAYOUT = {"_branches", "_branch_axis", "_columns", "_parts", "_part_thresholds", "_any_point"}
 
 
 class Part(NamedTuple):
@@ -61,6 +63,9 @@ class NamedSpace(Space):
     ----------
     names : list of str
         The names of the variables, in the order given.
+    low, high : ndarray of shape (n,)
+        The bounds of the arrays that optimizers see. What they report, such as MIMIC's model, is
+        about those arrays too.
 
     Examples
     --------
@@ -78,7 +83,9 @@ class NamedSpace(Space):
         is_listed = isinstance(branches, Sequence) and len(branches) > 0
         if not (is_listed and all(isinstance(branch, Mapping) for branch in branches)):
             raise TypeError(f"The variables must be a dict or a list of dicts; got {variables!r}.")
-        self.variables = variables
+        # A copy, since a pickle is made from it.
+        copied = [dict(branch) for branch in branches]
+        self.variables = copied[0] if isinstance(variables, Mapping) else copied
         self.names = list(dict.fromkeys(name for branch in branches for name in branch))
         self._branches = [
             {name: axis_of(name, variable) for name, variable in branch.items()}
@@ -92,12 +99,26 @@ class NamedSpace(Space):
     def __repr__(self) -> str:
         return f"NamedSpace({self.variables!r})"
 
-    def __getstate__(self) -> dict[str, Variables]:
+    def __getstate__(self) -> dict[str, object]:
         # The layout is made anew, so that a pickle names no private class.
-        return {name: value for name, value in vars(self).items() if name == "variables"}
+        return {name: value for name, value in vars(self).items() if name not in _LAYOUT}
 
-    def __setstate__(self, state: dict[str, Variables]) -> None:
+    def __setstate__(self, state: dict) -> None:
         NamedSpace.__init__(self, state["variables"])
+        vars(self).update(state)
+
+    @property
+    def low(self) -> np.ndarray:
+        """The least value of each coordinate."""
+        return np.zeros(self.n)
+
+    @property
+    def high(self) -> np.ndarray:
+        """The greatest value of each coordinate."""
+        high = np.ones(self.n)
+        for space, columns, _ in self._parts:
+            high[columns] = space.n - 1 if isinstance(space, Permutations) else 1
+        return high
 
     @property
     def size(self) -> int | float:
@@ -213,6 +234,26 @@ class NamedSpace(Space):
             is_chosen = branch_of_point == number
             codes += [np.where(is_chosen, self._codes(a, points), 0) for a in branch.values()]
         return row_bytes(np.hstack(codes) + 0.0)
+
+    def _as_columns(self, settings: Iterable[dict]) -> dict[str, np.ndarray]:
+        """An array for each name, of a type that depends on the variable and not on the batch."""
+        columns: dict[str, np.ndarray] = {}
+        for name in self.names:
+            dtypes = {branch[name].dtype if name in branch else object for branch in self._branches}
+            values = [setting.get(name) for setting in settings]
+            if len(dtypes) == 1 and object not in dtypes:
+                columns[name] = np.array(values, dtype=dtypes.pop())
+            else:
+                columns[name] = np.fromiter(values, object, len(values))
+        return columns
+
+    def _discrete_names(self) -> list[str]:
+        axes = (pair for branch in self._branches for pair in branch.items())
+        return [
+            name
+            for name, axis in axes
+            if axis.size > 1 and (axis.size < math.inf or axis.dtype is int)
+        ]
 
     def _lay_out(self) -> None:
         """The cube comes first. Names are sorted, so that their order changes no search."""

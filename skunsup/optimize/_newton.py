@@ -1,12 +1,13 @@
 """Newton's method with derivatives by finite differences."""
 
 import itertools
+import warnings
 
 import numpy as np
 
 from skunsup._core.params import check_integer
 from skunsup.optimize._box import Box
-from skunsup.optimize._named import parts_of
+from skunsup.optimize._named import NamedSpace, parts_of
 from skunsup.optimize._optimizer import Optimizer, Run, Search, default_budget
 from skunsup.optimize._space import Space
 
@@ -43,6 +44,8 @@ class NewtonSearch(Optimizer):
         """Raise unless the space is a Box in which the budget affords a step."""
         check_integer("n_restarts", self.n_restarts, 0, or_else=[None])
         _box_of(run.space)
+        if run._is_constrained:
+            raise TypeError("NewtonSearch cannot follow constraints. Choose another optimizer.")
         if run.space.n > _MAX_DIMENSIONS:
             raise ValueError(
                 f"NewtonSearch serves up to {_MAX_DIMENSIONS} dimensions; got {run.space.n}. "
@@ -56,6 +59,12 @@ class NewtonSearch(Optimizer):
 
     def search(self, run: Run) -> Search:
         """Climb from the best initial point, and then from random ones."""
+        if isinstance(run.space, NamedSpace) and (names := run.space._discrete_names()):
+            warnings.warn(
+                f"NewtonSearch has no derivatives for {names}, which only its restarts will "
+                "change. Choose another optimizer.",
+                stacklevel=2,
+            )
         starts = run.first_points(1)
         for _ in itertools.count() if self.n_restarts is None else range(self.n_restarts + 1):
             values = yield starts

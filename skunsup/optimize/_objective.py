@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator
 from contextlib import suppress
 
 import numpy as np
@@ -94,19 +94,9 @@ class Objective:
         yield from stream(call, tasks, self._n_jobs)
 
 
-def call_with_columns(function: Callable, names: list[str], settings: np.ndarray) -> object:
+def call_with_columns(function: Callable, space: NamedSpace, settings: np.ndarray) -> object:
     """Call a vectorized function of named variables."""
-    return function(as_columns(settings, names))
-
-
-def as_columns(settings: Iterable[dict], names: list[str]) -> dict[str, np.ndarray]:
-    """An array for each name: of its values' type if that is one, and else of objects."""
-    columns = {}
-    for name in names:
-        values = [setting.get(name) for setting in settings]
-        is_plain = len(set(map(type, values))) == 1 and np.isscalar(values[0])
-        columns[name] = np.array(values) if is_plain else np.fromiter(values, object, len(values))
-    return columns
+    return function(space._as_columns(settings))
 
 
 def _call_on_rows(function: Callable, sign: int, points: Batch) -> np.ndarray:

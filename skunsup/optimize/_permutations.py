@@ -37,6 +37,8 @@ class Permutations(Space):
     array([1, 3, 2, 0])
     """
 
+    _dtype = np.dtype(np.int64)
+
     def __init__(self, n: int) -> None:
         check_integer("n", n, 1)
         self.n = int(n)

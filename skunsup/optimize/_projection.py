@@ -1,5 +1,6 @@
 """Moving points onto equality constraints, which no random move would stay on."""
 
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -16,11 +17,16 @@ _SPACING = 1e-7
 class Projection:
     """Takes Newton's shortest steps to the zeros of `residuals`, within the box of `part`.
 
-    `residuals` gives a row for each point. A point is left once they are all within `tolerance`.
+    `residuals` gives a row for each point. A point is left once they are all within `tolerance`,
+    or at the monotonic time `deadline`.
     """
 
     def __init__(
-        self, residuals: Callable[[np.ndarray], np.ndarray], part: Part, tolerance: float
+        self,
+        residuals: Callable[[np.ndarray], np.ndarray],
+        part: Part,
+        tolerance: float,
+        deadline: float,
     ) -> None:
         assert isinstance(part.space, Box)
         self._residuals = residuals
@@ -28,11 +34,22 @@ class Projection:
         self._low = part.space.low
         self._high = part.space.high
         self._tolerance = tolerance
+        self._deadline = deadline
+        self._box = part.space
 
     def move(self, points: np.ndarray) -> None:
         """Change `points` in place. Those that do not get there stay infeasible."""
+        before = points.copy()
+        self._iterate(points)
+        # A subclass may be narrower than its bounds.
+        has_left = ~self._box.contains(points[:, self._columns])
+        points[has_left] = before[has_left]
+
+    def _iterate(self, points: np.ndarray) -> None:
         rows = np.arange(len(points))
         for _ in range(_MAX_STEPS):
+            if time.monotonic() >= self._deadline:
+                return
             residuals = self._residuals(points[rows])
             distances = np.abs(residuals).max(axis=1)
             is_open = (distances > self._tolerance) & (distances < np.inf)
@@ -59,6 +76,8 @@ class Projection:
         """By shares of the ranges, so that units do not matter. Probes stay within the bounds."""
         jacobians = np.zeros((*residuals.shape, len(self._low)))
         for at in np.flatnonzero(self._low < self._high):
+            if time.monotonic() >= self._deadline:
+                break
             column = self._columns.start + at
             width = self._high[at] - self._low[at]
             shares = np.where(points[:, column] < self._low[at] + width / 2, _SPACING, -_SPACING)

@@ -3,11 +3,14 @@
 import numpy as np
 from scipy.optimize import OptimizeResult
 
+from skunsup._core.execution.chunks import slices
 from skunsup.optimize._driver import Driver
-from skunsup.optimize._feasibility import violations_in
+from skunsup.optimize._feasibility import LEAST_FEASIBLE, violations_in
 from skunsup.optimize._named import NamedSpace
-from skunsup.optimize._objective import as_columns
 from skunsup.optimize._optimizer import Run
+
+# Dicts take ten times the memory of the columns that they become.
+_POINTS_PER_PIECE = 4096
 
 
 class Results:
@@ -51,8 +54,13 @@ class Results:
             table["violation"] = violations
         space = self._run.space
         if isinstance(space, NamedSpace):
-            columns = as_columns(space.decode(history.points()), space.names)
-            table |= {f"param_{name}": column for name, column in columns.items()}
+            points = history.points()
+            pieces = [
+                space._as_columns(space.decode(points[rows]))
+                for rows in slices(len(points), _POINTS_PER_PIECE)
+            ]
+            for name in space.names:
+                table[f"param_{name}"] = np.concatenate([piece[name] for piece in pieces])
         return OptimizeResult(self.so_far(), history=best, history_table=table, message=message)
 
     def _split(self, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -60,4 +68,5 @@ class Results:
         if not self._run._is_constrained:
             return ranks, np.zeros(len(ranks))
         violations = violations_in(ranks)
-        return np.where(violations > 0, np.nan, ranks), violations
+        values = np.where(ranks == LEAST_FEASIBLE, -np.inf, ranks)
+        return np.where(violations > 0, np.nan, values), violations

@@ -47,6 +47,8 @@ class Space(ABC):
     n: int
     continuous: bool = False
     n_values: np.ndarray | None = None
+    # The type of a point, if a user's optimizer may propose the same one in another.
+    _dtype: np.dtype | None = None
 
     @property
     def size(self) -> int | float:
@@ -75,6 +77,10 @@ class Space(ABC):
         self, first: np.ndarray, second: np.ndarray, rng: Generator, kind: str = "uniform"
     ) -> np.ndarray:
         """Give one child for each pair of rows; `kind` is "uniform" or "one_point"."""
+        fits = first.shape == second.shape and first.dtype == second.dtype == self._dtype
+        if kind == "uniform" and fits and self._is_closed_under_mixing():
+            uniforms = rng.random((len(first), first.shape[1] // _BITS_PER_UNIFORM + 1))
+            return _mix(first, second, uniforms)
         return self.repair(np.where(crossover_mask(first.shape, rng, kind), first, second), rng)
 
     def repair(self, vectors: np.ndarray, rng: Generator) -> np.ndarray:
@@ -93,6 +99,15 @@ class Space(ABC):
         """Give for each row a key that only equal points share."""
         # Adding zero makes the two zeros one.
         return row_bytes(points + 0.0 if points.dtype.kind == "f" else points)
+
+    def _is_closed_under_mixing(self) -> bool:
+        """Whether any mix of two points is a point, and needs no repair."""
+        return False
+
+    def _check_width(self, points: np.ndarray) -> None:
+        """A kernel would read out of bounds."""
+        if points.shape[-1] != self.n:
+            raise ValueError(f"Points have {self.n} positions; got the shape {points.shape}.")
 
 
 def defines(space: Space, method: str) -> bool:
@@ -120,12 +135,6 @@ def crossover_mask(shape: tuple[int, ...], rng: Generator, kind: str) -> np.ndar
         return rng.integers(2, size=shape, dtype=bool)
     n_children, n = shape
     return np.arange(n) <= below(n - 1, n_children, rng)[:, None]
-
-
-def mixed(first: np.ndarray, second: np.ndarray, rng: Generator) -> np.ndarray:
-    """Uniform crossover, for spaces in which any mix of two points is a point."""
-    uniforms = rng.random((len(first), first.shape[1] // _BITS_PER_UNIFORM + 1))
-    return _mix(first, second, uniforms)
 
 
 @kernel

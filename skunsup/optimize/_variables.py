@@ -8,7 +8,7 @@ from skunsup._core.params import check_choice, check_number, is_integer
 from skunsup.optimize._subsets import Subsets
 
 # Coordinates are floats, which tell no more integers apart.
-_MAX_INTEGER = 2**53
+MAX_INTEGER = 2**53
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Integer:
     log: bool = False
 
     def __post_init__(self) -> None:
-        if not all(is_integer(b) and abs(b) < _MAX_INTEGER for b in (self.low, self.high)):
+        if not all(is_integer(b) and abs(b) < MAX_INTEGER for b in (self.low, self.high)):
             raise ValueError(f"The bounds must be integers under 2**53 in size; got {self!r}.")
         _check_bounds(self)
 

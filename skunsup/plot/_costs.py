@@ -95,7 +95,8 @@ class CostFrontDisplay(Display):
                 self.max_cost, color="grey", linestyle="--", label=f"limit: {self.max_cost:g}"
             )
         if not is_within.all():
-            beyond = (values[~is_within] for values in (self.costs, self.scores, self.deviations))
-            ax.errorbar(*beyond, fmt=".", color=line.get_color(), elinewidth=0.5)
+            beyond = ~is_within
+            style: dict = {"fmt": ".", "color": line.get_color(), "elinewidth": 0.5}
+            ax.errorbar(self.costs[beyond], self.scores[beyond], self.deviations[beyond], **style)
         ax.set(xlabel="Cost", ylabel="Score in the search")
         ax.legend(loc="lower right")

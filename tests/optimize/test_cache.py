@@ -57,6 +57,13 @@ def test_equal_points_share_a_fingerprint():
         assert_array_equal(of_subsets(flips), of_subsets(np.array(flips)))
 
 
+@pytest.mark.parametrize("space", [BitStrings(3), Permutations(3), Box([0] * 3, 2)], ids=repr)
+def test_a_point_is_the_same_in_any_type(space):
+    point = np.array([[1, 0, 1]])
+    for dtype in (float, np.float32, np.uint8, bool):
+        assert_array_equal(*map(_cache.fingerprinter(space), (point, point.astype(dtype))))
+
+
 def test_a_space_of_text_and_a_space_with_keys_of_its_own():
     class Letters(Space):
         n = 2
@@ -69,7 +76,7 @@ def test_a_space_of_text_and_a_space_with_keys_of_its_own():
 
     class Unordered(BitStrings):
         def keys(self, points):
-            return [bytes([total]) for total in points.sum(axis=1)]
+            return [(int(total),) for total in points.sum(axis=1)]
 
     assert maximize(lambda x: (x == "b").sum(), Letters(), "tabu", random_state=0).nfev == 9
     assert maximize(sum, Unordered(4), random_state=0).nfev == 5

@@ -171,6 +171,27 @@ def test_equalities_against_lagrange(optimizer):
     assert result.fun == pytest.approx(25, rel=1e-4)
 
 
+def test_a_matrix_follows_the_names_in_every_branch():
+    space = [dict.fromkeys(names, Integer(0, 5)) for names in ("ab", "ba")]
+    assert maximize(lambda x: x["a"], space, constraints=LinearConstraint([1, 0], ub=1)).fun == 1
+
+
+def test_the_worst_feasible_value_ranks_before_an_infeasible_point():
+    result = minimize(lambda x: np.inf, BitStrings(3), constraints=lambda x: x.sum())
+    assert (result.x.sum(), result.fun, result.feasible) == (0, np.inf, True)
+
+
+def test_an_equality_moves_no_point_out_of_a_narrower_box():
+    class Triangle(Box):
+        def contains(self, points):
+            return points.sum(axis=1) <= 1
+
+    line = LinearConstraint([1, 0], 0.9, 0.9)
+    options = {"constraints": line, "initial_points": [0.1, 0.8], "max_evaluations": 1}
+    with pytest.warns(ConvergenceWarning):
+        assert maximize(sum, Triangle([0, 0], 1), **options).x.tolist() == [0.1, 0.8]
+
+
 def test_a_greedy_search_and_workers_respect_constraints():
     options = {"constraints": lambda x: x @ WEIGHTS - 14, "random_state": 0}
     assert maximize(lambda x: x @ WORTHS, Subsets(10), "forward", **options).fun == 22
@@ -197,6 +218,9 @@ def test_with_no_feasible_point_the_nearest_miss_comes_with_a_warning(optimizer)
         ({"constraints": {"type": "less", "fun": sum}}, "must be a callable"),
         ({"constraints": lambda x: None}, "numbers or booleans"),
         ({"constraints": lambda x: [x[0] > 0, x[1]]}, "not mix"),
+        ({"constraints": lambda x: x[0] > 0.5 and x[1]}, "not mix"),
+        ({"constraints": {"type": "eq", "fun": lambda x: x[0] == 1}}, "must return numbers"),
+        ({"constraints": NonlinearConstraint(abs, [0, 0], 1)}, "2 bounds for 3 values"),
         ({"constraints": LinearConstraint([1, 1], 0, 1)}, "for 2 variables, but the space has 3"),
         ({"constraints": NonlinearConstraint(sum, 2, 1)}, "lower bound"),
         ({"constraints": lambda x: x.T, "vectorized": True}, "must return the shape"),

@@ -147,6 +147,17 @@ def test_the_history_has_the_settings_and_known_ones_come_first():
         assert row["value"] == distance({name: row[f"param_{name}"] for name in MIXED})
 
 
+def test_a_column_has_its_variables_type_and_given_values_stay_exact():
+    space = {"c": [0.1, 1, 10], "k": Integer(np.uint8(0), np.uint8(255)), "far": Real(0, 1e15)}
+    start = {"c": 1, "k": 255, "far": 37.0}
+    options = {"vectorized": True, "initial_points": start, "max_evaluations": 1}
+    assert maximize(lambda x: np.log(x["c"]), space, **options).x == start
+    with pytest.raises(ValueError, match="must be a dict"):
+        maximize(len, space, initial_points=np.array([0.5, 0.5, 0.5]))
+    with pytest.warns(UserWarning, match=r"no derivatives for \['c', 'k'\]"):
+        maximize(len, space, "newton", max_evaluations=50)
+
+
 def test_newton_searches_named_reals():
     space = {"a": Real(-3, 3), "b": Real(0.01, 100, log=True)}
     found = minimize(lambda x: (x["a"] - 1) ** 2 + np.log(x["b"] / 7) ** 2, space, "newton").x

@@ -99,3 +99,13 @@ def test_order_crossover_keeps_a_head_and_the_order_of_the_rest():
 def test_impossible_spaces_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize("space", [Integers(4, 5), Box([0] * 4, 4)], ids=repr)
+def test_operators_broadcast_and_convert_or_refuse(space):
+    rng = np.random.default_rng(0)
+    children = space.crossover(np.zeros((50, 4), int), np.full((1, 4), 3.0), rng)
+    assert (children.dtype, set(children.flat)) == (space.sample(1, rng).dtype, {0, 3})
+    assert space.repair(np.array([1.0, 7, -1, 2]), rng).tolist() == [1, 4, 0, 2]
+    with pytest.raises(ValueError, match="4 positions"):
+        space.mutate(np.zeros((2, 5), int), rng)

@@ -116,7 +116,6 @@ class SubsetSearch:
 
     def run(self) -> None:
         """Score what the optimizer proposes, up to the plan's limit."""
-        plan = self._plan
         space = self._size_rule.space
         has_choice = space.min_size < space.n
         with self._driver as driver:
