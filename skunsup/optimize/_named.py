@@ -99,9 +99,9 @@ class NamedSpace(Space):
     def __repr__(self) -> str:
         return f"NamedSpace({self.variables!r})"
 
-    def __getstate__(self) -> dict[str, object]:
+    def __getstate__(self) -> dict[str, object] | None:
         # The layout is made anew, so that a pickle names no private class.
-        return {name: value for name, value in vars(self).items() if name not in _LAYOUT}
+        return {name: value for name, value in vars(self).items() if name not in _LAYOUT} or None
 
     def __setstate__(self, state: dict) -> None:
         NamedSpace.__init__(self, state["variables"])

@@ -5,7 +5,7 @@ import pytest
 from sklearn.dummy import DummyRegressor
 
 from skunsup.feature_selection import ForwardSelector
-from skunsup.feature_selection._wrapper.size_rule import OneStandardErrorRule, _selection_bias
+from skunsup.feature_selection._wrapper.size_rule import OneStandardErrorRule, selection_bias
 from skunsup.feature_selection.scoring import Scorer, Scores
 from skunsup.optimize import Subsets
 
@@ -58,4 +58,4 @@ def test_the_selection_bias_is_what_the_best_useless_column_gains(n_columns, n_r
     correlations = np.corrcoef(targets, rng.normal(size=(n_columns, n_rows)))[:300, 300:]
     gain = (correlations**2).max(axis=1).mean()
     standard_error = (targets**2).mean(axis=1).std()
-    assert _selection_bias(n_columns, n_rows) == pytest.approx(gain / standard_error, rel=0.15)
+    assert selection_bias(n_columns, n_rows) == pytest.approx(gain / standard_error, rel=0.15)

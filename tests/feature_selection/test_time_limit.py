@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from skunsup._core.execution import stopping
 from skunsup.feature_selection import BackwardSelector, ForwardSelector, GeneticSelector
+from skunsup.optimize import _cache
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -27,6 +28,10 @@ N_REFUSED = 4
 
 @pytest.fixture
 def pieces_of(monkeypatch):
+    # A look in the cache is a kernel too, but takes microseconds and must not move the clock.
+    for name in ("_enter", "_remove"):
+        monkeypatch.setattr(_cache, name, stopping.under(stopping.Limits())(getattr(_cache, name)))
+
     def count(selector, X=X, y=Y):
         now = [0]
 
