@@ -23,6 +23,10 @@ class ColumnFinder:
     def label(self, position: int) -> str:
         return str(position) if self._names is None else repr(self._names[position])
 
+    def lacks_name(self, name: object) -> bool:
+        """Whether the columns have names, and this is a name that none has."""
+        return self._names is not None and isinstance(name, str) and name not in self._positions
+
     def positions(self, parameter: str, columns: Columns) -> np.ndarray:
         if isinstance(columns, str) or not isinstance(columns, Iterable):
             raise ValueError(f"{parameter} must be a list of names or positions; got {columns!r}.")

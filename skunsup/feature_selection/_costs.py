@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skunsup._core.params import check_number
+from skunsup._core.params import check_number, is_integer
 from skunsup.feature_selection._columns import ColumnFinder, Groups
 
 FeatureCosts: TypeAlias = ArrayLike | Mapping[str | int | tuple, float] | None
@@ -46,7 +46,15 @@ def read_costs(
         return None
     # A pandas Series has its names in its index.
     if hasattr(feature_costs, "items"):
-        of_column = _by_key(dict(feature_costs.items()), finder, groups)
+        pairs = list(feature_costs.items())
+        keys = [key for key, _ in pairs]
+        is_series = not isinstance(feature_costs, Mapping)
+        if is_series and all(map(is_integer, keys)) and keys != list(range(finder.n_features)):
+            raise ValueError(
+                "The index of feature_costs holds integers, which could be labels or positions. "
+                "Pass an array in the order of the columns."
+            )
+        of_column = _by_key(pairs, finder, groups)
     else:
         given = np.asarray(feature_costs)
         if given.shape != (finder.n_features,):
@@ -54,18 +62,21 @@ def read_costs(
                 f"feature_costs must be a dict, or have a number for each of the "
                 f"{finder.n_features} columns; got the shape {given.shape}."
             )
-        pairs = enumerate(given.tolist())
-        of_column = np.array([_checked(finder.label(at), cost) for at, cost in pairs])
+        labels = map(finder.label, range(finder.n_features))
+        of_column = np.array(list(map(_checked, labels, given.tolist())))
     return Costs(of_column, math.inf if max_cost is None else float(max_cost))
 
 
-def _by_key(costs: dict, finder: ColumnFinder, groups: Groups | None) -> np.ndarray:
+def _by_key(costs: list[tuple], finder: ColumnFinder, groups: Groups | None) -> np.ndarray:
     """A key is a column, or a group by its name or as a tuple. A group's columns share its cost."""
     named = groups if isinstance(groups, Mapping) else {}
     listed = named.values() if named else ([] if groups is None else groups)
     known = [set(finder.positions("Each group in feature_groups", own)) for own in listed]
     of_column = np.full(finder.n_features, np.nan)
-    for key, cost in costs.items():
+    for key, cost in costs:
+        # An earlier step may have dropped that column. A misspelt one is missed below.
+        if key not in named and finder.lacks_name(key):
+            continue
         members = named[key] if key in named else (key if isinstance(key, tuple) else [key])
         columns = finder.positions("feature_costs", members)
         if len(columns) != 1 and set(columns) not in known:

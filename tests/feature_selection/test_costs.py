@@ -13,6 +13,7 @@ from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import cross_val_score
 
 from skunsup.feature_selection import (
+    AutoSelector,
     BackwardSelector,
     ForwardSelector,
     GeneticSelector,
@@ -151,11 +152,16 @@ def test_every_way_to_give_costs_is_read_alike():
         ([["b", "c"]], COSTS.tolist()),
         ([["b", "c"]], pd.Series(COSTS, X.columns)[::-1]),
         ([["b", "c"]], singles | {("c", "b"): 9}),
-        ({"panel": ["b", "c"]}, singles | {"panel": 9}),
+        ({"panel": ["b", "c"]}, singles | {"panel": 9, "dropped before": 1}),
     ]:
         selector = wrapper(feature_groups=groups, feature_costs=costs, max_cost=9).fit(X, Y)
         assert selector.support_[:4].tolist() == [False, True, True, False]
         assert selector.cost_ == 9
+
+
+def test_auto_selector_refuses_a_method_whose_limit_it_would_not_keep():
+    with pytest.raises(ValueError, match="max_cost"):
+        AutoSelector(LinearRegression(), methods=[wrapper(max_cost=5)]).fit(X, Y)
 
 
 def test_sums_that_are_equal_on_paper_are_affordable():
@@ -169,6 +175,7 @@ def test_another_cost_needs_no_new_search():
     cheaper = selector.with_cost(6, X, Y)
     expected = wrapper("exhaustive", n_features_to_select=(1, 7), max_cost=6).fit(X, Y)
     assert cheaper.support_.tolist() == expected.support_.tolist()
+    assert clone(cheaper).fit(X, Y).support_.tolist() == cheaper.support_.tolist()
     assert cheaper.estimator_.n_features_in_ == expected.support_.sum()
     assert cheaper.with_size(1).get_feature_names_out().tolist() == ["b"]
     assert selector.with_size(1).get_feature_names_out().tolist() == ["a"]
@@ -186,7 +193,9 @@ def test_another_cost_needs_no_new_search():
         ({"feature_costs": -COSTS}, "cost of 'a'"),
         ({"feature_costs": COSTS * np.nan}, "cost of 'a'"),
         ({"feature_costs": {"a": 1}}, "no cost for 'b', 'c'"),
-        ({"feature_costs": {"z": 1}}, "'z', which is not a column"),
+        ({"feature_costs": {9: 1}}, "9, which is not a column"),
+        ({"feature_costs": pd.Series(COSTS)[::-1]}, "labels or positions"),
+        ({"feature_costs": pd.Series([*COSTS, 0], [*X, "a"])}, "two costs"),
         ({"feature_costs": {"a": 1, 0: 1}}, "two costs"),
         ({"feature_costs": {("a", "b"): 1}}, "one of the feature_groups"),
         ({"max_cost": -1}, "max_cost must be"),

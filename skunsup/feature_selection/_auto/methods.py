@@ -35,6 +35,11 @@ def named_methods(methods: object) -> dict[str, Method]:
     n_of_class: Counter[str] = Counter()
     for selector in (method for method in methods if not isinstance(method, str)):
         name = type(selector).__name__
+        if getattr(selector, "max_cost", None) is not None:
+            raise ValueError(
+                f"AutoSelector takes only the ranking of {name}, and would not keep its max_cost. "
+                "Fit that selector by itself."
+            )
         n_of_class[name] += 1
         named[name if n_of_class[name] == 1 else f"{name} {n_of_class[name]}"] = selector
     return named

@@ -37,6 +37,7 @@ from skunsup.feature_selection._nested.folds import NestedFolds
 from skunsup.feature_selection._nested.paths import ALL_COLUMNS, Paths
 from skunsup.feature_selection._nested.sizes import size_grid
 from skunsup.feature_selection._nested.verdict import verdict
+from skunsup.feature_selection._task.routing import is_routing_on
 from skunsup.feature_selection._wrapper.model_selector import ModelSelector
 from skunsup.feature_selection._wrapper.notebook import SummaryAboveDiagram
 from skunsup.feature_selection.scoring import Engine, Task
@@ -327,4 +328,6 @@ def _warn_of_unweighted(methods: dict[str, Method], task: Task) -> None:
     for name, method in methods.items():
         if not isinstance(method, str) and "sample_weight" not in fit_parameters(method, task):
             message = f"{name} takes no sample_weight, so only the scores of its path are weighted."
+            if is_routing_on():
+                message += " Under metadata routing, it must ask for it with set_fit_request."
             warnings.warn(message, stacklevel=3)

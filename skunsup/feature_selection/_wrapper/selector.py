@@ -387,7 +387,7 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
         Returns
         -------
         selector
-            A copy with that `max_cost`. This one is unchanged.
+            A copy with that `max_cost`, and that size. This one is unchanged.
 
         Examples
         --------
@@ -412,7 +412,8 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
                 f"The search has no score for a subset that costs at most {max_cost:g}; its "
                 f"cheapest costs {history.costs[front[0]]:g}."
             )
-        other = copy.copy(self).set_params(max_cost=max_cost)
+        size = int(history.sizes[rows[-1]])
+        other = copy.copy(self).set_params(max_cost=max_cost, n_features_to_select=size)
         other._keep_history(history)
         other._choose(history, rows[-1])
         return other._refitted(X, y, params)
