@@ -91,7 +91,7 @@ def _mean_term(size: float, class_size: float, total: float) -> float:
     return weighted / all_odds - mean * np.log(mean)
 
 
-@inlined_kernel
+@uncounted_kernel
 def _term_of_level(size: float, class_sizes: np.ndarray, repeats: np.ndarray) -> float:
     """The mean terms of all the cells of a level with a whole number of rows."""
     total = term = 0.0

@@ -12,6 +12,7 @@ from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.jit import inlined_kernel, kernel
 from skunsup._core.execution.polling import must_stop
 from skunsup._core.execution.threads import thread_map
+from skunsup._core.input.weights import are_counts
 from skunsup._numerics.chance import Strata, sums_over_cells, terms_of_levels
 from skunsup._numerics.codes import entropy_of_codes, joint_codes
 from skunsup._numerics.explained import explained_squares
@@ -129,20 +130,48 @@ class Levels:
 
     @cached_property
     def _level_sizes(self) -> _LevelSizes:
+        columns, sizes = self._sums_by_level(self._weights)
+        distinct, places = np.unique(sizes, return_inverse=True)
+        return _LevelSizes(columns, places, distinct)
+
+    def _sums_by_level(self, values: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """The column of each level that occurs, and the sum over its rows; None counts them."""
         n_stored = np.diff(self._starts)
         begins_level = np.ones(len(self._levels), dtype=bool)
         np.not_equal(self._levels[1:], self._levels[:-1], out=begins_level[1:])
         begins_level[self._starts[:-1][n_stored > 0]] = True
         beginnings = np.flatnonzero(begins_level)
         columns = np.searchsorted(self._starts, beginnings, side="right") - 1
-        if self._weights is None:
-            sizes = np.diff(beginnings, append=len(begins_level)).astype(float)
+        if values is None:
+            sums = np.diff(beginnings, append=len(begins_level)).astype(float)
         else:
-            sizes = np.add.reduceat(self._weights[self._rows], beginnings)
+            sums = np.add.reduceat(values[self._rows], beginnings)
         with_zeros = np.flatnonzero(n_stored < self.n_rows)
-        n_zeros = self._total - np.bincount(columns, sizes, self.n_columns)[with_zeros]
-        distinct, places = np.unique(np.append(sizes, n_zeros.clip(0)), return_inverse=True)
-        return _LevelSizes(np.append(columns, with_zeros), places, distinct)
+        total = self.n_rows if values is None else values.sum()
+        of_zeros = total - np.bincount(columns, sums, self.n_columns)[with_zeros]
+        return np.append(columns, with_zeros), np.append(sums, of_zeros.clip(0))
+
+    @cached_property
+    def _squared_weights(self) -> np.ndarray | None:
+        """None unless the weights are proportions."""
+        return None if self._weights is None or are_counts(self._weights) else self._weights**2
+
+    @cached_property
+    def _design_effects(self) -> np.ndarray:
+        columns, places, sizes = self._level_sizes
+        _, squares = self._sums_by_level(self._squared_weights)
+        return _design_effects(columns, sizes[places], squares, self._total)
+
+    def _scaled_chance(self, terms: np.ndarray, freedom: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """From the sums of the cells' terms to nats."""
+        # Rounding the weights can leave a constant column a little.
+        chance = terms * (freedom > 0) / self._total
+        if self._squared_weights is None:
+            return chance
+        sizes = np.bincount(y, self._weights)
+        squares = np.bincount(y, self._squared_weights)[sizes > 0]
+        of_y = _design_effects(np.zeros(len(squares), int), sizes[sizes > 0], squares, self._total)
+        return chance * self._design_effects * of_y
 
     def as_sparse(self) -> Sparse:
         """Give the levels as a float32 CSC matrix, which scikit-learn's trees take as it is."""
@@ -173,19 +202,21 @@ class Levels:
             counts = counts[counts > 0]
             _, *classes = Strata.of(np.zeros(len(counts), dtype=int), counts, 1)
             columns, places, sizes = self._level_sizes
-            chance = np.bincount(columns, terms_of_levels(sizes, *classes)[places]) / self._total
+            terms = np.bincount(columns, terms_of_levels(sizes, *classes)[places])
             freedom = (self.n_levels - 1.0) * (len(counts) - 1)
-            # Rounding the weights can leave a constant column a little.
-            return Information(self.information(y), chance * (freedom > 0), freedom, self.entropies)
+            chance = self._scaled_chance(terms, freedom, y)
+            return Information(self.information(y), chance, freedom, self.entropies)
         both = joint_codes(given, y)
         counts = np.bincount(both, self._weights)
         stratum_of_class = np.zeros(len(counts), dtype=int)
         stratum_of_class[both] = given
         strata = Strata.of(stratum_of_class[counts > 0], counts[counts > 0], int(given.max()) + 1)
-        changes, chance, freedom = self._sums_over_cells(given, strata)
+        changes, terms, freedom = self._sums_over_cells(given, strata)
         entropies = -changes / self._total
         nats = entropies + entropy_of_codes(both, self._weights) - self.joint_entropies(both)
-        return Information(_rounded(nats), chance * (freedom > 0) / self._total, freedom, entropies)
+        return Information(
+            _rounded(nats), self._scaled_chance(terms, freedom, y), freedom, entropies
+        )
 
     def _sums_over_cells(self, z: np.ndarray, strata: Strata) -> np.ndarray:
         cells = self._starts, self._rows, self._levels
@@ -199,6 +230,19 @@ class Levels:
         many levels it has. `residuals` has a row for each row of the table.
         """
         return explained_squares(self._starts, self._rows, self._levels, z, residuals)
+
+
+def _design_effects(
+    owners: np.ndarray, sizes: np.ndarray, squares: np.ndarray, total: float
+) -> np.ndarray:
+    """By how much each variable's table varies more than one of equal rows (Rao and Scott, 1981).
+
+    It does if heavy rows share a level. Each level has its owner, and its sums of the weights and
+    of their squares.
+    """
+    of_levels = squares / np.maximum(sizes, np.finfo(float).tiny) * (sizes > 0)
+    sums = np.bincount(owners, of_levels * (1 - sizes / total))
+    return np.maximum(sums / np.maximum(np.bincount(owners) - 1, 1), 1)
 
 
 def _rounded(nats: np.ndarray) -> np.ndarray:
@@ -244,10 +288,13 @@ def _code_columns(
         keys = np.zeros(size + 1)
         for at in range(size):
             keys[at] = _MISSING if np.isnan(values[start + at]) else values[start + at]
-        cell_weights = np.ones(size + 1)
-        for at in range(size if len(weights) else 0):
-            cell_weights[at] = weights[rows[start + at]]
-        cell_weights[size] = max(total - cell_weights[:size].sum(), 0.0) if size < n_rows else 0.0
+        cell_weights = np.zeros(size + 1)
+        rest = total
+        for at in range(size):
+            cell_weights[at] = weights[rows[start + at]] if len(weights) else 1.0
+            rest -= cell_weights[at]
+        if size < n_rows and rest > 0:
+            cell_weights[size] = rest
         order = np.argsort(keys)
         runs, distinct, counts = _runs(keys, order, cell_weights)
         zero_run = runs[size]
