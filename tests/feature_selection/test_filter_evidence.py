@@ -8,10 +8,13 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
+from sklearn import config_context
+from sklearn.linear_model import Ridge
 from sklearn.metrics import mutual_info_score
+from sklearn.pipeline import make_pipeline
 
 from skunsup._numerics.levels import Coarsening, Levels
-from skunsup.feature_selection import FilterSelector, _significance
+from skunsup.feature_selection import FilterSelector, RelevanceSelector, _significance
 
 INFORMATION = ["information_gain", "mrmr", "jmi", "cmim"]
 SUPERVISED = [*INFORMATION, "tree"]
@@ -209,3 +212,29 @@ def test_independence_does_not_depend_on_the_order_of_the_columns(n_others):
     (answer,) = answers
     assert len(answer) == 3
     assert n_others or "total" not in answer
+
+
+@pytest.mark.parametrize("is_in_y", [False, True])
+def test_heavy_rows_that_share_a_level_are_no_evidence(is_in_y):
+    is_heavy = np.arange(1000) < 15
+    weights = np.where(is_heavy, 20.5, 1)
+
+    def has_evidence(noise):
+        X, y = (noise, is_heavy) if is_in_y else (is_heavy, noise)
+        return FilterSelector().fit(X[:, None], y, weights).has_evidence_[0]
+
+    assert sum(has_evidence(R(seed).random(1000) < 0.5) for seed in range(100)) <= 12
+
+
+@pytest.mark.parametrize("kind", [FilterSelector, RelevanceSelector])
+def test_routed_weights_pass_a_selector_by_until_it_asks(kind):
+    X = R(0).integers(2, size=(300, 2))
+    is_first = np.arange(300) < 150
+    y = np.where(is_first, X[:, 0], X[:, 1])
+    seeded = kind(random_state=0) if kind is RelevanceSelector else kind()
+    with config_context(enable_metadata_routing=True):
+        model = make_pipeline(seeded, Ridge().set_fit_request(sample_weight=True))
+        assert model.fit(X, y, sample_weight=is_first)[0].support_.all()
+        model[0].set_fit_request(sample_weight=True)
+        assert model.fit(X, y, sample_weight=is_first)[0].support_[0]
+        assert model[0].support_.sum() == 1

@@ -6,9 +6,9 @@ import pytest
 from scipy import signal
 from sklearn.datasets import make_friedman1
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit, cross_val_score
 
-from skunsup.feature_selection import RelevanceSelector
+from skunsup.feature_selection import RelevanceSelector, evaluate_selection
 
 R = np.random.default_rng
 # The six attributes of the MONK's problems (Thrun and others 1991).
@@ -121,6 +121,19 @@ def test_groups_are_shuffled_whole():
     assert selector.fit(X, y).support_.sum() > 6
     with pytest.raises(ValueError, match="groups must have"):
         selector.fit(X, y, groups=groups[1:])
+
+
+def test_how_the_rows_are_read_is_told_and_groups_get_through():
+    X, groups = clustered(R(0), 7)
+    X, y = X[:, :6], X[:, 0] + X[:, 6] / 2
+    selector = RelevanceSelector(LinearRegression(), cv=KFold(3), random_state=0)
+    assert selector.fit(X, y, groups=groups).dependence_ == "groups"
+    report = evaluate_selection(selector, X, y, cv=GroupKFold(2), params={"groups": groups})
+    assert report.selection_frequency.tolist() == [1, 0, 0, 0, 0, 0]
+    hold_out = [(np.arange(200), np.arange(200, 300))]
+    assert RelevanceSelector(cv=hold_out).fit(X[:, :1], y).dependence_ == "none"
+    with pytest.warns(UserWarning, match="cv cannot split"):
+        RelevanceSelector(cv=GroupKFold()).fit(X[:, :1], y)
 
 
 @pytest.mark.exhaustive

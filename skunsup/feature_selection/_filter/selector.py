@@ -3,7 +3,7 @@
 import itertools
 import logging
 from collections.abc import Iterator
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -97,6 +97,9 @@ class FilterSelector(BaseSelector):
     >>> FilterSelector("mrmr", n_features_to_select=2).fit(X, y).order_
     array([0, 2])
     """
+
+    # Release 0.1.0 took no weights, and a Pipeline that routes them past it must still run.
+    __metadata_request__fit: ClassVar = {"sample_weight": False}
 
     def __init__(
         self,

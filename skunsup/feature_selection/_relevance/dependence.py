@@ -4,6 +4,7 @@ A shuffle must break the tie between X and y, and keep the likeness of rows that
 If it breaks that too, any two columns that drift slowly look related beyond chance.
 """
 
+import warnings
 from typing import Protocol
 
 import numpy as np
@@ -21,6 +22,7 @@ _MAX_SIZE_RATIO = 2
 class Dependence(Protocol):
     """`units` numbers the sets of rows that are independent of each other; None if rows are."""
 
+    name: str
     units: np.ndarray | None
 
     def donors(self, rng: np.random.Generator) -> np.ndarray:
@@ -28,6 +30,7 @@ class Dependence(Protocol):
 
 
 class IndependentRows:
+    name = "none"
     units: np.ndarray | None = None
 
     def __init__(self, n_rows: int) -> None:
@@ -43,6 +46,8 @@ class RowsInTime:
     No blocks are longer, so no others keep more of a long memory, and there is no length to choose.
     Turning back makes no jump, where going on from the other end would break a trend.
     """
+
+    name = "time"
 
     def __init__(self, n_rows: int) -> None:
         rows = np.arange(n_rows)
@@ -60,6 +65,8 @@ class GroupedRows:
     A group reads its donor from a random row on, in a circle. That keeps any order in time within
     it, and breaks the ties between X and y within a group that has met itself.
     """
+
+    name = "groups"
 
     def __init__(self, groups: np.ndarray) -> None:
         self._groups = groups
@@ -87,11 +94,23 @@ class GroupedRows:
         return self._by_group[self._starts[donors] + places]
 
 
-def trains_on_the_past(splitter: BaseCrossValidator, X: Table, y: ArrayLike) -> bool:
-    """Whether each split's training rows all come before its test rows."""
+def trains_on_the_past(
+    splitter: BaseCrossValidator, X: Table, y: ArrayLike, groups: ArrayLike | None
+) -> bool:
+    """Whether there are several splits, and each one's training rows come before its test rows.
+
+    A single split may be in that order only because its test rows were put last.
+    """
     rows = np.arange(X.shape[0])
+    n_splits = 0
     try:
-        return all(rows[train].max() < rows[test].min() for train, test in splitter.split(X, y))
-    except ValueError:
-        # It needs groups or classes. Where the folds are used, that error is raised.
+        for train, test in splitter.split(X, y, groups):
+            if rows[train].max() >= rows[test].min():
+                return False
+            n_splits += 1
+    except ValueError as error:
+        # Release 0.1.0 did not read the folds without an estimator, so this is no error.
+        message = f"cv cannot split these rows, so it tells nothing of their order: {error}"
+        warnings.warn(message, stacklevel=3)
         return False
+    return n_splits > 1

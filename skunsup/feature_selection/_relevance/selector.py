@@ -1,13 +1,15 @@
 """The selector that sorts columns by relevance."""
 
+import logging
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import validate_data
 
 from skunsup._core.aliases import CV, Params, Table
@@ -27,6 +29,8 @@ from skunsup.feature_selection._relevance.screening import relevant_columns
 from skunsup.feature_selection._task.inputs import accepted_input
 from skunsup.feature_selection.scoring import Blocks, Engine, Step, Task
 
+_logger = logging.getLogger("skunsup")
+
 
 class RelevanceSelector(BaseSelector):
     """Keep every column that tells something about the target, alone or with others.
@@ -45,7 +49,7 @@ class RelevanceSelector(BaseSelector):
     scoring, n_jobs
         For `usefulness_`, as in `WrapperSelector`.
     cv : int, splitter or iterable of splits, default=5
-        The folds for `usefulness_`. If they always train on earlier rows than they test, as
+        The folds for `usefulness_`. If there are several, and each trains on earlier rows, as
         ``TimeSeriesSplit`` does, the tests of relevance also take the rows for a series in time.
     discrete_features, discrete_target
         As in `FilterSelector`. A classifier or regressor settles the second.
@@ -63,6 +67,8 @@ class RelevanceSelector(BaseSelector):
     usefulness_ : ndarray of shape (n_features,) or None
         The estimator's cross-validated score with all columns, less that without each one.
         NaN if X has one column, and None without an estimator.
+    dependence_ : {"none", "time", "groups"}
+        How the rows were taken to belong together.
     target_kinds_ : list of str
         "classes" or "quantity" for each column of y.
 
@@ -75,6 +81,10 @@ class RelevanceSelector(BaseSelector):
     >>> RelevanceSelector(random_state=0).fit(X, a ^ b).relevance_.tolist()
     ['strong', 'weak', 'weak', 'irrelevant']
     """
+
+    # Release 0.1.0 took no weights, and a Pipeline that routes them past it must still run.
+    # Groups are asked for, as a splitter does, since the tests are wrong without them.
+    __metadata_request__fit: ClassVar = {"sample_weight": False, "groups": True}
 
     def __init__(
         self,
@@ -140,11 +150,17 @@ class RelevanceSelector(BaseSelector):
         has_own_folds = not (self.cv is None or is_integer(self.cv))
         # An iterator gives its splits only once.
         cv = check_cv(self.cv) if has_own_folds else self.cv
-        is_in_time = has_own_folds and groups is None and trains_on_the_past(cv, X, y)
+        splits_by_group = not has_own_folds or get_routing_for_object(cv).consumes(
+            "split", ["groups"]
+        )
+        groups_for_folds = groups if splits_by_group else None
+        is_in_time = has_own_folds and trains_on_the_past(cv, X, y, groups_for_folds)
+        if is_in_time and groups is not None:
+            _logger.warning("Rows are shuffled by group, so no group may depend on an earlier one.")
         sample = Sample(data, targets, group_codes, is_in_time)
         usefulness = None
         if self.estimator is not None:
-            params: Params = {"sample_weight": sample_weight, "groups": groups}
+            params: Params = {"sample_weight": sample_weight, "groups": groups_for_folds}
             usefulness = self._usefulness(X, y, cv, params, folds_rng)
 
         with thread_map() as mapper:
@@ -163,6 +179,7 @@ class RelevanceSelector(BaseSelector):
         self.support_ = support
         self.p_values_ = p_values
         self.usefulness_ = usefulness
+        self.dependence_ = sample.dependence.name
         self.target_kinds_ = [target.kind for target in targets]
         return self
 
