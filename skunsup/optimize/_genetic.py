@@ -114,7 +114,7 @@ class GeneticAlgorithm(Optimizer):
         n_children = size - n_elite
         select = _SELECTIONS[self.selection]
         step = StepSize()
-        stagnation = Stagnation(run, 30 * size)
+        stagnation = Stagnation(run, 30 * size, counts_repeats=True)
         values = yield population
         while not (stagnation.has_set_in(values) or step.has_vanished):
             ranking = best_first(values)

@@ -5,6 +5,12 @@ import math
 import numpy as np
 
 from skunsup.optimize._optimizer import Run
+from skunsup.optimize._subsets import Subsets
+
+# A population with a smaller share of new points has tried most of what is near it. A batch with
+# none counts as so many more. benchmarks/optimizers.py has set both.
+_EXHAUSTED_SHARE = 0.4
+_REPEAT_WEIGHT = 10
 
 
 class StepSize:
@@ -30,20 +36,34 @@ class StepSize:
 class Stagnation:
     """Tells when a search has gone so long without a gain that a new start is the better bet."""
 
-    def __init__(self, run: Run, min_points: int) -> None:
+    def __init__(self, run: Run, min_points: int, counts_repeats: bool = False) -> None:
+        """With `counts_repeats`, batches of mostly known points wear out the patience sooner."""
         self._best = -math.inf
-        self._n_points = self._last_gain = 0
+        # Since the last gain: the points, and what the repeats among them count for in addition.
+        self._n_points = 0
+        self._penalty = 0.0
+        self._patience = min_points
         # Long enough to have tried each position a few times.
-        self._patience = max(min_points, 5 * run.space.n)
+        self._least_wait = 5 * run.space.n
+        self._run = run
+        self._n_evaluations = run.n_evaluations
+        # A selector may evaluate only a shortlist of its subsets, and the others are no repeats.
+        self._counts_repeats = counts_repeats and not isinstance(run.space, Subsets)
 
     def has_set_in(self, values: np.ndarray) -> bool:
         self._n_points += len(values)
+        if self._counts_repeats:
+            new_share = (self._run.n_evaluations - self._n_evaluations) / len(values)
+            self._n_evaluations = self._run.n_evaluations
+            shortfall = max(1 - new_share / _EXHAUSTED_SHARE, 0)
+            self._penalty += _REPEAT_WEIGHT * shortfall * len(values)
         # On a short array, `max` takes several times as long.
         top = values[values.argmax()]
         if top > self._best:
             self._best = top
-            self._last_gain = self._n_points
-        return self._n_points - self._last_gain >= self._patience
+            self._n_points = 0
+            self._penalty = 0.0
+        return self._n_points >= max(self._patience - self._penalty, self._least_wait)
 
 
 def population_size(requested: int | str, run: Run, per_root: float) -> int:

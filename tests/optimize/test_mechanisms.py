@@ -314,3 +314,9 @@ def test_a_subclass_that_narrows_a_space_gets_no_merged_moves():
             return self.sample(len(points), rng)
 
     assert maximize(sum, OneHot(40), "annealing", random_state=0).fun == 1
+
+
+def test_a_population_that_has_tried_all_that_is_near_starts_anew_soon():
+    result = maximize(sum, BitStrings(30), max_evaluations=10_000, random_state=0)
+    # A generation has 90 children. Waiting 30 of them for a gain would leave a quarter new.
+    assert result.nfev / (90 * result.nit) > 0.5

@@ -53,8 +53,9 @@ class Knapsack(Problem):
         return float(best[-1])
 
     def _values(self, points: np.ndarray) -> np.ndarray:
-        room = self.capacity - points @ self.weights
-        return np.where(room >= 0, points @ self.values, room)
+        loads = points.astype(float)
+        room = self.capacity - loads @ self.weights
+        return np.where(room >= 0, loads @ self.values, room)
 
 
 class GraphColoring(Problem):
