@@ -36,7 +36,12 @@ def mlrose(options):
                 # The peer's MIMIC takes no real numbers.
                 if options.only not in label or (name == "mimic" and problem.space.continuous):
                     continue
-                runs = np.array([duel(name, problem, make_peer, seed) for seed in range(N_SEEDS)])
+                try:
+                    runs = np.array([duel(name, problem, make_peer, s) for s in range(N_SEEDS)])
+                except OverflowError:
+                    # Its MIMIC keeps a tour in eight bits a city.
+                    row(label, "the peer fails")
+                    continue
                 ours, theirs = np.median(runs[:, :2], axis=0) * 1e6
                 own_value, peer_value, budget = runs[:, 2:].mean(axis=0)
                 times = f"{ours:.2f} against {theirs:.1f}"
