@@ -276,11 +276,12 @@ class Driver:
             pieces.close()
 
     def _record(self, batch: Batch, rows: np.ndarray, values: np.ndarray) -> None:
-        best = int(values.argmax())
-        if math.isnan(values[best]) and not np.isnan(values).all():
+        best = values.argmax()
+        value = values.item(best)
+        if math.isnan(value) and not np.isnan(values).all():
             known = np.flatnonzero(~np.isnan(values))
-            best = int(known[values[known].argmax()])
-        value = float(values[best])
+            best = known[values[known].argmax()]
+            value = values.item(best)
         # Written so that any number beats NaN, and NaN beats nothing.
         if not value <= self.best_value and not math.isnan(value):
             self.best_point = batch[rows[best]].copy()

@@ -22,7 +22,18 @@ class OneMax(Problem):
         self.space, self.optimum = BitStrings(n), n
 
     def _values(self, points: np.ndarray) -> np.ndarray:
-        return points.sum(axis=1)
+        return _n_ones(np.ascontiguousarray(points, dtype=np.int64))
+
+
+@kernel
+def _n_ones(points: np.ndarray) -> np.ndarray:
+    values = np.zeros(len(points), np.int64)
+    for row in range(len(points)):
+        n_ones = 0
+        for at in range(points.shape[1]):
+            n_ones += points[row, at]
+        values[row] = n_ones
+    return values
 
 
 class FlipFlop(Problem):
