@@ -41,7 +41,10 @@ class LinearMerit:
         members = np.flatnonzero(base)
         if len(members) > min(_MAX_BASE_COLUMNS, n_rows // 2):
             return self.alone
-        basis = linalg.orth(_standardized(dense_columns(self._matrix, members).T))
+        basis = _standardized(dense_columns(self._matrix, members).T)
+        # scipy 1.11 cannot decompose a matrix with no columns.
+        if basis.size:
+            basis = linalg.orth(basis)
         residuals = self._targets - basis @ (basis.T @ self._targets)
         # The basis and the residuals are centred, so a sparse matrix need not be.
         explained = ((self._matrix.T @ residuals) ** 2).sum(axis=1)
