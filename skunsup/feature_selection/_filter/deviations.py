@@ -60,7 +60,8 @@ class Deviations:
         """Give the correlations among some columns that vary."""
         matrix, means, squares, _ = self._filled
         own = matrix if len(columns) == matrix.shape[1] else matrix[:, columns]
-        products = dense(own.T @ (sparse.diags_array(self._weights) @ own))
+        weights = self._weights[:, None]
+        products = dense(own.T @ (own.multiply(weights) if sparse.issparse(own) else own * weights))
         products -= self._weights.sum() * np.outer(means[columns], means[columns])
         norms = np.sqrt(squares[columns])
         return products / norms / norms[:, None]
