@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from skunsup.optimize._subsets import Batch, Flips, Subsets
+from skunsup._core.execution.chunks import slices
+from skunsup.optimize._space import CELLS_PER_BATCH
+from skunsup.optimize._subsets import Batch, Flips, Subsets, masks_of
 
 # Subsets are counted by listing them, up to twice the default budget of an exhaustive search.
 _MAX_COUNTED = 2**21
-_CELLS_PER_BATCH = 2**18
 
 
 class _TooMany(Exception):
@@ -67,13 +68,10 @@ class AffordableSubsets(Subsets):
         return super().contains(points) & (totals <= self.max_cost)
 
     def enumerate(self) -> Iterator[np.ndarray]:
-        n_rows = _CELLS_PER_BATCH // self.n + 1
+        n_rows = CELLS_PER_BATCH // self.n + 1
         for ranks in self._listed_by_size(np.inf):
-            for start in range(0, len(ranks), n_rows):
-                members = self._cheapest_first[ranks[start : start + n_rows]]
-                masks = np.zeros((len(members), self.n), dtype=bool)
-                np.put_along_axis(masks, members, True, axis=1)
-                yield masks
+            for rows in slices(len(ranks), n_rows):
+                yield masks_of(self._cheapest_first[ranks[rows]], self.n)
 
     def can_flip(self, point: np.ndarray, adding: bool) -> np.ndarray:
         """Which items can be added, or removed, on a way that reaches a legal subset."""

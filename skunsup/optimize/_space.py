@@ -10,7 +10,7 @@ from numpy.random import Generator
 from skunsup._core.execution.jit import kernel
 
 # Listed points come in batches of about this many cells.
-_CELLS_PER_BATCH = 2**18
+CELLS_PER_BATCH = 2**18
 # A uniform number decides so many positions of a crossover.
 _BITS_PER_UNIFORM = 32
 
@@ -170,7 +170,7 @@ def in_batches(points: Iterable, n: int) -> Iterator[list]:
     batch = []
     for point in points:
         batch.append(point)
-        if len(batch) * n >= _CELLS_PER_BATCH:
+        if len(batch) * n >= CELLS_PER_BATCH:
             yield batch
             batch = []
     if batch:

@@ -59,6 +59,13 @@ def subset_sizes(subsets: Batch) -> np.ndarray:
     return np.count_nonzero(subsets, axis=1)
 
 
+def masks_of(members: np.ndarray, n: int) -> np.ndarray:
+    """A mask over `n` items for each row of `members`, which lists the items of a subset."""
+    masks = np.zeros((len(members), n), dtype=bool)
+    np.put_along_axis(masks, members, True, axis=1)
+    return masks
+
+
 class Subsets(Space):
     """Subsets of `n` items with a bounded size; a point is a boolean mask.
 
@@ -154,9 +161,7 @@ class Subsets(Space):
         """List every subset, the small ones first."""
         for size in range(self.min_size, self.max_size + 1):
             for members in in_batches(itertools.combinations(range(self.n), size), self.n):
-                masks = np.zeros((len(members), self.n), dtype=bool)
-                np.put_along_axis(masks, np.array(members, dtype=np.int64), True, axis=1)
-                yield masks
+                yield masks_of(np.array(members, dtype=np.int64), self.n)
 
     def _sums_of_codes(self, points: Batch) -> np.ndarray:
         """The sum of each subset's items' random codes. Those of `Flips` need no masks."""
