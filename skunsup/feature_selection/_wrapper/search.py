@@ -11,6 +11,7 @@ from skunsup._core.execution.stopping import until
 from skunsup.feature_selection._items import Items
 from skunsup.feature_selection._wrapper.batch_scorer import BatchScorer
 from skunsup.feature_selection._wrapper.branch_and_bound import BranchAndBound
+from skunsup.feature_selection._wrapper.gain_for_cost import by_gain_for_cost, with_price_of_place
 from skunsup.feature_selection._wrapper.guide import Guide
 from skunsup.feature_selection._wrapper.history import History, Recorder
 from skunsup.feature_selection._wrapper.plan import Plan
@@ -18,7 +19,6 @@ from skunsup.feature_selection._wrapper.racing import Race
 from skunsup.feature_selection._wrapper.shortlist import StepShortlist
 from skunsup.feature_selection._wrapper.size_rule import SizeRule, selection_bias
 from skunsup.feature_selection._wrapper.surrogate import Surrogate
-from skunsup.feature_selection._wrapper.thrift import by_gain_for_cost, with_price_of_place
 from skunsup.feature_selection._wrapper.tie_breaker import TieBreaker, contested_places, is_blind
 from skunsup.feature_selection._wrapper.ties import rounded
 from skunsup.feature_selection.scoring import LeastSquaresProblem, Scorer
@@ -137,7 +137,7 @@ class SubsetSearch:
             self._drive_greedily(plan.run, self._rank_step)
             self.cut_step = driver.cut_step
             if self._items.costs is not None:
-                self._drive_thriftily()
+                self._drive_by_gain_for_cost()
             if not (self._items.can_afford_all or plan.is_forward) and plan.tol is None:
                 self._spend_what_is_left()
             return
@@ -189,8 +189,8 @@ class SubsetSearch:
             shortlist=self._score_step,
         )
 
-    def _drive_thriftily(self) -> None:
-        """A second greedy path, which `thrift.py` explains. It shares the scores of the first."""
+    def _drive_by_gain_for_cost(self) -> None:
+        """The second greedy path of `gain_for_cost.py`. It shares the scores of the first."""
         driver = self._driver
         costs, _ = self._items.item_costs()
         if not self._has_room() or np.ptp(costs) == 0:
@@ -203,11 +203,10 @@ class SubsetSearch:
             order = self._rank_step(steps, values)
             chance_gain = self._selection_bias * self.recorder.best_standard_error
             own_costs = costs[steps.positions[order]]
-            return order[
-                by_gain_for_cost(
-                    values[order], steps.base_value, own_costs, steps.adding, chance_gain
-                )
-            ]
+            places = by_gain_for_cost(
+                values[order], steps.base_value, own_costs, steps.adding, chance_gain
+            )
+            return order[places]
 
         first_answer, first_value = driver.answer, driver.best_value
         self._drive_greedily(self._plan.another_run(), rank_step)
