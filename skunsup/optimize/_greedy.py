@@ -153,7 +153,8 @@ class _Path:
                 return point, value
             n_items //= 2
         point = self._after(1)
-        return point, values[point[steps.positions] == self._adding][0]
+        is_taken = point[steps.positions] == self._adding
+        return point, values[is_taken][0]
 
     def _loses_too_much(self, value: float, singles: np.ndarray, n_items: int) -> bool:
         """Whether items lose more together than one by one, as copies of each other do."""
@@ -193,11 +194,12 @@ class _Path:
     def _after(self, n_items: int, start: np.ndarray | None = None) -> np.ndarray:
         """The point with the best-ranked `n_items` changed, or as many as can be afforded."""
         point = (self.point if start is None else start).copy()
-        if self._affordable is None:
-            point[self._ranking[self._can_flip(point)[self._ranking]][:n_items]] = self._adding
-            return point
-        for _ in range(n_items):
-            point[self._ranking[self._can_flip(point)[self._ranking]][:1]] = self._adding
+        # Under a limit on cost, each change decides which items are still open to the next.
+        group_sizes = [n_items] if self._affordable is None else [1] * n_items
+        for group_size in group_sizes:
+            is_open = self._can_flip(point)
+            open_items = self._ranking[is_open[self._ranking]]
+            point[open_items[:group_size]] = self._adding
         return point
 
     def _can_flip(self, point: np.ndarray) -> np.ndarray:
@@ -214,6 +216,7 @@ class _Path:
     def move_to(self, point: np.ndarray, value: float) -> None:
         self.point, self.value = point, float(value)
         self.best[self.depth] = max(self.value, self.best.get(self.depth, -math.inf))
+        # A backward search is legal only from the removal that brings it under the limit.
         if self._costs_too_much(point):
             self.first_depth = max(self.first_depth, self.depth + 1)
 
