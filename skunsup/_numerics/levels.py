@@ -197,15 +197,21 @@ class Levels:
 
     def compare(self, y: np.ndarray, given: np.ndarray | None = None) -> Information:
         """Give I(column; y), or I(column; y | given), beside what chance would give."""
-        if given is None:
-            counts = np.bincount(y, self._weights)
-            counts = counts[counts > 0]
-            _, *classes = Strata.of(np.zeros(len(counts), dtype=int), counts, 1)
-            columns, places, sizes = self._level_sizes
-            terms = np.bincount(columns, terms_of_levels(sizes, *classes)[places])
-            freedom = (self.n_levels - 1.0) * (len(counts) - 1)
-            chance = self._scaled_chance(terms, freedom, y)
-            return Information(self.information(y), chance, freedom, self.entropies)
+        return self._compare_alone(y) if given is None else self._compare_in_strata(y, given)
+
+    def _compare_alone(self, y: np.ndarray) -> Information:
+        """In one stratum, chance depends only on the sizes of the levels, and needs no pass."""
+        counts = np.bincount(y, self._weights)
+        counts = counts[counts > 0]
+        stratum = Strata.of(np.zeros(len(counts), dtype=int), counts, n_strata=1)
+        columns, places, sizes = self._level_sizes
+        term_of_size = terms_of_levels(sizes, stratum.class_sizes, stratum.repeats)
+        terms = np.bincount(columns, term_of_size[places])
+        freedom = (self.n_levels - 1.0) * (len(counts) - 1)
+        chance = self._scaled_chance(terms, freedom, y)
+        return Information(self.information(y), chance, freedom, self.entropies)
+
+    def _compare_in_strata(self, y: np.ndarray, given: np.ndarray) -> Information:
         both = joint_codes(given, y)
         counts = np.bincount(both, self._weights)
         stratum_of_class = np.zeros(len(counts), dtype=int)
@@ -213,6 +219,7 @@ class Levels:
         strata = Strata.of(stratum_of_class[counts > 0], counts[counts > 0], int(given.max()) + 1)
         changes, terms, freedom = self._sums_over_cells(given, strata)
         entropies = -changes / self._total
+        # I(column; y | given) = H(column | given) + H(y, given) - H(column, y, given)
         nats = entropies + entropy_of_codes(both, self._weights) - self.joint_entropies(both)
         return Information(
             _rounded(nats), self._scaled_chance(terms, freedom, y), freedom, entropies

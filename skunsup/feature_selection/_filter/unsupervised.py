@@ -71,13 +71,7 @@ class Independence(Criterion):
         return varies.astype(float)
 
     def keep(self, column: int) -> None:
-        shared = self._levels.compare(self._levels.codes(column))
-        # Of the entropy that the kept column would leave by chance, the share that it does leave.
-        by_chance = np.maximum(shared.entropies - shared.chance, _NEGLIGIBLE_ENTROPY)
-        left = shared.entropies - shared.nats
-        is_binned_alike = (left < _NEGLIGIBLE_RESIDUAL) & (shared.entropies > _NEGLIGIBLE_ENTROPY)
-        entropy_left = np.where(shared.entropies > _NEGLIGIBLE_ENTROPY, left / by_chance, 1.0)
-        entropy_left[is_binned_alike] = 0
+        entropy_left = self._entropy_left_by(column)
         if self._has_correlations[column] and self._residuals[column] > _NEGLIGIBLE_RESIDUAL:
             self._regress_on(column)
         unexplained = np.minimum(entropy_left, self._residuals)
@@ -98,6 +92,18 @@ class Independence(Criterion):
             overlaps[numeric] = (self._deviations.correlation_matrix(numeric) ** 2).sum(axis=1) - 1
         shapes = self._has_correlations * self._deviations.mean_absolute_z_scores()
         return [key.round(_SHARE_DECIMALS) for key in (-overlaps, self._levels.entropies, shapes)]
+
+    def _entropy_left_by(self, column: int) -> np.ndarray:
+        """For each column, ``(H - I) / (H - chance)``, with I what it shares with `column`.
+
+        That is about one for an independent column, however fine the table, and zero for a
+        function of `column`. A constant has no entropy to lose, and gets one.
+        """
+        shared = self._levels.compare(self._levels.codes(column))
+        left = shared.entropies - shared.nats
+        left_by_chance = np.maximum(shared.entropies - shared.chance, _NEGLIGIBLE_ENTROPY)
+        shares = np.where(left < _NEGLIGIBLE_RESIDUAL, 0.0, left / left_by_chance)
+        return np.where(shared.entropies > _NEGLIGIBLE_ENTROPY, shares, 1.0)
 
     def _regress_on(self, column: int) -> None:
         """Add the column's row to the Cholesky factor, and take its squares off the residuals."""
