@@ -16,6 +16,8 @@ FeatureCosts: TypeAlias = ArrayLike | Mapping[str | int | tuple, float] | None
 _ROUNDING = 1e-9
 # Sums keep so many digits, so that those which are equal on paper do tie.
 _DIGITS = 12
+# A scale of ten to a higher power could overflow.
+_MAX_DECIMALS = 300
 _MAX_NAMES_SHOWN = 10
 
 
@@ -32,7 +34,7 @@ def with_slack(max_cost: float) -> float:
 
 def rounded_costs(sums: np.ndarray) -> np.ndarray:
     magnitudes = np.floor(np.log10(np.where(sums > 0, sums, 1.0)))
-    scales = 10.0 ** np.clip(_DIGITS - 1 - magnitudes, 0, 300)
+    scales = 10.0 ** np.clip(_DIGITS - 1 - magnitudes, 0, _MAX_DECIMALS)
     return np.rint(sums * scales) / scales
 
 
@@ -74,7 +76,8 @@ def _by_key(costs: list[tuple], finder: ColumnFinder, groups: Groups | None) -> 
     known = [set(finder.positions("Each group in feature_groups", own)) for own in listed]
     of_column = np.full(finder.n_features, np.nan)
     for key, cost in costs:
-        # An earlier step may have dropped that column. A misspelt one is missed below.
+        # An earlier step may have dropped that column. A misspelt name is still refused, since
+        # the column that it meant then has no cost.
         if key not in named and finder.lacks_name(key):
             continue
         members = named[key] if key in named else (key if isinstance(key, tuple) else [key])

@@ -15,7 +15,7 @@ _MAX_COUNTED = 2**21
 
 
 class _TooMany(Exception):
-    pass
+    """Listing the next size would pass the limit on the number of subsets."""
 
 
 class AffordableSubsets(Subsets):
@@ -36,7 +36,7 @@ class AffordableSubsets(Subsets):
 
     @cached_property
     def size(self) -> int:
-        """Number of subsets. Of millions, it is that of all with a legal size, which is more."""
+        """Number of subsets. Past `_MAX_COUNTED` it is an upper bound, which ignores the costs."""
         try:
             return sum(map(len, self._listed_by_size(_MAX_COUNTED)))
         except _TooMany:
@@ -80,10 +80,12 @@ class AffordableSubsets(Subsets):
         costs = self.costs[open_items]
         can_flip = np.zeros(self.n, dtype=bool)
         if adding:
+            # The item comes with the cheapest others. If it is one of those, the next one comes.
             n_others = max(self.min_size - int(point.sum()) - 1, 0)
             totals = np.maximum(costs[:n_others].sum() + costs, costs[: n_others + 1].sum())
             can_flip[open_items] = point @ self.costs + totals <= self.max_cost
         elif len(costs) > self.min_size:
+            # The cheapest members can stay. If the item is one of those, the next one stays.
             kept = costs[: self.min_size].sum()
             totals = np.maximum(costs[: self.min_size + 1].sum() - costs, kept)
             can_flip[open_items] = totals <= self.max_cost
@@ -138,6 +140,7 @@ class AffordableSubsets(Subsets):
             n_listed += int(counts.sum())
             if n_listed > max_listed:
                 raise _TooMany
+            # Each subset is extended in turn by each place from its first up to its stop.
             parents = np.repeat(np.arange(len(ranks)), counts)
             added = np.arange(len(parents)) - (counts.cumsum() - counts - firsts)[parents]
             ranks = np.column_stack([ranks[parents], added.astype(np.int32)])

@@ -51,7 +51,8 @@ class Cache:
     def find(self, fingerprints: np.ndarray) -> np.ndarray:
         """Give each point's entry, or -1."""
         entries = np.empty(len(fingerprints), np.int64)
-        _enter(self._slots, self._fingerprints, self.n_entries, fingerprints, 0, entries, entries)
+        no_rows = entries[:0]
+        _enter(self._slots, self._fingerprints, self.n_entries, fingerprints, 0, entries, no_rows)
         return entries
 
     def add(self, fingerprints: np.ndarray, max_new: int) -> tuple[np.ndarray, np.ndarray]:

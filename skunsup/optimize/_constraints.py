@@ -33,7 +33,8 @@ class _Constraint:
     takes_rows: bool = False
     # Whether True and False say that it holds or not, as opposed to being numbers.
     reads_truth: bool = False
-    _has_given_booleans: set[bool] = field(default_factory=set)
+    # For its answers so far, whether each was a boolean. Both True and False mean a mix.
+    _were_booleans: set[bool] = field(default_factory=set)
 
     def violations(self, points: Sequence | np.ndarray) -> np.ndarray:
         values = self._values(points)
@@ -74,8 +75,8 @@ class _Constraint:
         if not self.reads_truth:
             return values.astype(float)
         parts = answer if isinstance(answer, list | tuple) else [answer]
-        self._has_given_booleans.update(np.asarray(part).dtype == bool for part in parts)
-        if len(self._has_given_booleans) > 1:
+        self._were_booleans.update(np.asarray(part).dtype == bool for part in parts)
+        if len(self._were_booleans) > 1:
             raise TypeError(
                 "A constraint must not mix numbers and booleans, since 0 holds and False does "
                 f"not; it gave {answer!r}. Wrap it in bool(), or give two."

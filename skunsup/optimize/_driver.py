@@ -256,6 +256,7 @@ class Driver:
             points = batch if len(rows) == len(batch) else batch[rows]
         legal = self._space.contains(points) if may_be_illegal else None  # type: ignore[arg-type]
         start = 0
+        # `contextlib.closing` would add two Python calls to every batch.
         pieces = self._evaluate(points)
         try:
             for piece in pieces:
@@ -278,6 +279,7 @@ class Driver:
     def _record(self, batch: Batch, rows: np.ndarray, values: np.ndarray) -> None:
         best = values.argmax()
         value = values.item(best)
+        # `argmax` stops at a NaN.
         if math.isnan(value) and not np.isnan(values).all():
             known = np.flatnonzero(~np.isnan(values))
             best = known[values[known].argmax()]

@@ -193,6 +193,7 @@ def _optimize(
     _warn_of_direction(objective, sign)
 
     signed_target = math.nan if target is None else sign * target
+    # An infeasible point's value must not reach a target, however low that is.
     if is_constrained and signed_target < LEAST_FEASIBLE:
         signed_target = LEAST_FEASIBLE
     deadline = deadline_after(max_time)

@@ -69,7 +69,8 @@ class Objective:
             try:
                 value = self._sign * as_number(self._function(points[row].copy()))
             except (Exception, KeyboardInterrupt):
-                # The result that the exception carries must hold every value so far.
+                # The result that the exception carries must hold every value so far. If the driver
+                # stops on those, the exception is raised all the same.
                 with suppress(GeneratorExit):
                     if values:
                         yield np.array(values)

@@ -7,9 +7,10 @@ import numpy as np
 from skunsup.optimize._optimizer import Run
 from skunsup.optimize._subsets import Subsets
 
-# A population with a smaller share of new points has tried most of what is near it. A batch with
-# none counts as so many more. benchmarks/optimizers.py has set both.
+# A population with a smaller share of new points than this has tried most of what is near it.
 _EXHAUSTED_SHARE = 0.4
+# A batch with no new point uses up the patience of so many further batches, and one nearer that
+# share of fewer. benchmarks/optimizers.py has set both numbers.
 _REPEAT_WEIGHT = 10
 
 

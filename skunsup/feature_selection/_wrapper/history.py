@@ -275,6 +275,7 @@ class Recorder:
 
 
 def _front(values: np.ndarray, costs: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The Pareto front of value against cost, by rising cost. Of equals, the smallest is on it."""
     rows = np.flatnonzero(~np.isnan(values))
     compared = rounded(values[rows])
     order = np.lexsort((sizes[rows], -compared, costs[rows]))
