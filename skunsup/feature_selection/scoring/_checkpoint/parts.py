@@ -11,6 +11,7 @@ import sys
 import threading
 import weakref
 from abc import ABC
+from collections import ChainMap
 from collections.abc import MappingView
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType
@@ -19,6 +20,7 @@ import narwhals.stable.v1 as nw
 import numpy as np
 from numba.extending import is_jitted
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
 
 from skunsup._core.exports import public_module
@@ -63,6 +65,8 @@ def parts_of(value: object) -> list:
         return _parts_without_recipe(value)
     if isinstance(value, np.vectorize):
         recipe = (*recipe[:2], _without_cached_ufuncs(vars(value)), *recipe[3:])
+    if isinstance(value, BaseEstimator) and isinstance(recipe, tuple) and len(recipe) > 2:
+        recipe = (*recipe[:2], _without_later_defaults(type(value), recipe[2]), *recipe[3:])
     return _named_parts(value, recipe) if isinstance(recipe, str) else _recipe_parts(recipe)
 
 
@@ -136,6 +140,23 @@ def _without_cached_ufuncs(state: dict) -> dict:
         return isinstance(part, dict) and all(isinstance(each, np.ufunc) for each in part.values())
 
     return {name: {} if is_cache(part) else part for name, part in state.items()}
+
+
+def _without_later_defaults(kind: type, state: object) -> object:
+    """An estimator's state as it was before skunsup's classes gained parameters.
+
+    The default of each such parameter is also an attribute of its class, for older pickles.
+    """
+    own_classes = [base for base in kind.__mro__ if _package(base.__module__) == "skunsup"]
+    if not (own_classes and isinstance(state, dict)):
+        return state
+    defaults = ChainMap(*(dict(vars(base)) for base in own_classes))
+
+    def is_later_default(name: str, setting: object) -> bool:
+        is_plain = isinstance(setting, str | int | float | None)
+        return is_plain and name in defaults and repr(defaults[name]) == repr(setting)
+
+    return {name: each for name, each in state.items() if not is_later_default(name, each)}
 
 
 def _named_parts(value: object, name: str) -> list:
