@@ -44,18 +44,28 @@ def check_choice(name: str, value: Any, choices: Collection) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
 
+def check_flag(name: str, value: object) -> None:
+    """Refuse all but True and False."""
+    check_choice(name, value, [False, True])
+
+
 def check_jobs(n_jobs: Any) -> None:
     """Refuse a number of jobs that joblib would not take."""
     if n_jobs is not None and not (is_integer(n_jobs) and n_jobs != 0):
         raise ValueError(f"n_jobs must be a non-zero integer or None; got {n_jobs!r}.")
 
 
+def check_seed(random_state: Seed) -> None:
+    """Refuse all but a generator, an integer of at least 0, or None. Nothing is drawn."""
+    if not isinstance(random_state, np.random.Generator | np.random.RandomState):
+        check_integer("random_state", random_state, 0, or_else=[None])
+
+
 def as_generator(random_state: Seed) -> np.random.Generator:
     """The generator that `random_state` stands for."""
+    check_seed(random_state)
     if isinstance(random_state, np.random.RandomState):
         return np.random.default_rng(random_state.randint(2**31, size=4))
-    if not isinstance(random_state, np.random.Generator):
-        check_integer("random_state", random_state, 0, or_else=[None])
     return np.random.default_rng(random_state)
 
 

@@ -20,13 +20,14 @@ class NumericTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def _n_features_out(self) -> int:
         return self.n_components_
 
-    def _codes(self, X: Table) -> np.ndarray:
+    def _codes(self, X: Table, name: str = "X") -> np.ndarray:
         """The input of `inverse_transform`."""
         check_is_fitted(self)
-        codes = check_array(X, dtype=[np.float64, np.float32])
+        codes = check_array(X, dtype=[np.float64, np.float32], ensure_min_features=0)
         if codes.shape[1] != self.n_components_:
-            raise ValueError(f"X has {codes.shape[1]} columns; expected {self.n_components_}.")
-        refuse_extreme(float(max(codes.max(), -codes.min())), "X", allows_tiny=True)
+            raise ValueError(f"{name} has {codes.shape[1]} columns; expected {self.n_components_}.")
+        largest = max(codes.max(initial=0), -codes.min(initial=0))
+        refuse_extreme(float(largest), name, allows_tiny=True)
         return codes
 
     def __sklearn_tags__(self) -> Tags:
