@@ -6,17 +6,28 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from skunsup._core.aliases import Setting
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.memory import require_memory
 from skunsup._core.input.magnitudes import narrowed
 from skunsup._core.input.numeric import dense, fit_input, new_input
 from skunsup._core.input.weights import checked_weights
-from skunsup._core.params import Seed, as_generator, check_choice, is_integer
+from skunsup._core.params import (
+    Seed,
+    as_generator,
+    check_choice,
+    check_flag,
+    check_integer,
+    check_number,
+    is_integer,
+)
 from skunsup._core.transformers import NumericTransformer
 from skunsup._numerics.centred import centred, project
 from skunsup._numerics.pieces import product, triangular_factor
+from skunsup.decomposition._minka import most_likely_count
 from skunsup.decomposition._scatter_root import threads_for, with_rows
 from skunsup.decomposition._spectrum import (
+    Sketch,
     Spectrum,
     of_matrix,
     spectrum,
@@ -24,6 +35,9 @@ from skunsup.decomposition._spectrum import (
 )
 
 _SOLVERS = ["auto", "covariance_eigh", "full", "randomized", "arpack"]
+_NORMALIZERS = ["auto", "QR", "LU", "none"]
+# As many as scikit-learn takes for few components, which is where the randomized solver pays.
+_POWER_ITERATIONS = 7
 # If one row has all but this share of the weight, Bessel's correction is lost in rounding.
 _LEAST_DIVISOR = 1e-14
 
@@ -61,9 +75,12 @@ class PCA(NumericTransformer):
 
     Parameters
     ----------
-    n_components : int, float or None, default=None
+    n_components : int, float, "mle" or None, default=None
         A number; or a share of the variance to explain, between 0 and 1; or None for the
-        numerical rank, which leaves out the directions without variance.
+        numerical rank, which leaves out the directions without variance. "mle" takes the number
+        with the greatest evidence by Minka's method, and needs as many rows as columns.
+    copy : bool, default=True
+        It has no effect, since X is never changed.
     whiten : bool, default=False
         Scale the output to unit variance.
     svd_solver : {"auto", "covariance_eigh", "full", "randomized", "arpack"}, default="auto"
@@ -71,6 +88,14 @@ class PCA(NumericTransformer):
         ill-conditioned directions again. "auto" takes it, except for few components of data
         that is large both ways: then "randomized" if dense, which is approximate, and "arpack"
         if sparse. "full" is a singular value decomposition of a dense copy.
+    tol : float, default=0.0
+        It has no effect, since "arpack" always converges to rounding.
+    iterated_power : int or "auto", default="auto"
+        The power iterations of "randomized"; "auto" is 7. More are slower and more exact.
+    n_oversamples : int, default=10
+        The directions that "randomized" follows beyond the components.
+    power_iteration_normalizer : {"auto", "QR", "LU", "none"}, default="auto"
+        It has no effect. Each iteration is normalized by an LU decomposition.
     random_state : int, Generator or None, default=None
         For "randomized".
 
@@ -98,6 +123,13 @@ class PCA(NumericTransformer):
     # Only after `partial_fit`: empty, or its decomposition. Filling it changes no attribute.
     _cache: list[_Decomposition]
 
+    # For a pickle of release 0.1.0, which lacks them.
+    copy = True
+    tol = 0.0
+    iterated_power: int | str = "auto"
+    n_oversamples = 10
+    power_iteration_normalizer = "auto"
+
     components_ = _OnDemand[np.ndarray]()
     n_components_ = _OnDemand[int]()
     singular_values_ = _OnDemand[np.ndarray]()
@@ -107,15 +139,25 @@ class PCA(NumericTransformer):
 
     def __init__(
         self,
-        n_components: int | float | None = None,
+        n_components: float | str | None = None,
         *,
+        copy: bool = True,
         whiten: bool = False,
         svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
         random_state: Seed = None,
     ) -> None:
         self.n_components = n_components
+        self.copy = copy
         self.whiten = whiten
         self.svd_solver = svd_solver
+        self.tol = tol
+        self.iterated_power = iterated_power
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -135,7 +177,14 @@ class PCA(NumericTransformer):
                 f"n_features={X.shape[1]}."
             )
         table = centred(X, checked_weights(sample_weight, X.shape[0]))
-        found = spectrum(table, count, self.svd_solver, as_generator(self.random_state))
+        if self.n_components == "mle" and _n_observations(_weight_sums(table.weights)) < X.shape[1]:
+            raise ValueError(
+                f"n_components='mle' needs no fewer rows than the {X.shape[1]} columns. "
+                "Give a number, or a share of the variance."
+            )
+        # The first axis is found even if none is kept, since rounding is measured against it.
+        n_axes = None if count is None else max(count, 1)
+        found = spectrum(table, n_axes, self.svd_solver, self._sketch())
         self.mean_, self.n_samples_, self._squares = table.means[0], X.shape[0], table.squares
         self._weight_sums, self._factor = _weight_sums(table.weights), None
         self.__dict__.update(self._decomposition(found, self.n_components)._asdict())
@@ -242,7 +291,8 @@ class PCA(NumericTransformer):
         """Give each row's log-density under probabilistic PCA (Tipping and Bishop 1999)."""
         X = new_input(self, X)
         # Data that lies in a subspace has no density, so the variances get a floor.
-        noise = max(self.noise_variance_, 1e-20 * self.explained_variance_[0] or 1.0)
+        largest = self.explained_variance_.max(initial=self.noise_variance_)
+        noise = max(self.noise_variance_, 1e-20 * largest or 1.0)
         variances = np.maximum(self.explained_variance_, noise)
         n_rest = X.shape[1] - self.n_components_
         squares = np.empty(X.shape[0])
@@ -278,28 +328,45 @@ class PCA(NumericTransformer):
     def _scales(self) -> np.ndarray:
         return np.sqrt(self.explained_variance_) if self.whiten else np.ones(self.n_components_)
 
+    def _sketch(self) -> Sketch:
+        is_auto = isinstance(self.iterated_power, str)
+        n_iterations = _POWER_ITERATIONS if is_auto else int(self.iterated_power)
+        return Sketch(as_generator(self.random_state), self.n_oversamples, n_iterations)
+
     def _checked_count(self) -> int | None:
+        """Check the parameters, and give the number of components unless the data decides it."""
+        check_flag("copy", self.copy)
+        check_flag("whiten", self.whiten)
         check_choice("svd_solver", self.svd_solver, _SOLVERS)
-        check_choice("whiten", self.whiten, [False, True])
-        wanted: Any = self.n_components
-        if is_integer(wanted) and wanted >= 1:
+        check_number("tol", self.tol, 0)
+        check_integer("iterated_power", self.iterated_power, 0, or_else=["auto"])
+        check_integer("n_oversamples", self.n_oversamples, 1)
+        check_choice("power_iteration_normalizer", self.power_iteration_normalizer, _NORMALIZERS)
+        wanted: Setting = self.n_components
+        if is_integer(wanted) and wanted >= 0:
             return int(wanted)
-        if wanted is None or (isinstance(wanted, Real) and 0 < float(wanted) < 1):
+        is_share = isinstance(wanted, Real) and 0 < float(wanted) < 1
+        if wanted is None or is_share or (isinstance(wanted, str) and wanted == "mle"):
             return None
         raise ValueError(
-            f"n_components must be a positive integer, a share in (0, 1) or None; got {wanted!r}."
+            "n_components must be an integer of at least 0, a share in (0, 1), 'mle' or None; "
+            f"got {wanted!r}."
         )
 
-    def _decomposition(self, found: Spectrum, n_wanted: float | None) -> _Decomposition:
+    def _decomposition(self, found: Spectrum, n_wanted: float | str | None) -> _Decomposition:
         """Keep the axes that `n_wanted`, a value of `n_components`, asks for."""
         total = self._squares.sum()
+        ratios = found.squares / (total or 1.0)
         rank = max(int(np.count_nonzero(found.squares)), 1)
         if n_wanted is None:
             k = rank
+        elif isinstance(n_wanted, str):
+            squares = np.pad(found.squares, (0, self.n_features_in_ - len(found.squares)))
+            k = most_likely_count(squares, _n_observations(self._weight_sums))
         elif is_integer(n_wanted):
             k = min(int(n_wanted), len(found.squares))
         else:
-            k = min(rank, 1 + int((found.squares.cumsum() <= n_wanted * total).sum()))
+            k = min(rank, 1 + int((ratios.cumsum() <= n_wanted).sum()))
         weight, squared_weight, n_fractional = self._weight_sums
         # Whole weights count rows; others say only how much each row matters.
         divisor = weight - (squared_weight / weight if n_fractional else 1)
@@ -315,9 +382,15 @@ class PCA(NumericTransformer):
             n_components_=k,
             singular_values_=np.sqrt(squares),
             explained_variance_=squares / divisor,
-            explained_variance_ratio_=squares / (total or 1.0),
+            explained_variance_ratio_=ratios[:k],
             noise_variance_=float(rest / divisor / max(self.n_features_in_ - k, 1)),
         )
+
+
+def _n_observations(weight_sums: np.ndarray) -> float:
+    """Whole weights count rows. Of others, this is Kish's effective number of rows."""
+    weight, squared_weight, n_fractional = weight_sums
+    return weight**2 / squared_weight if n_fractional else weight
 
 
 def _weight_sums(weights: np.ndarray) -> np.ndarray:

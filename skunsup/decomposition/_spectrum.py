@@ -29,10 +29,20 @@ class Spectrum(NamedTuple):
     axes: np.ndarray
 
 
-def spectrum(table: Centred, k: int | None, solver: str = "auto", rng: Any = None) -> Spectrum:
-    """The first `k` axes, or all of them."""
+class Sketch(NamedTuple):
+    """The settings of the randomized solver."""
+
+    rng: np.random.Generator
+    n_oversamples: int
+    n_iterations: int
+
+
+def spectrum(
+    table: Centred, k: int | None, solver: str = "auto", sketch: Sketch | None = None
+) -> Spectrum:
+    """The first `k` axes, or all of them. Without a sketch, nothing is random."""
     k = min(table.shape) if k is None else min(k, *table.shape)
-    solver = _quickest(table, k, rng is not None) if solver == "auto" else solver
+    solver = _quickest(table, k, sketch is not None) if solver == "auto" else solver
     if solver == "full":
         n_bytes = _SVD_BYTES_PER_CELL * math.prod(table.shape)
         require_memory(n_bytes, "A full SVD", "Use another svd_solver, and fewer components.")
@@ -41,8 +51,10 @@ def spectrum(table: Centred, k: int | None, solver: str = "auto", rng: Any = Non
         found = (
             _from_columns(table, k) if table.shape[0] >= table.shape[1] else _from_rows(table, k)
         )
+    elif solver == "randomized" and sketch is not None:
+        found = _randomized(table, k, sketch)
     else:
-        found = (_randomized if solver == "randomized" else _lanczos)(table, k, rng)
+        found = _lanczos(table, k)
     sizes = np.array([table.squares, table.totals @ table.means**2]) / table.scales**2
     return without_rounding(Spectrum(found.squares[:k], found.axes[:k]), sizes, table.X.dtype)
 
@@ -154,16 +166,16 @@ def _resolved(
     return np.maximum(squares[:k], 0), vectors[:, :k]
 
 
-def _randomized(table: Centred, k: int, rng: np.random.Generator) -> Spectrum:
+def _randomized(table: Centred, k: int, sketch: Sketch) -> Spectrum:
     """Subspace iteration (Halko, Martinsson and Tropp 2011)."""
-    right = rng.normal(size=(table.shape[1], min(k + 10, *table.shape)))
-    for _ in range(7):
+    right = sketch.rng.normal(size=(table.shape[1], min(k + sketch.n_oversamples, *table.shape)))
+    for _ in range(sketch.n_iterations):
         left = linalg.lu(table.times(right), permute_l=True, check_finite=False)[0]
         right = linalg.lu(table.transposed_times(left), permute_l=True, check_finite=False)[0]
     return of_matrix(table.transposed_times(np.linalg.qr(table.times(right))[0]).T)
 
 
-def _lanczos(table: Centred, k: int, rng: Any) -> Spectrum:
+def _lanczos(table: Centred, k: int) -> Spectrum:
     n, width = table.shape
     if n < width:
         left = _by_lanczos(lambda v: table.times(table.transposed_times(v)), n, k)[1]
