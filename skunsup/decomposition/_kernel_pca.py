@@ -15,7 +15,15 @@ from skunsup._core.execution.threads import single_threaded_blas, thread_map
 from skunsup._core.input.magnitudes import narrowed
 from skunsup._core.input.numeric import dense, fit_input, new_input
 from skunsup._core.input.precomputed import check_kernel
-from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
+from skunsup._core.params import (
+    Seed,
+    as_generator,
+    check_choice,
+    check_flag,
+    check_integer,
+    check_jobs,
+    check_number,
+)
 from skunsup._core.transformers import NumericTransformer
 from skunsup._numerics.pieces import product
 from skunsup.decomposition._kernels import (
@@ -41,7 +49,8 @@ class KernelPCA(NumericTransformer):
     Parameters
     ----------
     n_components : int or None, default=None
-        None keeps all with a positive eigenvalue. Any asked for beyond those are zero.
+        None keeps all with a positive eigenvalue. Any asked for beyond those are zero, unless
+        `remove_zero_eig` is set.
     kernel : str or callable, default="linear"
         One of scikit-learn's, a function of two rows, or "precomputed".
     gamma, degree, coef0, kernel_params
@@ -57,8 +66,20 @@ class KernelPCA(NumericTransformer):
     n_landmarks : int or "auto", default="auto"
         For "nystroem". "auto" doubles them until no eigenvalue changes by over 1%, and warns if
         4,096 are too few.
+    tol : float, default=0
+        It has no effect, since the exact solution always converges to rounding.
+    max_iter : int or None, default=None
+        It has no effect, for the same reason.
+    iterated_power : int or "auto", default="auto"
+        It has no effect, since "randomized" means the exact solution.
+    remove_zero_eig : bool, default=False
+        Leave out the components that are zero, so that there may be fewer than `n_components`.
     random_state : int, Generator or None, default=None
         Chooses the landmarks.
+    copy_X : bool, default=True
+        It has no effect. `X_fit_` is always a copy.
+    n_jobs : int or None, default=None
+        It has no effect. The kernel is computed on as many threads as BLAS may use.
 
     Attributes
     ----------
@@ -84,6 +105,14 @@ class KernelPCA(NumericTransformer):
 
     _takes_sparse = True
 
+    # For a pickle of release 0.1.0, which lacks them.
+    tol: float = 0
+    max_iter: int | None = None
+    iterated_power: int | str = "auto"
+    remove_zero_eig = False
+    copy_X = True
+    n_jobs: int | None = None
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -97,7 +126,13 @@ class KernelPCA(NumericTransformer):
         fit_inverse_transform: bool = False,
         eigen_solver: str = "auto",
         n_landmarks: int | str = "auto",
+        tol: float = 0,
+        max_iter: int | None = None,
+        iterated_power: int | str = "auto",
+        remove_zero_eig: bool = False,
         random_state: Seed = None,
+        copy_X: bool = True,
+        n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
         self.kernel = kernel
@@ -109,7 +144,13 @@ class KernelPCA(NumericTransformer):
         self.fit_inverse_transform = fit_inverse_transform
         self.eigen_solver = eigen_solver
         self.n_landmarks = n_landmarks
+        self.tol = tol
+        self.max_iter = max_iter
+        self.iterated_power = iterated_power
+        self.remove_zero_eig = remove_zero_eig
         self.random_state = random_state
+        self.copy_X = copy_X
+        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components of X."""
@@ -127,7 +168,10 @@ class KernelPCA(NumericTransformer):
 
         rounding = 1e-15 * n * np.abs(expansion.means).max()
         rank = int((expansion.eigenvalues > max(1e-12 * expansion.eigenvalues[0], rounding)).sum())
-        self.n_components_ = count if self.n_components else max(rank, 1)
+        if self.remove_zero_eig:
+            self.n_components_ = rank
+        else:
+            self.n_components_ = count if self.n_components else max(rank, 1)
         padding, flips = ((0, 0), (0, self.n_components_ - rank)), signs(codes[:, :rank].T)
         self.eigenvalues_ = np.pad(expansion.eigenvalues[:rank], padding[1])
         self.eigenvectors_ = np.pad(
@@ -237,6 +281,13 @@ class KernelPCA(NumericTransformer):
             "eigen_solver", self.eigen_solver, ["auto", "dense", "arpack", "randomized", "nystroem"]
         )
         check_integer("n_landmarks", self.n_landmarks, 2, or_else=["auto"])
+        check_number("tol", self.tol, 0)
+        check_integer("max_iter", self.max_iter, 1, or_else=[None])
+        check_integer("iterated_power", self.iterated_power, 0, or_else=["auto"])
+        check_flag("fit_inverse_transform", self.fit_inverse_transform)
+        check_flag("remove_zero_eig", self.remove_zero_eig)
+        check_flag("copy_X", self.copy_X)
+        check_jobs(self.n_jobs)
         needs_rows = self.fit_inverse_transform or self.eigen_solver == "nystroem"
         if self.kernel == "precomputed" and needs_rows:
             raise ValueError(

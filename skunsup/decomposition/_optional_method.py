@@ -6,6 +6,8 @@ scikit-learn's ``available_if`` replaces the reason with a message of its own.
 from collections.abc import Callable
 from types import MethodType
 
+from sklearn.exceptions import NotFittedError
+
 from skunsup._core.aliases import Estimator
 
 
@@ -18,7 +20,8 @@ class _OptionalMethod:
         if estimator is None:
             return self._function
         if not getattr(estimator, self._parameter):
-            raise AttributeError(
+            # This is an AttributeError too, so `hasattr` says no.
+            raise NotFittedError(
                 f"{owner.__name__} has {self._function.__name__} only with {self._parameter}=True."
             )
         return MethodType(self._function, estimator)
