@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Bunch, Tags
 from sklearn.utils.validation import check_is_fitted
@@ -14,7 +15,16 @@ from skunsup._core.execution.threads import single_threaded_blas
 from skunsup._core.input.columns import column_label, refuse_empty_columns
 from skunsup._core.input.magnitudes import narrowed
 from skunsup._core.input.numeric import fit_input, new_input
-from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
+from skunsup._core.input.validation import check_array
+from skunsup._core.params import (
+    Seed,
+    as_generator,
+    check_choice,
+    check_flag,
+    check_integer,
+    check_number,
+    check_seed,
+)
 from skunsup._core.transformers import NumericTransformer
 from skunsup._numerics.centred import Centred, centred
 from skunsup.decomposition import _factor_likelihood as likelihood
@@ -45,13 +55,24 @@ class FactorAnalysis(NumericTransformer):
         None takes as many as the correlation matrix has eigenvalues above one. With as many
         columns as rows nearly all are, so it counts those above the largest that noise gives.
         "parallel" is Horn's parallel analysis: it counts the leading eigenvalues that are above
-        the 95th percentile of those of 100 tables of normal noise with the same gaps.
+        the 95th percentile of those of 100 tables of normal noise with the same gaps. 0 is the
+        model of independent columns, as a baseline for `score`.
     rotation : {"varimax", "quartimax", "promax", "oblimin"} or None, default=None
         Applied to the standardized loadings, without Kaiser's normalization except in the first
         step of promax. The last two let the factors correlate.
     tol : float, default=1e-6
         The search ends when no slope of the mean log-likelihood is larger.
+    copy : bool, default=True
+        It has no effect, since X is never changed.
     max_iter : int, default=1000
+        The most iterations from one start.
+    noise_variance_init : array-like of shape (n_features,), default=None
+        The noise variances from which the search starts, in the units of the data. By default it
+        starts from both large and small ones, and keeps the better optimum.
+    svd_method : {"randomized", "lapack"}, default="randomized"
+        It has no effect. Both mean exact eigenvectors.
+    iterated_power : int, default=3
+        It has no effect, for the same reason.
     random_state : int, Generator or None, default=None
         Seeds the parallel analysis. Nothing else is random.
 
@@ -89,27 +110,38 @@ class FactorAnalysis(NumericTransformer):
     -3414.14
     """
 
+    # For a pickle of release 0.1.0, which lacks them.
+    copy = True
+    noise_variance_init: ArrayLike | None = None
+    svd_method = "randomized"
+    iterated_power = 3
+
     def __init__(
         self,
         n_components: int | str | None = None,
         *,
         rotation: str | None = None,
         tol: float = 1e-6,
+        copy: bool = True,
         max_iter: int = 1000,
+        noise_variance_init: ArrayLike | None = None,
+        svd_method: str = "randomized",
+        iterated_power: int = 3,
         random_state: Seed = None,
     ) -> None:
         self.n_components = n_components
         self.rotation = rotation
         self.tol = tol
+        self.copy = copy
         self.max_iter = max_iter
+        self.noise_variance_init = noise_variance_init
+        self.svd_method = svd_method
+        self.iterated_power = iterated_power
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the factors of X."""
-        check_integer("n_components", self.n_components, 1, or_else=[None, "parallel"])
-        check_choice("rotation", self.rotation, [None, *ROTATIONS])
-        check_number("tol", self.tol, 0)
-        check_integer("max_iter", self.max_iter, 1)
+        self._check_parameters()
         X = fit_input(self, X, ensure_min_samples=2)
         if not isinstance(self.n_components, str | None) and self.n_components > X.shape[1]:
             raise ValueError(
@@ -119,15 +151,20 @@ class FactorAnalysis(NumericTransformer):
         refuse_empty_columns(self, is_missing)
         n_known = len(X) - is_missing.sum(axis=0)
         table = _standardized(X, is_missing)
+        start = self._given_uniquenesses(table.scales)
 
         eigenpairs, varies = likelihood.leading_correlations(table), table.squares > 0
         with single_threaded_blas():
             k = self._count_factors(eigenpairs, is_missing, varies)
             variances = varies * n_known / len(X)
-            fit = likelihood.fit_complete(eigenpairs, variances, k, self.tol, self.max_iter)
-            if is_missing.any():
+            limits = self.tol, self.max_iter
+            if k == 0:
+                fit = likelihood.fit_independent(varies, n_known / len(X))
+            else:
+                fit = likelihood.fit_complete(eigenpairs, variances, k, *limits, start)
+            if is_missing.any() and k > 0:
                 Z = np.where(is_missing, np.nan, table.whole)
-                fit = likelihood.fit_incomplete(Z, fit.factors, self.tol, self.max_iter)
+                fit = likelihood.fit_incomplete(Z, fit.factors, *limits)
 
         self._keep(fit.factors, table.means[0], table.scales)
         self.loglike_ = [float(len(X) * v - n_known @ np.log(table.scales)) for v in fit.history]
@@ -385,13 +422,36 @@ class FactorAnalysis(NumericTransformer):
     def _bic(self, log_likelihood: float, n_rows: int) -> float:
         return -2 * log_likelihood + float(np.log(max(n_rows, 1))) * self._n_parameters
 
+    def _check_parameters(self) -> None:
+        check_integer("n_components", self.n_components, 0, or_else=[None, "parallel"])
+        check_choice("rotation", self.rotation, [None, *ROTATIONS])
+        check_number("tol", self.tol, 0)
+        check_flag("copy", self.copy)
+        check_integer("max_iter", self.max_iter, 1)
+        check_choice("svd_method", self.svd_method, ["randomized", "lapack"])
+        check_integer("iterated_power", self.iterated_power, 0)
+        check_seed(self.random_state)
+
+    def _given_uniquenesses(self, scales: np.ndarray) -> np.ndarray | None:
+        if self.noise_variance_init is None:
+            return None
+        name = "noise_variance_init"
+        noise = check_array(self.noise_variance_init, dtype=float, ensure_2d=False, input_name=name)
+        if noise.shape != scales.shape or noise.min() < 0:
+            raise ValueError(
+                f"{name} must hold {len(scales)} variances, of which none is negative."
+            )
+        return noise / scales**2
+
     def _count_factors(
         self, eigenpairs: Callable, is_missing: np.ndarray, varies: np.ndarray
     ) -> int:
         self.__dict__.pop("eigenvalues_", None)
         self.__dict__.pop("simulated_eigenvalues_", None)
+        if self.n_components is None:
+            return _kaiser_count(eigenpairs, is_missing.shape)
         if not isinstance(self.n_components, str):
-            return self.n_components or _kaiser_count(eigenpairs, is_missing.shape)
+            return self.n_components
         if not varies.any():
             raise ValueError("Parallel analysis needs columns that vary; all of X's are constant.")
         simulated = noise_eigenvalues(is_missing[:, varies], as_generator(self.random_state))

@@ -55,12 +55,27 @@ def leading_correlations(table: Centred) -> Callable:
     return eigenpairs
 
 
+def fit_independent(varies: np.ndarray, known_shares: np.ndarray) -> Fit:
+    """Without factors, all of a column's variance is unique."""
+    width = len(varies)
+    uniquenesses = np.where(varies, 1.0, LEAST_UNIQUENESS)
+    log_likelihood = -known_shares @ (np.log(uniquenesses) + varies + _LOG_2PI) / 2
+    factors = Factors(np.zeros(width), np.zeros((width, 0)), uniquenesses)
+    return Fit(factors, [log_likelihood], converged=True)
+
+
 def fit_complete(
-    eigenpairs: Callable, variances: np.ndarray, k: int, tol: float, max_iter: int
+    eigenpairs: Callable,
+    variances: np.ndarray,
+    k: int,
+    tol: float,
+    max_iter: int,
+    given_start: np.ndarray | None = None,
 ) -> Fit:
     """The best loadings for given uniquenesses are an eigenproblem (Jöreskog 1967).
 
-    So the search is over the uniquenesses alone, and never looks at a row.
+    So the search is over the uniquenesses alone, and never looks at a row. They begin at
+    `given_start`, if there is one.
     """
 
     def solve(logs: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
@@ -74,16 +89,22 @@ def fit_complete(
             scaled * np.exp(logs / 2)[:, None],
         )
 
-    width, fits = len(variances), []
-    # The likelihood has local optima. Start from little and from much that is unique.
-    for start in (1.0, 0.1):
-        unexplained = variances - (solve(np.full(width, np.log(start)))[2] ** 2).sum(axis=1)
-        first = np.log(unexplained.clip(0.01, 1) if start == 1 else np.full(width, start))
+    width = len(variances)
+
+    def fit_from(uniquenesses: np.ndarray) -> Fit:
+        first = np.log(uniquenesses)
         logs, history, converged = _descend(lambda x: solve(x)[:2], first, width, tol, max_iter)
         loadings = solve(logs)[2]
         loadings = np.pad(loadings, ((0, 0), (0, k - loadings.shape[1])))
-        fits.append(Fit(Factors(np.zeros(width), loadings, np.exp(logs)), history, converged))
-    return fits[1] if fits[1].history[-1] > fits[0].history[-1] + 1e-6 else fits[0]
+        return Fit(Factors(np.zeros(width), loadings, np.exp(logs)), history, converged)
+
+    if given_start is not None:
+        return fit_from(given_start.clip(LEAST_UNIQUENESS, 1))
+    # The likelihood has local optima. Start from much and from little that is unique.
+    unexplained = variances - (solve(np.zeros(width))[2] ** 2).sum(axis=1)
+    from_much = fit_from(unexplained.clip(0.01, 1))
+    from_little = fit_from(np.full(width, 0.1))
+    return from_little if from_little.history[-1] > from_much.history[-1] + 1e-6 else from_much
 
 
 def fit_incomplete(Z: np.ndarray, start: Factors, tol: float, max_iter: int) -> Fit:
@@ -131,8 +152,10 @@ def posterior(Z: np.ndarray, factors: Factors) -> Posterior:
     precisions = is_known[~is_whole] / uniquenesses
     systems = np.tile(np.eye(k), (1 + len(precisions), 1, 1))
     systems[0] += loadings.T / uniquenesses @ loadings
-    for part in slices(len(loadings) if len(precisions) else 0, _CELLS_PER_BLOCK // k**2 + 1):
-        systems[1:] += product(precisions[:, part], _outer_rows(loadings[part])).reshape(-1, k, k)
+    if len(precisions) and k > 0:
+        for part in slices(len(loadings), _CELLS_PER_BLOCK // k**2 + 1):
+            sums = product(precisions[:, part], _outer_rows(loadings[part]))
+            systems[1:] += sums.reshape(-1, k, k)
     own = np.where(is_whole, 0, np.cumsum(~is_whole))
     covariances = np.linalg.inv(systems)[own]
     means = np.einsum("nij,nj->ni", covariances, deviations @ (loadings / uniquenesses[:, None]))
