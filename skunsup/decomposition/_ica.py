@@ -1,39 +1,76 @@
 """Independent component analysis."""
 
 import warnings
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
+from skunsup._core.aliases import Table
 from skunsup._core.execution.progress import Progress
 from skunsup._core.execution.threads import thread_map
 from skunsup._core.input.magnitudes import narrowed
 from skunsup._core.input.numeric import fit_input, new_input
-from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
+from skunsup._core.input.validation import check_array
+from skunsup._core.params import (
+    Seed,
+    as_generator,
+    check_choice,
+    check_integer,
+    check_number,
+)
 from skunsup._core.transformers import NumericTransformer
-from skunsup._numerics.centred import centred, project
+from skunsup._numerics.centred import project
 from skunsup._numerics.pieces import product
-from skunsup.decomposition._picard import picard
-from skunsup.decomposition._spectrum import signs, spectrum
+from skunsup.decomposition._fixed_point import (
+    FixedPoint,
+    Nonlinearity,
+    nearest_rotation,
+    nonlinearity,
+    steepness,
+)
+from skunsup.decomposition._picard import Unmixing, picard
+from skunsup.decomposition._spectrum import signs
+from skunsup.decomposition._whitening import Whitening
 
 
 class ICA(NumericTransformer):
     """Unmix independent sources, peaked and flat ones together, by maximum likelihood.
 
-    The sources have unit variance. They come in order of the variance that they explain, and
-    each has its largest mixing weight positive.
+    The sources come in order of the variance that they explain, and each has its largest mixing
+    weight positive.
+
+    The default contrast is optimized by Picard-O, which is fastest on real data. Any other `fun`
+    or `fun_args`, and ``algorithm="deflation"``, use FastICA's fixed-point iteration.
 
     Parameters
     ----------
     n_components : int or None, default=None
         How many principal components to unmix. None takes the numerical rank, and a larger
         number is lowered to it with a warning.
-    whiten : {"unit-variance"}, default="unit-variance"
-        Accepted as in FastICA. The data is always whitened.
+    algorithm : {"parallel", "deflation"}, default="parallel"
+        Find the sources together, or one after another.
+    whiten : {"unit-variance", "arbitrary-variance"} or False, default="unit-variance"
+        The sources have a variance of one, or a sum of squares of one. False says that X is
+        centred and white already, so that it is only rotated.
+    fun : {"logcosh", "exp", "cube"} or callable, default="logcosh"
+        The contrast that measures how far a source is from Gaussian. A function takes an array of
+        sources, and gives the contrast's derivative and the mean of its second derivative along
+        the last axis.
+    fun_args : dict or None, default=None
+        Keyword arguments of `fun`. "logcosh" takes ``alpha``, from 1 to 2, which is 1 by default.
     max_iter : int, default=1000
+        The most iterations; under "deflation", for each source.
     tol : float, default=1e-5
-        The search ends when no entry of the gradient is larger.
+        Picard-O ends when no entry of the gradient is larger. The fixed-point iteration ends when
+        the cosine of each source's last turn is this near to one.
+    w_init : array-like of shape (n_components, n_components), default=None
+        The unmixing matrix to start from, on the whitened principal components. The sources then
+        keep the order of its rows.
+    whiten_solver : {"svd", "eigh"}, default="svd"
+        It has no effect. Whitening is as quick as "eigh", and measures weak directions again.
     verbose : int, default=0
         1 shows a progress bar.
     random_state : int, Generator or None, default=None
@@ -46,9 +83,15 @@ class ICA(NumericTransformer):
     mixing_ : ndarray of shape (n_features, n_components)
         From sources back to centred rows.
     whitening_ : ndarray of shape (n_components, n_features)
+        From centred rows to white ones.
     mean_ : ndarray of shape (n_features,)
+        Zeros with ``whiten=False``.
     n_components_, n_iter_ : int
     converged_ : bool
+
+    See Also
+    --------
+    FastICA : The same, with scikit-learn's signature and defaults.
 
     Examples
     --------
@@ -60,65 +103,117 @@ class ICA(NumericTransformer):
            [1., 2.]])
     """
 
+    # For a pickle of release 0.1.0, which lacks them.
+    algorithm = "parallel"
+    fun: str | Callable = "logcosh"
+    fun_args: Mapping | None = None
+    w_init: ArrayLike | None = None
+    whiten_solver = "svd"
+
     def __init__(
         self,
         n_components: int | None = None,
         *,
-        whiten: str = "unit-variance",
+        algorithm: str = "parallel",
+        whiten: str | bool = "unit-variance",
+        fun: str | Callable = "logcosh",
+        fun_args: Mapping | None = None,
         max_iter: int = 1000,
         tol: float = 1e-5,
+        w_init: ArrayLike | None = None,
+        whiten_solver: str = "svd",
         verbose: int = 0,
         random_state: Seed = None,
     ) -> None:
         self.n_components = n_components
+        self.algorithm = algorithm
         self.whiten = whiten
+        self.fun = fun
+        self.fun_args = fun_args
         self.max_iter = max_iter
         self.tol = tol
+        self.w_init = w_init
+        self.whiten_solver = whiten_solver
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Table, y: object = None) -> Self:
         """Find the sources of X."""
-        check_integer("n_components", self.n_components, 1, or_else=[None])
-        check_choice("whiten", self.whiten, ["unit-variance"])
-        check_integer("max_iter", self.max_iter, 1)
-        check_number("tol", self.tol, 0)
-        X, rng = fit_input(self, X, ensure_min_samples=2), as_generator(self.random_state)
-        table = centred(X)
-        if (self.n_components or np.inf) >= X.shape[1]:
-            # Nothing is to be dropped, so units must not decide the rank.
-            table.standardize(np.sqrt(table.squares / len(X)))
-        squares, axes = spectrum(table, self.n_components)
-        if (k := int(np.count_nonzero(squares))) == 0:
-            raise ValueError("Every column of X is constant, so there are no sources.")
-        if k < (self.n_components or k):
-            warnings.warn(f"X has rank {k}, so n_components is lowered to that.", stacklevel=2)
-        deviations, axes = np.sqrt(squares[:k, None] / len(X)), axes[:k]
-        whitening, colouring = axes / deviations / table.scales, axes * deviations * table.scales
+        self._check_parameters()
+        g = nonlinearity(self.fun, self.fun_args)
+        X = fit_input(self, X, ensure_min_samples=2)
+        whitening = self._whitening(X)
+        found = self._unmix(whitening.applied_to(X), self._start(len(whitening.forward)), g)
 
-        white = project(X.astype(float, copy=False), table.means[0], whitening.T)
-        start = np.linalg.qr(rng.normal(size=(k, k)))[0]
-        with thread_map() as mapper, Progress(self.verbose, desc="ICA") as bar:
-            rotation, n_iter, converged = picard(
-                white, start, self.tol, self.max_iter, mapper, bar.update
-            )
-
-        patterns = rotation @ colouring
-        rotation = (rotation * signs(patterns)[:, None])[np.argsort(-(patterns**2).sum(axis=1))]
-        self.mean_, self.whitening_, self.n_components_ = table.means[0], whitening, k
-        self.components_ = rotation @ self.whitening_
-        self.mixing_ = (rotation @ colouring).T
-        self.n_iter_, self.converged_ = n_iter, converged
-        if not converged:
+        rotation = found.rotation
+        if self.w_init is None:
+            patterns = rotation @ whitening.backward
+            order = np.argsort(-(patterns**2).sum(axis=1))
+            rotation = (rotation * signs(patterns)[:, None])[order]
+        deviation = len(X) ** -0.5 if self.whiten == "arbitrary-variance" else 1.0
+        self.components_ = deviation * rotation @ whitening.forward
+        self.mixing_ = (rotation @ whitening.backward).T / deviation
+        self.mean_ = whitening.mean
+        self.whitening_ = self._whitening_matrix(whitening, len(X))
+        self.n_components_ = len(rotation)
+        self.n_iter_ = found.n_iter
+        self.converged_ = found.converged
+        if not found.converged:
             message = f"ICA did not converge in max_iter={self.max_iter} iterations."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Table) -> np.ndarray:
         """Give the sources of the rows."""
+        return self._sources(X)
+
+    def inverse_transform(self, X: Table) -> np.ndarray:
+        """Mix sources into rows."""
+        return self._mixed(X)
+
+    def _sources(self, X: Table) -> np.ndarray:
         return project(new_input(self, X), self.mean_, self.components_.T)
 
-    def inverse_transform(self, X: Any) -> np.ndarray:
-        """Mix sources into rows."""
+    def _mixed(self, X: Table) -> np.ndarray:
         sources = self._codes(X)
         return narrowed(product(sources, self.mixing_.T) + self.mean_, sources.dtype)
+
+    def _whitening(self, X: np.ndarray) -> Whitening:
+        if self.whiten:
+            whitening = Whitening.of(X, self.n_components)
+            return whitening if self.w_init is None else whitening.on_principal_axes()
+        if self.n_components is not None:
+            message = "Ignoring n_components with whiten=False: each column gives a source."
+            warnings.warn(message, stacklevel=3)
+        return Whitening.identity(X.shape[1])
+
+    def _whitening_matrix(self, whitening: Whitening, n_rows: int) -> np.ndarray:
+        return whitening.forward
+
+    def _start(self, k: int) -> np.ndarray:
+        rng = as_generator(self.random_state)
+        if self.w_init is None:
+            return np.linalg.qr(rng.normal(size=(k, k)))[0]
+        given = check_array(self.w_init, dtype=float, input_name="w_init")
+        if given.shape != (k, k):
+            raise ValueError(f"w_init must have the shape {(k, k)}; got {given.shape}.")
+        if not given.any(axis=1).all():
+            raise ValueError("w_init has a row of zeros, which is no direction to start from.")
+        return given if self.algorithm == "deflation" else nearest_rotation(given)
+
+    def _unmix(self, white: np.ndarray, start: np.ndarray, g: Nonlinearity) -> Unmixing:
+        is_default_contrast = self.fun == "logcosh" and steepness(self.fun_args) == 1
+        with thread_map() as mapper, Progress(self.verbose, desc="ICA") as bar:
+            if is_default_contrast and self.algorithm == "parallel":
+                return picard(white, start, self.tol, self.max_iter, mapper, bar.update)
+            iteration = FixedPoint(white, g, None if callable(self.fun) else mapper, bar.update)
+            search = iteration.parallel if self.algorithm == "parallel" else iteration.deflation
+            return search(start, self.tol, self.max_iter)
+
+    def _check_parameters(self) -> None:
+        check_integer("n_components", self.n_components, 1, or_else=[None])
+        check_choice("algorithm", self.algorithm, ["parallel", "deflation"])
+        check_choice("whiten", self.whiten, ["unit-variance", "arbitrary-variance", False])
+        check_integer("max_iter", self.max_iter, 1)
+        check_number("tol", self.tol, 0)
+        check_choice("whiten_solver", self.whiten_solver, ["svd", "eigh"])

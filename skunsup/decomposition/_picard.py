@@ -20,6 +20,14 @@ _BLOCK, _MEMORY, _LEAST_CURVATURE = 256, 12, 0.01
 _WORK_PER_TANH = 4
 
 
+class Unmixing(NamedTuple):
+    """The rotation that turns white rows into sources, and how the search for it ended."""
+
+    rotation: np.ndarray
+    n_iter: int
+    converged: bool
+
+
 class _Moments(NamedTuple):
     """Means over the rows, for sources y: of log cosh y, of tanh' y, and of tanh(y_i) y_j."""
 
@@ -35,8 +43,8 @@ def picard(
     max_iter: int,
     mapper: Callable,
     tick: Callable,
-) -> tuple[np.ndarray, int, bool]:
-    """The rotation that gives the sources, the number of iterations, and whether it converged."""
+) -> Unmixing:
+    """Descend from `rotation` until no entry of the gradient is above `tol`."""
     n, k = white.shape
     blocks = np.pad(white, ((0, -n % _BLOCK), (0, 0))).reshape(-1, _BLOCK, k).swapaxes(1, 2).copy()
     pieces = chunks(len(blocks), max(len(blocks) // 4, 256 // k, 1))
@@ -55,7 +63,7 @@ def picard(
         gradient = signs[:, None] * moments.products
         gradient = gradient - gradient.T
         if np.abs(gradient).max() < tol:
-            return rotation, n_iter, True
+            return Unmixing(rotation, n_iter, converged=True)
         if not np.array_equal(signs, last_signs):
             memory.clear()
         elif (curvature := np.vdot(step, gradient - last_gradient)) > 0:
@@ -74,7 +82,7 @@ def picard(
             step = step / 2
         rotation = trial
         tick()
-    return rotation, max_iter, False
+    return Unmixing(rotation, max_iter, converged=False)
 
 
 def _direction(gradient: np.ndarray, hessian: np.ndarray, memory: deque) -> np.ndarray:
