@@ -1,22 +1,29 @@
 """Partial least squares regression."""
 
-from typing import Any, Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_consistent_length
+from sklearn.utils.validation import check_is_fitted
 
 from skunsup._core.aliases import Table
-from skunsup._core.input.magnitudes import narrowed, refuse_extreme, safe_exponents
+from skunsup._core.input.magnitudes import narrowed, refuse_extreme
 from skunsup._core.input.numeric import fit_input, new_input
 from skunsup._core.input.targets import required_target
 from skunsup._core.input.validation import check_array, refuse_masked
-from skunsup._core.params import check_choice, check_integer
+from skunsup._core.params import check_flag, check_integer, check_number
 from skunsup._core.transformers import NumericTransformer
 from skunsup._numerics.centred import Centred, centred, project
-from skunsup._numerics.pieces import gram, product
-from skunsup.decomposition._spectrum import leading_eigenpairs, signs
+from skunsup._numerics.pieces import product
+from skunsup.decomposition._pls_components import Components, pls_components, target_scores
+
+# An array for X, or a pair of arrays for X and y.
+Blocks: TypeAlias = np.ndarray | tuple[np.ndarray, np.ndarray]
+
+# Combinations of y's loadings under this share of the largest are rounding, and are not inverted.
+_LEAST_LOADING = 1e-8
 
 
 class PLS(MultiOutputMixin, RegressorMixin, NumericTransformer):
@@ -30,17 +37,35 @@ class PLS(MultiOutputMixin, RegressorMixin, NumericTransformer):
         It stops earlier at the rank of X, or when nothing more can be explained.
     scale : bool, default=True
         Standardize the columns of X and y.
+    max_iter : int, default=500
+        It has no effect, since each component is an exact eigenvector.
+    tol : float, default=1e-6
+        It has no effect, for the same reason.
+    copy : bool, default=True
+        It has no effect, since X and y are never changed.
 
     Attributes
     ----------
     coef_ : ndarray of shape (n_targets, n_features)
     intercept_ : ndarray of shape (n_targets,)
         The prediction is ``X @ coef_.T + intercept_``.
-    x_weights_, x_loadings_, x_rotations_, y_loadings_ : ndarray
-        As in scikit-learn's PLSRegression. Each weight's largest entry is positive.
+    x_weights_, x_loadings_, x_rotations_ : ndarray of shape (n_features, n_components)
+        The directions in X as it is deflated, X's regression on the scores, and the matrix that
+        gives the scores from the standardized X. Each weight's largest entry is positive.
+    y_weights_, y_loadings_, y_rotations_ : ndarray of shape (n_targets, n_components)
+        The same for y, whose weights equal its loadings.
+    x_scores_, y_scores_ : ndarray of shape (n_samples, n_components)
+        The scores of the training rows, and of their targets as those are deflated.
     vip_ : ndarray of shape (n_features,)
         Each column's importance in the projection. The mean of the squares is one.
     n_components_ : int
+        The number of components that were found.
+    n_iter_ : int
+        Always 1, since no component needs a second iteration.
+
+    See Also
+    --------
+    PLSRegression : The same, with scikit-learn's conventions.
 
     Examples
     --------
@@ -54,51 +79,115 @@ class PLS(MultiOutputMixin, RegressorMixin, NumericTransformer):
 
     _takes_sparse = True
 
-    def __init__(self, n_components: int = 2, *, scale: bool = True) -> None:
+    # For a pickle of release 0.1.0, which lacks them.
+    max_iter = 500
+    tol = 1e-6
+    copy = True
+
+    n_iter_: int | list[int]
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        scale: bool = True,
+        max_iter: int = 500,
+        tol: float = 1e-6,
+        copy: bool = True,
+    ) -> None:
         self.n_components = n_components
         self.scale = scale
+        self.max_iter = max_iter
+        self.tol = tol
+        self.copy = copy
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Table, y: ArrayLike) -> Self:
         """Find the components, and regress y on them."""
-        check_integer("n_components", self.n_components, 1)
-        check_choice("scale", self.scale, [False, True])
+        self._check_parameters()
         X = fit_input(self, X, ensure_min_samples=2)
-        y = check_array(
-            required_target(self, y), dtype=float, order="C", ensure_2d=False, input_name="y"
-        )
+        y = _read_targets(required_target(self, y))
         check_consistent_length(X, y)
         for largest in np.abs(y).reshape(len(y), -1).max(axis=0):
             refuse_extreme(largest, "y")
-        table, targets = centred(X), centred(y.reshape(len(y), -1))
+        table = centred(X)
+        targets = centred(y.reshape(len(y), -1))
         for own in (table, targets) if self.scale else ():
             own.standardize(np.sqrt(own.squares / (len(y) - 1)))
 
-        weights, rotations, loadings, y_loadings, squares = _components(
-            table, targets, self.n_components
-        )
+        found = self._components(table, targets)
 
-        self.x_weights_, self.x_rotations_, self.x_loadings_ = weights.T, rotations.T, loadings.T
-        self.y_loadings_, self.n_components_ = y_loadings.T, len(weights)
-        self._x_mean, self._x_scales, self._y_mean = table.means[0], table.scales, targets.means[0]
-        self.coef_ = y_loadings.T @ rotations * targets.scales[:, None] / table.scales
-        self.intercept_, self._is_one_target = self._y_mean - self.coef_ @ self._x_mean, y.ndim == 1
-        explained = ((np.sqrt(squares)[:, None] * y_loadings) ** 2).sum(axis=1)
-        self.vip_ = np.sqrt(X.shape[1] * explained @ weights**2 / (explained.sum() or 1.0))
+        self._x_mean, self._y_mean = table.means[0], targets.means[0]
+        self._x_scales, self._y_scales = table.scales, targets.scales
+        self._is_one_target = y.ndim == 1
+        self.x_weights_ = found.weights.T
+        self.x_rotations_ = found.rotations.T
+        self.x_loadings_, self.y_loadings_ = found.loadings.T, found.y_loadings.T
+        self.x_scores_, self.y_scores_ = found.scores.T, target_scores(targets, found).T
+        self.coef_ = self.y_loadings_ @ found.rotations * targets.scales[:, None] / table.scales
+        self.intercept_ = self._y_mean - self.coef_ @ self._x_mean
+        self.vip_ = _importances(found)
+        self.n_components_ = len(found.weights)
+        self.n_iter_ = 1
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
-        """Give the scores of the rows."""
-        return project(
-            new_input(self, X), self._x_mean, self.x_rotations_ / self._x_scales[:, None]
-        )
+    @property
+    def y_weights_(self) -> np.ndarray:
+        """The directions in y, which in a regression are its loadings."""
+        check_is_fitted(self)
+        return self.y_loadings_
 
-    def inverse_transform(self, X: Any) -> np.ndarray:
-        """Give the rows that have these scores."""
+    @property
+    def y_rotations_(self) -> np.ndarray:
+        """The matrix that gives scores from the standardized y, and that its loadings invert."""
+        return np.linalg.pinv(self.y_weights_.T, rcond=_LEAST_LOADING)
+
+    def transform(self, X: Table, y: ArrayLike | None = None) -> Blocks:
+        """Give the scores of the rows, and of their targets if those are given.
+
+        ``fit_transform(X, y)`` gives those of the rows alone, as a Pipeline needs.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
+            The targets.
+
+        Returns
+        -------
+        x_scores : ndarray of shape (n_samples, n_components)
+            The scores of X.
+        y_scores : ndarray of shape (n_samples, n_components)
+            Only with y.
+        """
+        return self._scores(X, y)
+
+    def inverse_transform(self, X: Table, y: ArrayLike | None = None) -> Blocks:
+        """Give the rows that have these scores, and the targets if their scores are given.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components)
+            Scores of rows.
+        y : array-like of shape (n_samples, n_components), default=None
+            Scores of targets.
+
+        Returns
+        -------
+        rows : ndarray of shape (n_samples, n_features)
+            In the units of the data.
+        targets : ndarray of shape (n_samples, n_targets)
+            Only with y.
+        """
         scores = self._codes(X)
         rows = product(scores, self.x_loadings_.T) * self._x_scales + self._x_mean
-        return narrowed(rows, scores.dtype)
+        if y is None:
+            return narrowed(rows, scores.dtype)
+        y_scores = self._codes(y, name="y")
+        targets = product(y_scores, self.y_loadings_.T) * self._y_scales + self._y_mean
+        return narrowed(rows, scores.dtype), narrowed(targets, y_scores.dtype)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Table) -> np.ndarray:
         """Predict the targets."""
         X = new_input(self, X)
         predicted = narrowed(project(X, self._x_mean, self.coef_.T) + self._y_mean, X.dtype)
@@ -110,36 +199,44 @@ class PLS(MultiOutputMixin, RegressorMixin, NumericTransformer):
         refuse_masked(sample_weight, "sample_weight")
         return super().score(X, y, sample_weight)
 
+    def __setstate__(self, state: dict) -> None:
+        super().__setstate__(state)
+        if "coef_" in state and "_y_scales" not in state:
+            # Release 0.1.0 did not keep them, but they are the one unknown factor of `coef_`.
+            scaled = np.abs(self.y_loadings_ @ self.x_rotations_.T / self._x_scales).max(axis=1)
+            unscaled = np.abs(self.coef_).max(axis=1)
+            self._y_scales = np.divide(unscaled, scaled, out=np.ones(len(scaled)), where=scaled > 0)
 
-def _components(table: Centred, targets: Centred, k: int) -> tuple[np.ndarray, ...]:
-    """Only the cross-products are deflated, never X. Each array has a row for each component."""
-    cross, k = table.transposed_times(targets.whole), min(k, *table.shape)
-    # Their squares are fourth powers of the data, and only their direction decides a component.
-    exponent = safe_exponents(np.abs(cross).max())
-    cross = np.ldexp(cross, exponent)
-    weights, rotations, loadings = np.zeros((3, k, table.shape[1]))
-    y_loadings, squares = np.zeros((k, cross.shape[1])), np.zeros(k)
-    sizes = (table.squares + table.totals @ table.means**2) / table.scales**2
-    total, first = (table.squares / table.scales**2).sum(), np.linalg.norm(cross)
-    for at in range(k):
-        if np.linalg.norm(cross) <= 1e-14 * first:
-            break
-        if cross.shape[1] <= len(cross):
-            weight = cross @ leading_eigenpairs(gram(cross), 1)[1][:, 0]
-        else:
-            weight = leading_eigenpairs(gram(cross.T), 1)[1][:, 0]
-        weight = weight * signs(weight[None]) / np.linalg.norm(weight)
-        rotation = weight - loadings[:at] @ weight @ rotations[:at]
-        scores = table.times(rotation)
-        rounding = float(np.finfo(table.X.dtype).eps) ** 2 * (
-            rotation**2 * (table.squares > 0) @ sizes
-        )
-        if (square := scores @ scores) <= max(1e-22 * total * (rotation @ rotation), rounding):
-            break
-        weights[at], rotations[at], squares[at] = weight, rotation, square
-        loadings[at] = table.transposed_times(scores) / square
-        y_loadings[at] = rotation @ cross / square
-        cross = cross - square * np.outer(loadings[at], y_loadings[at])
-    y_loadings = np.ldexp(y_loadings, -exponent)
-    found = max(np.count_nonzero(squares), 1)
-    return tuple(array[:found] for array in (weights, rotations, loadings, y_loadings, squares))
+    def _components(self, table: Centred, targets: Centred) -> Components:
+        return pls_components(table, targets, self.n_components)
+
+    def _scores(self, X: Table, y: ArrayLike | None) -> Blocks:
+        X = new_input(self, X)
+        scores = project(X, self._x_mean, self.x_rotations_ / self._x_scales[:, None])
+        if y is None:
+            return scores
+        targets = _read_targets(y)
+        targets = targets.reshape(len(targets), -1)
+        if targets.shape[1] != len(self._y_mean):
+            raise ValueError(f"y has {targets.shape[1]} targets; expected {len(self._y_mean)}.")
+        y_scores = project(targets, self._y_mean, self.y_rotations_ / self._y_scales[:, None])
+        return scores, narrowed(y_scores, X.dtype)
+
+    def _check_parameters(self) -> None:
+        check_integer("n_components", self.n_components, 1)
+        check_flag("scale", self.scale)
+        check_integer("max_iter", self.max_iter, 1)
+        check_number("tol", self.tol, 0)
+        check_flag("copy", self.copy)
+
+
+def _read_targets(y: ArrayLike) -> np.ndarray:
+    return check_array(y, dtype=float, order="C", ensure_2d=False, input_name="y")
+
+
+def _importances(found: Components) -> np.ndarray:
+    """Average each column's squared weights by how much of y their components explain."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", found.scores, found.scores))
+    explained = ((lengths[:, None] * found.y_loadings) ** 2).sum(axis=1)
+    width = found.weights.shape[1]
+    return np.sqrt(width * explained @ found.weights**2 / (explained.sum() or 1.0))
