@@ -32,6 +32,7 @@ ARGUMENTS = {
 # Where an estimator needs other arguments than those above.
 OWN_ARGUMENTS = {
     "RandomProjection": {"n_components": 2},
+    "FastICA": {"n_components": 2},
     "ICA": {"n_components": 2},
     "ClusterCountSearch": {
         "clusterer": KMeans(refine=False),
@@ -48,11 +49,13 @@ RESCALES = {
     "Autoencoder",
     "DenoisingAutoencoder",
     "FactorAnalysis",
+    "FastICA",
     "GaussianMixture",
     "ICA",
     "LinearDiscriminantAnalysis",
     "MixtureModel",
     "PLS",
+    "PLSRegression",
 }
 
 

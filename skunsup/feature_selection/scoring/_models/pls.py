@@ -1,4 +1,4 @@
-"""PLSRegression and skunsup's PLS, from the triangular factor of each fold.
+"""Partial least squares, scikit-learn's and skunsup's, from the triangular factor of each fold.
 
 Any subset of that factor's columns poses the same problem as the rows do. Unlike their Gram matrix,
 it keeps the digits of spectra whose columns are nearly collinear.
@@ -7,12 +7,12 @@ it keeps the digits of spectra whose columns are nearly collinear.
 from typing import ClassVar
 
 import numpy as np
-from sklearn.cross_decomposition import PLSRegression
+from sklearn import cross_decomposition
 
 from skunsup._core.aliases import Estimator
 from skunsup._core.execution.jit import inner_kernel, summing_kernel
 from skunsup._core.execution.polling import must_stop
-from skunsup.decomposition import PLS
+from skunsup.decomposition import PLS, PLSRegression
 from skunsup.feature_selection._task.blocks import Blocks
 from skunsup.feature_selection.scoring._family import (
     Predictions,
@@ -31,26 +31,28 @@ from skunsup.feature_selection.scoring._models import parameters
 # Scores whose square is under this share of the table's are rounding: the rank is used up.
 _NO_SCORES = 1e-22
 
-_RULES: dict[str, Rule] = {"n_components": parameters.is_count, "scale": parameters.is_flag}
+_RULES: dict[str, Rule] = {
+    "n_components": parameters.is_count,
+    "scale": parameters.is_flag,
+    "max_iter": parameters.is_count,
+    "tol": parameters.is_non_negative,
+    "copy": parameters.is_flag,
+}
 
 
 class PartialLeastSquares(StepwiseFamily):
-    """Past a subset's rank, PLS stops. PLSRegression goes on with rounding, and is declined."""
+    """Past a subset's rank, skunsup stops. scikit-learn goes on with rounding, and is declined."""
 
     serves: ClassVar = {
         PLS: _RULES,
-        PLSRegression: _RULES
-        | {
-            "max_iter": parameters.is_count,
-            "tol": parameters.is_non_negative,
-            "copy": parameters.is_flag,
-        },
+        PLSRegression: _RULES,
+        cross_decomposition.PLSRegression: _RULES,
     }
 
     def __init__(self, model: Estimator, rows: Rows) -> None:
-        self._stops_at_rank = type(model) is PLS
+        self._stops_at_rank = isinstance(model, PLS)
         self._n_components = int(model.n_components)
-        if not self._stops_at_rank:
+        if type(model) is not PLS:
             self.min_columns = self._n_components
         if len(rows.train) < max(self.min_columns, 2):
             raise Unsupported("there are too few rows for the components")

@@ -1,0 +1,143 @@
+"""Independent component analysis under scikit-learn's name."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skunsup._core.aliases import Table
+from skunsup._core.params import Seed, check_flag
+from skunsup.decomposition._ica import ICA
+from skunsup.decomposition._whitening import Whitening
+
+
+class FastICA(ICA):
+    """`ICA` with the signature and the defaults of scikit-learn's FastICA.
+
+    Parameters
+    ----------
+    n_components : int or None, default=None
+        How many principal components to unmix. None takes the numerical rank, and a larger
+        number is lowered to it with a warning.
+    algorithm : {"parallel", "deflation"}, default="parallel"
+        Find the sources together, or one after another.
+    whiten : {"unit-variance", "arbitrary-variance"} or False, default="unit-variance"
+        The sources have a variance of one, or a sum of squares of one. False says that X is
+        centred and white already, so that it is only rotated.
+    fun : {"logcosh", "exp", "cube"} or callable, default="logcosh"
+        The contrast that measures how far a source is from Gaussian. A function takes an array of
+        sources, and gives the contrast's derivative and the mean of its second derivative along
+        the last axis.
+    fun_args : dict or None, default=None
+        Keyword arguments of `fun`. "logcosh" takes ``alpha``, from 1 to 2, which is 1 by default.
+    max_iter : int, default=200
+        The most iterations; under "deflation", for each source.
+    tol : float, default=1e-4
+        With the default contrast and "parallel", the search ends when no entry of the gradient is
+        larger. Otherwise it ends when the cosine of each source's last turn is this near to one.
+    w_init : array-like of shape (n_components, n_components), default=None
+        The unmixing matrix to start from, on the whitened principal components. The sources then
+        keep the order of its rows.
+    whiten_solver : {"svd", "eigh"}, default="svd"
+        It has no effect. Whitening is as quick as "eigh", and measures weak directions again.
+    random_state : int, Generator or None, default=None
+        Seeds the starting rotation.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        From centred rows to sources.
+    mixing_ : ndarray of shape (n_features, n_components)
+        From sources back to centred rows.
+    whitening_ : ndarray of shape (n_components, n_features)
+        From centred rows to their principal components, each with a sum of squares of one.
+    mean_ : ndarray of shape (n_features,)
+        Zeros with ``whiten=False``.
+    n_components_ : int
+        The number of sources.
+    n_iter_ : int
+        The iterations made; under "deflation", the most for any source.
+    converged_ : bool
+        Whether `tol` was met.
+
+    See Also
+    --------
+    ICA : It converges further by default, and can show its progress.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skunsup.decomposition import FastICA
+    >>> sources = np.random.default_rng(0).laplace(size=(50_000, 2)) / np.sqrt(2)
+    >>> FastICA(fun="exp", random_state=0).fit(sources @ [[3, 1], [1, 2]]).mixing_.round()
+    array([[3., 1.],
+           [1., 2.]])
+    """
+
+    verbose = 0
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        algorithm: str = "parallel",
+        whiten: str | bool = "unit-variance",
+        fun: str | Callable = "logcosh",
+        fun_args: Mapping | None = None,
+        max_iter: int = 200,
+        tol: float = 1e-4,
+        w_init: ArrayLike | None = None,
+        whiten_solver: str = "svd",
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components = n_components
+        self.algorithm = algorithm
+        self.whiten = whiten
+        self.fun = fun
+        self.fun_args = fun_args
+        self.max_iter = max_iter
+        self.tol = tol
+        self.w_init = w_init
+        self.whiten_solver = whiten_solver
+        self.random_state = random_state
+
+    def transform(self, X: Table, copy: bool = True) -> np.ndarray:
+        """Give the sources of the rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+        copy : bool, default=True
+            It has no effect, since X is never changed.
+
+        Returns
+        -------
+        sources : ndarray of shape (n_samples, n_components)
+            In the dtype of X.
+        """
+        check_flag("copy", copy)
+        return self._sources(X)
+
+    def inverse_transform(self, X: Table, copy: bool = True) -> np.ndarray:
+        """Mix sources into rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components)
+            The sources.
+        copy : bool, default=True
+            It has no effect, since X is never changed.
+
+        Returns
+        -------
+        rows : ndarray of shape (n_samples, n_features)
+            In the dtype of X.
+        """
+        check_flag("copy", copy)
+        return self._mixed(X)
+
+    def _whitening_matrix(self, whitening: Whitening, n_rows: int) -> np.ndarray:
+        if not self.whiten:
+            return whitening.forward
+        return whitening.on_principal_axes().forward / np.sqrt(n_rows)
