@@ -1,7 +1,7 @@
 """Linear discriminant analysis."""
 
-from collections.abc import Callable
-from typing import Any, Self
+import warnings
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,20 +9,24 @@ from scipy import special
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_consistent_length, column_or_1d
 
-from skunsup._core.aliases import Table
-from skunsup._core.execution.chunks import slices
+from skunsup._core.aliases import Estimator, Matrix, Table
 from skunsup._core.input.magnitudes import narrowed
 from skunsup._core.input.numeric import fit_input, new_input, resolution
 from skunsup._core.input.targets import refuse_missing_labels, require_classes, required_target
 from skunsup._core.input.validation import refuse_masked
 from skunsup._core.input.weights import checked_weights
-from skunsup._core.params import check_choice, check_integer, check_number
+from skunsup._core.params import check_choice, check_flag, check_integer, check_number
 from skunsup._core.transformers import NumericTransformer
 from skunsup._numerics.centred import Centred, centred, project
-from skunsup.decomposition._spectrum import leading_eigenpairs, signs
+from skunsup.decomposition._spectrum import signs
+from skunsup.decomposition._within_classes import WithinClasses, estimated_covariance
 
-# The least variance within classes, in any direction of standardized columns.
-_FLOOR = 1e-8
+# A column's unit is its deviation within classes, but at least this share of their distance.
+_LEAST_UNIT = 1e-4
+# The classes differ only by rounding along a direction with this share of the best one's strength.
+_LEAST_STRENGTH = 1e-12
+# Priors that were rounded to five decimals or more may miss a sum of one by this much.
+_PRIORS_SLACK = 1e-4
 
 
 class LinearDiscriminantAnalysis(ClassifierMixin, NumericTransformer):
@@ -34,7 +38,8 @@ class LinearDiscriminantAnalysis(ClassifierMixin, NumericTransformer):
     Parameters
     ----------
     solver : {"svd", "lsqr", "eigen"}, default="svd"
-        Accepted as in scikit-learn. All mean the same.
+        All give the same model. "lsqr" and "eigen" also keep `covariance_`, unless X has more
+        columns than rows.
     shrinkage : float, "auto" or None, default=None
         How far the correlations within classes are shrunk towards zero; "auto" is Ledoit and
         Wolf's estimate. Use it when columns outnumber rows.
@@ -42,6 +47,15 @@ class LinearDiscriminantAnalysis(ClassifierMixin, NumericTransformer):
         By default, the classes' shares of the weight.
     n_components : int or None, default=None
         The columns of `transform`; at most, and by default, one less than the classes.
+    store_covariance : bool, default=False
+        Keep `covariance_`, which has a cell for each pair of columns.
+    tol : float or None, default=None
+        With "svd", leave out the directions of the standardized columns whose deviation within
+        classes is no larger, and the discriminants that are this share of the first or weaker.
+        None uses them all.
+    covariance_estimator : estimator or None, default=None
+        Such as `sklearn.covariance.OAS`, in place of `shrinkage`. A clone is fitted to each class,
+        and their ``covariance_`` are averaged by the priors. It takes no sample weights.
 
     Attributes
     ----------
@@ -50,7 +64,10 @@ class LinearDiscriminantAnalysis(ClassifierMixin, NumericTransformer):
     scalings_ : ndarray of shape (n_features, n_components)
         The directions, with unit variance within classes, each with its largest standardized
         entry positive.
+    covariance_ : ndarray of shape (n_features, n_features)
+        The covariance within classes, after shrinkage. See `solver` and `store_covariance`.
     shrinkage_ : float
+        The share by which the correlations were shrunk.
 
     Examples
     --------
@@ -64,29 +81,39 @@ class LinearDiscriminantAnalysis(ClassifierMixin, NumericTransformer):
 
     _takes_sparse = True
 
+    # For a pickle of release 0.1.0, which lacks them.
+    store_covariance = False
+    tol: float | None = None
+    covariance_estimator: Estimator | None = None
+
     def __init__(
         self,
         solver: str = "svd",
         shrinkage: float | str | None = None,
-        priors: Any = None,
+        priors: ArrayLike | None = None,
         n_components: int | None = None,
+        store_covariance: bool = False,
+        tol: float | None = None,
+        covariance_estimator: Estimator | None = None,
     ) -> None:
         self.solver = solver
         self.shrinkage = shrinkage
         self.priors = priors
         self.n_components = n_components
+        self.store_covariance = store_covariance
+        self.tol = tol
+        self.covariance_estimator = covariance_estimator
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Estimate the class means and their shared covariance, by maximum likelihood."""
-        check_choice("solver", self.solver, ["svd", "lsqr", "eigen"])
-        check_number("shrinkage", self.shrinkage, 0, 1, or_else=["auto", None])
-        check_integer("n_components", self.n_components, 1, or_else=[None])
-        X, y = fit_input(self, X), column_or_1d(required_target(self, y), warn=True)
-        check_consistent_length(X, y)
-        refuse_missing_labels(y)
-        require_classes(y)
-        weights = checked_weights(sample_weight, len(y))
-        classes = np.unique(y[weights > 0])
+        self._check_parameters()
+        X = fit_input(self, X)
+        labels = column_or_1d(required_target(self, y), warn=True)
+        check_consistent_length(X, labels)
+        refuse_missing_labels(labels)
+        require_classes(labels)
+        weights = checked_weights(sample_weight, len(labels))
+        classes = np.unique(labels[weights > 0])
         if len(classes) < 2:
             raise ValueError("y needs at least two classes that have weight; it has one class.")
         most = min(len(classes) - 1, X.shape[1])
@@ -94,25 +121,28 @@ class LinearDiscriminantAnalysis(ClassifierMixin, NumericTransformer):
             raise ValueError(
                 f"n_components may be at most {most}: the classes less one, or n_features."
             )
-        table = centred(X, weights, np.searchsorted(classes, y))
+        table = centred(X, weights, np.searchsorted(classes, labels))
         priors = self._priors(table.totals)
 
         centre = table.means[0] + priors @ (table.means - table.means[0])
         contrasts = table.means - centre
         is_level = np.abs(contrasts).max(axis=0) <= resolution(X.dtype) * np.abs(centre)
         contrasts[:, is_level & (table.squares == 0)] = 0
-        within = np.sqrt(table.squares / table.totals.sum())
-        table.standardize(np.maximum(within, 1e-4 * np.abs(contrasts).max(axis=0)))
-        whiten, self.shrinkage_ = _whitener(table, self.shrinkage)
-        white = whiten(contrasts / table.scales)
+        within = self._within_classes(table, priors, _LEAST_UNIT * np.abs(contrasts).max(axis=0))
+        white = within.whitened(contrasts / table.scales)
         _, strengths, axes = np.linalg.svd(np.sqrt(priors)[:, None] * white, full_matrices=False)
+        is_used = strengths > max(self._cutoff or 0, _LEAST_STRENGTH) * strengths[0]
+        if self._cutoff is not None:
+            white = white @ axes[is_used].T @ axes[is_used]
 
         self.classes_, self.priors_, self.means_, self.xbar_ = classes, priors, table.means, centre
         self.n_components_ = k = self.n_components or most
-        directions = whiten(axes[:k]) * (strengths[:k, None] > 1e-12 * strengths[0])
+        self.shrinkage_ = within.shrinkage
+        self._keep_covariance(within, X)
+        directions = within.whitened(axes[:k]) * is_used[:k, None]
         self.scalings_ = (directions * signs(directions)[:, None] / table.scales).T
         self.explained_variance_ratio_ = strengths[:k] ** 2 / ((strengths**2).sum() or 1.0)
-        coef = whiten(white) / table.scales
+        coef = within.whitened(white) / table.scales
         with np.errstate(divide="ignore"):
             offsets = np.log(priors) - (white**2).sum(axis=1) / 2
         if len(classes) == 2:
@@ -120,26 +150,26 @@ class LinearDiscriminantAnalysis(ClassifierMixin, NumericTransformer):
         self.coef_, self._offsets, self.intercept_ = coef, offsets, offsets - coef @ centre
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Table) -> np.ndarray:
         """Project the rows onto the directions that separate the classes best."""
         return project(new_input(self, X), self.xbar_, self.scalings_)
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Table) -> np.ndarray:
         """Give each class's log-probability up to a constant; for two classes, the log-odds."""
         X = new_input(self, X)
         scores = narrowed(project(X, self.xbar_, self.coef_.T) + self._offsets, X.dtype)
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Table) -> np.ndarray:
         """Give each row's most probable class."""
         best = self._logits(X).argmax(axis=1)
         return self.classes_[best]
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Table) -> np.ndarray:
         """Give the probability of each class."""
         return special.softmax(self._logits(X), axis=1)
 
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def predict_log_proba(self, X: Table) -> np.ndarray:
         """Give the log-probability of each class."""
         return special.log_softmax(self._logits(X), axis=1)
 
@@ -149,9 +179,46 @@ class LinearDiscriminantAnalysis(ClassifierMixin, NumericTransformer):
         refuse_masked(sample_weight, "sample_weight")
         return super().score(X, y, sample_weight)
 
-    def _logits(self, X: Any) -> np.ndarray:
+    def _logits(self, X: Table) -> np.ndarray:
         scores = self.decision_function(X)
         return scores if scores.ndim == 2 else np.minimum(np.column_stack([-scores, scores]), 0)
+
+    @property
+    def _cutoff(self) -> float | None:
+        """As in scikit-learn, only one solver reads `tol`."""
+        return self.tol if self.solver == "svd" else None
+
+    def _within_classes(
+        self, table: Centred, priors: np.ndarray, least_units: np.ndarray
+    ) -> WithinClasses:
+        """Standardize the table, and decompose its correlations within classes."""
+        if self.covariance_estimator is None:
+            table.standardize(np.maximum(np.sqrt(table.squares / table.totals.sum()), least_units))
+            return WithinClasses(table, self.shrinkage, self._cutoff)
+        covariance = estimated_covariance(self.covariance_estimator, table, priors)
+        table.standardize(np.maximum(np.sqrt(covariance.diagonal()), least_units))
+        return WithinClasses(table, None, self._cutoff, covariance)
+
+    def _keep_covariance(self, within: WithinClasses, X: Matrix) -> None:
+        # That of wide data would take far more time and memory than the rest of the fit.
+        if self.store_covariance or (self.solver != "svd" and X.shape[0] >= X.shape[1]):
+            self.covariance_ = within.covariance()
+        else:
+            self.__dict__.pop("covariance_", None)
+
+    def _check_parameters(self) -> None:
+        check_choice("solver", self.solver, ["svd", "lsqr", "eigen"])
+        check_number("shrinkage", self.shrinkage, 0, 1, or_else=["auto", None])
+        check_integer("n_components", self.n_components, 1, or_else=[None])
+        check_flag("store_covariance", self.store_covariance)
+        check_number("tol", self.tol, 0, or_else=[None])
+        if self.covariance_estimator is None:
+            return
+        given = self.covariance_estimator
+        if isinstance(given, type) or not hasattr(given, "fit"):
+            raise ValueError(f"covariance_estimator must be an estimator instance; got {given!r}.")
+        if self.shrinkage:
+            raise ValueError("Give shrinkage or covariance_estimator, and leave the other None.")
 
     def _priors(self, totals: np.ndarray) -> np.ndarray:
         priors = totals if self.priors is None else np.asarray(self.priors, dtype=float)
@@ -159,38 +226,6 @@ class LinearDiscriminantAnalysis(ClassifierMixin, NumericTransformer):
             raise ValueError(
                 f"priors must be {len(totals)} non-negative numbers; got {self.priors!r}."
             )
+        if self.priors is not None and abs(priors.sum() - 1) > _PRIORS_SLACK:
+            warnings.warn(f"priors sum to {priors.sum():g}, and are divided by that.", stacklevel=3)
         return priors / priors.sum()
-
-
-def _whitener(table: Centred, shrinkage: Any) -> tuple[Callable, float]:
-    """Multiplication of rows by the inverse root of the shrunk correlations; and the shrinkage."""
-    (n, width), total = table.shape, table.totals.sum()
-    is_wide = n < width
-    variances, vectors = leading_eigenpairs(
-        (table.row_gram() if is_wide else table.gram()) / total, min(n, width)
-    )
-    share = _ledoit_wolf(table, variances) if shrinkage == "auto" else float(shrinkage or 0)
-    vectors, variances = vectors[:, variances > _FLOOR / 100], variances[variances > _FLOOR / 100]
-    rest = max(share, _FLOOR) ** -0.5 * (len(variances) < width)
-    gains = np.maximum((1 - share) * variances + share, _FLOOR) ** -0.5 - rest
-
-    def whiten(rows: np.ndarray) -> np.ndarray:
-        if not is_wide:
-            return rest * rows + (rows @ vectors * gains) @ vectors.T
-        # The axes are the table's transpose times these vectors, and are never formed.
-        mixes = table.times(rows.T).T @ vectors * (gains / variances / total) @ vectors.T
-        return rest * rows + table.transposed_times(mixes.T).T
-
-    return whiten, share
-
-
-def _ledoit_wolf(table: Centred, variances: np.ndarray) -> float:
-    """The sampling error of the correlations, as a share of their distance from the identity."""
-    total, width = table.totals.sum(), max(np.count_nonzero(table.squares), 1)
-    fourth = 0.0
-    for rows in slices(table.shape[0], 2**20 // table.shape[1] + 1):
-        weighted_squares = (table.block(rows) ** 2).sum(axis=1)
-        fourth += weighted_squares @ (weighted_squares / table.weights[rows])
-    error = (fourth / total - variances @ variances) / max(total, table.shape[0])
-    distance = variances @ variances - variances.sum() ** 2 / width
-    return float(np.clip(error / distance, 0, 1)) if distance > 1e-12 else 1.0

@@ -19,6 +19,7 @@ from sklearn.linear_model import SGDClassifier
 import skunsup
 from skunsup.decomposition import LinearDiscriminantAnalysis
 from skunsup.feature_selection import FilterSelector, ForwardSelector, scoring
+from skunsup.feature_selection.scoring._checkpoint.fingerprint import fingerprint
 from skunsup.feature_selection.scoring._checkpoint.journaled import _task_ids
 from skunsup.feature_selection.scoring._engines.fast import FastScorer
 from skunsup.optimize import problems
@@ -95,6 +96,42 @@ def test_pickles_answer_as_they_did(path):
     estimator, expected = pickle.loads(path.read_bytes())
     for name, answer in expected.items():
         np.testing.assert_allclose(answers(estimator)[name], answer, rtol=1e-6, atol=1e-9)
+
+
+def parameter_names(release, kind):
+    stored = json.loads((release / "signatures.json").read_text())
+    (listed,) = (own for name, own in stored.items() if PUBLIC.get(name) is kind)
+    return {text.removeprefix("keyword ").partition("=")[0] for text in listed}
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("v*/*.pickle")), ids=lambda path: path.stem)
+def test_pickles_have_the_defaults_of_later_parameters(path):
+    estimator, _ = pickle.loads(path.read_bytes())
+    signature = inspect.signature(type(estimator)).parameters
+    later = signature.keys() - parameter_names(path.parent, type(estimator))
+    for twin in (estimator, clone(estimator)):
+        settings = twin.get_params()
+        assert {n: settings[n] for n in later} == {n: signature[n].default for n in later}
+        assert repr(twin) == repr(estimator)
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("v*/*.pickle")), ids=lambda path: path.stem)
+def test_later_parameters_leave_the_fingerprint_of_a_model_as_it_was(path):
+    now = clone(pickle.loads(path.read_bytes())[0])
+    then = type(now).__new__(type(now))
+    vars(then).update({n: getattr(now, n) for n in parameter_names(path.parent, type(now))})
+    assert fingerprint(now) == fingerprint(then)
+
+
+def test_a_later_parameter_that_is_set_changes_the_fingerprint():
+    models = [LinearDiscriminantAnalysis(tol=tol) for tol in (None, 0.0, 0.5)]
+    assert len(set(map(fingerprint, models))) == 3
+
+
+@each_release
+def test_pickled_pls_transforms_targets(release):
+    stored, _ = pickle.loads((release / "PLS.pickle").read_bytes())
+    np.testing.assert_allclose(stored.transform(X, Y), clone(stored).fit(X, Y).transform(X, Y))
 
 
 @each_release

@@ -74,7 +74,7 @@ class LinearDiscriminant(Family):
     def __init__(self, model: Estimator, rows: Rows) -> None:
         if len(rows.train) <= len(rows.classes):
             raise Unsupported("there are no more rows than classes")
-        self._tol = getattr(model, "tol", DEFAULT_TOL)
+        self._tol = model.tol or DEFAULT_TOL
         self._n_test = len(rows.test)
         priors = parameters.checked_priors(model.priors, np.bincount(rows.y))
         self._offsets = np.diff(np.log(priors)) if len(priors) == 2 else np.log(priors)

@@ -17,6 +17,7 @@ class OwnDiscriminant(LinearDiscriminant):
         LinearDiscriminantAnalysis: {
             "priors": parameters.is_distribution,
             "solver": parameters.among("lsqr", "eigen"),
+            "store_covariance": parameters.is_flag,
         }
     }
     _pseudo_inverse: ClassVar = ExactPseudoInverse

@@ -60,7 +60,7 @@ class LeftOutDiscriminant(SpanForm):
         self._log_priors = left_out_priors(model.priors, rows.y)
         is_unbiased = type(model) is self.models[0] and versions.is_lda_scatter_unbiased()
         self._divisor = len(rows.y) - 1 - len(counts) * is_unbiased
-        self._cutoff = INFLATION_MARGIN * getattr(model, "tol", DEFAULT_TOL) ** 2
+        self._cutoff = INFLATION_MARGIN * (model.tol or DEFAULT_TOL) ** 2
 
     def step(self, base: np.ndarray, adding: bool, n_subsets: int) -> StepPredictor | None:
         if not adding and len(base) > len(self._codes):
