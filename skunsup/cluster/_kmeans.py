@@ -1,8 +1,9 @@
 """The k-means estimator."""
 
 import warnings
+from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,13 +22,14 @@ from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.progress import Progress, shown
 from skunsup._core.execution.threads import Mapper, thread_map
 from skunsup._core.input.magnitudes import narrowed
-from skunsup._core.input.numeric import fit_input, new_input
+from skunsup._core.input.numeric import dense, fit_input, new_input
 from skunsup._core.input.validation import check_array
 from skunsup._core.input.weights import checked_weights
 from skunsup._core.params import (
     Seed,
     as_generator,
     check_choice,
+    check_flag,
     check_integer,
     check_number,
     draw_seed,
@@ -44,6 +46,8 @@ from skunsup.cluster._summary import Summary, with_rows
 
 # `transform` holds the distances of so many rows at a time in float64.
 _ROWS_PER_BLOCK = 4096
+# As in scikit-learn. Runs from the user's own starts are not refined, so one would be too few.
+_STARTS_OF_A_FUNCTION = 10
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -56,10 +60,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     ----------
     n_clusters : int, default=8
         The number of centres.
-    init : "k-means++", "random" or array of shape (n_clusters, n_features)
-        How the centres start. Given centres get one run of plain Lloyd iterations.
+    init : {"k-means++", "random"}, array-like or callable, default="k-means++"
+        How the centres start. An array has the shape (n_clusters, n_features), and gets one run.
+        A function is called as ``init(X, n_clusters, random_state=...)`` with a `RandomState`, and
+        gives such an array. Neither is refined: they get plain Lloyd iterations.
     n_init : "auto" or int, default="auto"
-        The number of starts, of which the best is kept; "auto" is one.
+        The number of starts, of which the best is kept; "auto" is one, or ten for a function.
     refine : bool, default=True
         Search past the local optimum, by moving the least useful centres to where the error
         is largest.
@@ -73,6 +79,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         1 shows a progress bar.
     random_state : int, Generator or None, default=None
         Seeds the starts and the search.
+    copy_x : bool, default=True
+        It has no effect, since X is never changed.
 
     Attributes
     ----------
@@ -93,6 +101,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     ([0.5, 10.5], 1.0)
     """
 
+    # For a pickle of release 0.1.0, which lacks it.
+    copy_x = True
     # The fields of a `Summary` and of a `Level`, as plain tuples, which a pickle may hold.
     _summary: tuple[np.ndarray | None, np.ndarray, float]
     _level_at_search: tuple[float, float] = (0.0, 0.0)
@@ -103,7 +113,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self,
         n_clusters: int = 8,
         *,
-        init: Any = "k-means++",
+        init: str | ArrayLike | Callable[..., ArrayLike] = "k-means++",
         n_init: int | str = "auto",
         refine: bool = True,
         max_iter: int = 300,
@@ -111,6 +121,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         algorithm: str = "lloyd",
         verbose: int = 0,
         random_state: Seed = None,
+        copy_x: bool = True,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -121,6 +132,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.algorithm = algorithm
         self.verbose = verbose
         self.random_state = random_state
+        self.copy_x = copy_x
 
     def fit(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of X, which may be sparse.
@@ -138,6 +150,48 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self._next_seed = None
         self._warn_of_faults(_n_distinct(self.labels_, self.n_clusters))
         return self
+
+    def fit_predict(
+        self, X: Table, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> np.ndarray:
+        """Cluster the rows of X, and give their labels.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Each row's nearest centre.
+        """
+        return self.fit(X, y, sample_weight).labels_
+
+    def fit_transform(
+        self, X: Table, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> np.ndarray:
+        """Cluster the rows of X, and give their distances to the centres.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n_clusters)
+            In the dtype of X.
+        """
+        return self.fit(X, y, sample_weight).transform(X)
 
     def partial_fit(
         self, X: Table, y: object = None, sample_weight: ArrayLike | None = None
@@ -178,7 +232,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         dtype = X.dtype if is_first else np.result_type(X.dtype, self.cluster_centers_.dtype)
         with thread_map() as mapper:
             summary = with_rows(summary, X, weights, self.n_clusters, rng, mapper)
-            best, level = self._follow(summary, rng, mapper)
+            best, level = self._follow(summary, X, rng, mapper)
             centres = best.centres.astype(dtype).astype(float)
             labels, inertia = _assigned(as_points(X, weights, mapper), centres)
         self._keep(best._replace(labels=labels, inertia=inertia), dtype)
@@ -245,7 +299,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             best = best._replace(labels=labels)
         else:
             points = as_points(X, weights, mapper)
-            best = lloyd(points, self._given_centres(), self.max_iter, self.tol)
+            best = self._from_given(points, X, as_generator(self.random_state))
         self._keep(best, X.dtype)
         return np.bincount(best.labels, weights, self.n_clusters)
 
@@ -255,15 +309,15 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """Fit, and give the weight of each cluster."""
         table = MappedTable(self, X, sample_weight, reset=True)
         self._check_enough_rows(X)
-        if isinstance(self.init, str):
-            rng = as_generator(self.random_state)
+        rng = as_generator(self.random_state)
+        if isinstance(self.init, str) or callable(self.init):
             summary = Summary.empty(X.shape[1])
             for rows in shown(table.pieces, self.verbose, desc="Summarizing"):
                 batch = table.values(rows), table.weights(rows)
                 summary = with_rows(summary, *batch, self.n_clusters, rng, mapper)
-            start = self._search(Points(summary.means, summary.weights, mapper), rng).centres
+            start = self._cluster(Points(summary.means, summary.weights, mapper), X, rng).centres
         else:
-            start = self._given_centres()
+            start = self._checked_centres(self.init)
         best, cluster_weights = mapped_lloyd(table, start, self.max_iter, self.tol, mapper)
         self._keep(best, table.dtype)
         return cluster_weights
@@ -289,14 +343,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         return Summary(self._centres[weights > 0], weights[weights > 0], scatter)
 
     def _follow(
-        self, summary: Summary, rng: np.random.Generator, mapper: Mapper
+        self, summary: Summary, batch: Matrix, rng: np.random.Generator, mapper: Mapper
     ) -> tuple[Clustering, Level]:
         """Cluster a summary that has a new batch. Also give the level at the last search."""
         points = Points(summary.means, summary.weights, mapper)
         settle = partial(lloyd, points, max_iter=self.max_iter, tol=self.tol)
         is_given = not isinstance(self.init, str)
         if len(getattr(self, "cluster_centers_", [])) != self.n_clusters:
-            best = settle(self._given_centres()) if is_given else self._search(points, rng)
+            best = self._cluster(points, batch, rng)
             return best, Level.of(summary, best)
         best = settle(self._centres)
         at_search = Level(*self._level_at_search)
@@ -318,6 +372,25 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def _centres(self) -> np.ndarray:
         return np.array(self.cluster_centers_, dtype=float, order="C")
 
+    def _cluster(self, points: Points, X: Matrix, rng: np.random.Generator) -> Clustering:
+        """Cluster points that stand for X, from any kind of start."""
+        if isinstance(self.init, str):
+            return self._search(points, rng)
+        return self._from_given(points, X, rng)
+
+    def _from_given(self, points: Points, X: Matrix, rng: np.random.Generator) -> Clustering:
+        """Run Lloyd's iterations from the user's centres, or from those of the user's function."""
+        if not callable(self.init):
+            return lloyd(points, self._checked_centres(self.init), self.max_iter, self.tol)
+        n_starts = _STARTS_OF_A_FUNCTION if self.n_init == "auto" else int(self.n_init)
+        random_state = np.random.RandomState(draw_seed(rng))
+        starts = (
+            self._checked_centres(self.init(X, self.n_clusters, random_state=random_state))
+            for _ in shown(range(n_starts), self.verbose, desc="k-means")
+        )
+        runs = (lloyd(points, start, self.max_iter, self.tol) for start in starts)
+        return min(runs, key=lambda run: run.inertia)
+
     def _search(self, points: Points, rng: np.random.Generator) -> Clustering:
         n_starts = 1 if self.n_init == "auto" else self.n_init
         with Progress(self.verbose, desc="k-means", unit=" runs") as bar:
@@ -336,8 +409,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             return points.rows(rng.choice(n, self.n_clusters, replace=False, p=shares))
         return kmeans_plus_plus(points, self.n_clusters, rng)
 
-    def _given_centres(self) -> np.ndarray:
-        centres = check_array(self.init, dtype=float, order="C", copy=True, input_name="init")
+    def _checked_centres(self, given: ArrayLike) -> np.ndarray:
+        centres = check_array(dense(given), dtype=float, order="C", copy=True, input_name="init")
         if centres.shape != (wanted := (self.n_clusters, self.n_features_in_)):
             raise ValueError(f"init must have the shape {wanted}; got {centres.shape}.")
         return centres
@@ -356,10 +429,17 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def _check_parameters(self) -> None:
         check_integer("n_clusters", self.n_clusters, 1)
-        if isinstance(self.init, str) or callable(self.init):
-            check_choice("init, unless it is an array,", self.init, ["k-means++", "random"])
+        if isinstance(self.init, str):
+            check_choice(
+                "init, unless it is an array or a function,", self.init, ["k-means++", "random"]
+            )
         check_integer("n_init", self.n_init, 1, or_else=["auto"])
-        check_choice("refine", self.refine, [False, True])
+        is_one_start = not (isinstance(self.init, str) or callable(self.init))
+        if is_one_start and self.n_init not in ("auto", 1):
+            message = f"init gives the centres, so there is one start and not n_init={self.n_init}."
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        check_flag("refine", self.refine)
+        check_flag("copy_x", self.copy_x)
         check_integer("max_iter", self.max_iter, 1)
         check_number("tol", self.tol, 0)
         check_choice("algorithm", self.algorithm, ["lloyd", "elkan"])

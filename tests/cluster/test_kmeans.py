@@ -78,3 +78,35 @@ def test_threads_change_nothing_on_many_chunks():
 def test_extreme_values_are_named(size, message):
     with pytest.raises(ValueError, match=message):
         KMeans(2).fit(size * np.eye(3))
+
+
+def test_a_function_as_init_gets_the_rows_as_they_are_and_plain_runs():
+    X = np.random.default_rng(0).normal(size=(300, 4)) + 100
+
+    def first_rows(table, n_clusters, random_state):
+        return table[:n_clusters].copy()
+
+    found = KMeans(6, init=first_rows, n_init=1, tol=0).fit(X)
+    expected = cluster.KMeans(6, init=first_rows, n_init=1, tol=0).fit(X)
+    np.testing.assert_allclose(found.cluster_centers_, expected.cluster_centers_)
+    assert KMeans(6, init=first_rows).partial_fit(X).inertia_ < 1.1 * found.inertia_
+
+
+def test_the_best_of_a_functions_ten_starts_is_kept():
+    X = np.random.default_rng(0).normal(size=(300, 4))
+    starts = []
+
+    def random_rows(table, n_clusters, random_state):
+        starts.append(table[random_state.randint(len(table), size=n_clusters)])
+        return starts[-1]
+
+    found = KMeans(6, init=random_rows, random_state=0).fit(X).inertia_
+    inertias = [KMeans(6, init=start).fit(X).inertia_ for start in starts]
+    assert (len(set(inertias)), found) == (10, min(inertias))
+
+
+def test_starts_that_cannot_be_made_are_named():
+    with pytest.warns(RuntimeWarning, match="one start and not n_init=5"):
+        KMeans(2, init=[[0.0], [1.0]], n_init=5).fit([[0.0], [1.0], [2.0]])
+    with pytest.raises(ValueError, match=r"init must have the shape \(2, 1\)"):
+        KMeans(2, init=lambda X, k, random_state: X).fit([[0.0], [1.0], [2.0]])
