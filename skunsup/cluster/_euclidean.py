@@ -1,4 +1,4 @@
-"""Euclidean and cosine distances, by a k-d tree in few dimensions and by products in many."""
+"""Euclidean distances, by a k-d tree in few dimensions and by products in many."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -20,10 +20,11 @@ from skunsup._numerics.nearest import (
     nearest_rows_by,
     neighbours_by_tree,
 )
+from skunsup._numerics.pieces import pieces
 from skunsup._numerics.tree_neighbours import own_neighbours
 from skunsup.cluster._boruvka_in_boxes import LEAF_SIZE, spanning_tree_in_boxes
 from skunsup.cluster._dendrogram import Merges
-from skunsup.cluster._metric import Metric, Near, checked
+from skunsup.cluster._metric import Metric, Near
 
 # The neighbours that one task finds, which then stay in cache.
 _NEIGHBOURS_PER_TASK = 2**16
@@ -31,6 +32,8 @@ _NEIGHBOURS_PER_TASK = 2**16
 _SPARE_NEIGHBOURS = 2
 # Enough for a product to outweigh the centring of the other rows.
 _ROWS_PER_PRODUCT = 256
+# The differences within listed pairs are taken so many cells at a time, which stay in cache.
+_CELLS_OF_PAIRS = 2**16
 
 
 def euclidean(X: Matrix) -> "Euclidean":
@@ -47,6 +50,13 @@ class Euclidean(Metric):
     def between(self, A: Matrix, B: Matrix) -> np.ndarray:
         squares = squared_distances(A, B)
         return np.sqrt(squares, out=squares)
+
+    def along(self, pairs: np.ndarray) -> np.ndarray:
+        distances = np.empty(len(pairs))
+        for block in pieces(len(pairs), 1, max_size=_CELLS_OF_PAIRS // self.X.shape[1] + 1):
+            first, second = pairs[block].T
+            distances[block] = row_norms(self.X[first] - self.X[second])
+        return distances
 
     def nearest(self, queries: Matrix) -> np.ndarray:
         if sparse.issparse(queries) or sparse.issparse(self.X):
@@ -102,40 +112,3 @@ class _EuclideanInBoxes(Euclidean):
     @cached_property
     def _leaves(self) -> LeafBlocks:
         return leaf_blocks(self._tree)
-
-
-class Cosine(Metric):
-    """The cosine distance is half the squared Euclidean one between rows of length one."""
-
-    def __init__(self, X: Matrix) -> None:
-        super().__init__("cosine", X)
-        self._on_sphere = euclidean(_unit_rows(self.X))
-        self.n_helpful_neighbours = self._on_sphere.n_helpful_neighbours
-
-    def between(self, A: Matrix, B: Matrix) -> np.ndarray:
-        return squared_distances(_unit_rows(A), _unit_rows(B)) / 2
-
-    def nearest(self, queries: Matrix) -> np.ndarray:
-        return self._on_sphere.nearest(_unit_rows(queries))
-
-    def neighbours(self, queries: Matrix, k: int, mapper: Mapper) -> Near:
-        rows, chords = self._on_sphere.neighbours(_unit_rows(queries), k, mapper)
-        return Near(rows, chords**2 / 2)
-
-    def own_neighbours(self, k: int, mapper: Mapper) -> Iterator[tuple[np.ndarray, Near]]:
-        for block, (rows, chords) in self._on_sphere.own_neighbours(k, mapper):
-            yield block, Near(rows, chords**2 / 2)
-
-    def reachability_tree(self, cores: np.ndarray, near: Near, mapper: Mapper) -> Merges:
-        chords = Near(near.rows, np.sqrt(2 * near.distances))
-        edges = self._on_sphere.reachability_tree(np.sqrt(2 * cores), chords, mapper)
-        return Merges(edges.pairs, edges.heights**2 / 2)
-
-
-def _unit_rows(X: Matrix) -> Matrix:
-    X = X.astype(float, copy=False)
-    with np.errstate(divide="ignore"):
-        inverse_lengths = checked(1 / row_norms(X), "cosine")[:, None]
-    return (
-        sparse.csr_array(X.multiply(inverse_lengths)) if sparse.issparse(X) else X * inverse_lengths
-    )

@@ -51,9 +51,9 @@ class HDBSCAN(MetricClusterer):
     max_cluster_size : int, optional
         "eom" splits larger clusters, or leaves them out.
     metric : str or callable, default="euclidean"
-        One of scipy's; "manhattan"; "gower" or "expected_gower" for a table with categories and
-        gaps; or "precomputed" for a square matrix of distances. In a sparse one, the pairs that
-        are not stored are endlessly far apart.
+        One of scipy's; "manhattan"; "haversine"; "gower" or "expected_gower" for a table with
+        categories and gaps; or "precomputed" for a square matrix of distances. In a sparse one,
+        the pairs that are not stored are endlessly far apart.
     metric_params : dict, optional
         Arguments of the metric. For Gower's, ``{"w": weights}`` gives one to each column, in
         order or by name.

@@ -25,6 +25,8 @@ MetricName: TypeAlias = str | Callable[..., float]
 _WORK_PER_DISTANCE = 30
 # A block computes the pairs among its own rows twice, so it has few.
 _MAX_ROWS_PER_BLOCK = 64
+# Listed pairs are measured as the diagonal of small blocks, whose size evens out waste and calls.
+_PAIRS_PER_BLOCK = 32
 # The metrics under which no two rows are further apart than by way of a third point.
 _NORMS = ("euclidean", "cityblock", "chebyshev")
 # Metrics of angles and correlations put a row up to this far from itself.
@@ -73,6 +75,15 @@ class Metric:
         if others is None:
             return self.to_training(self.X[rows])
         return self.between(self.X[rows], self.X[others])
+
+    def along(self, pairs: np.ndarray) -> np.ndarray:
+        """The distance within each pair of positions among the training rows."""
+        distances = np.empty(len(pairs))
+        # A function is called for each cell of a block, so none may be wasted.
+        size = 1 if callable(self.name) else _PAIRS_PER_BLOCK
+        for block in pieces(len(pairs), 1, max_size=size):
+            distances[block] = self.among(*pairs[block].T).diagonal()
+        return distances
 
     def condensed(self) -> np.ndarray:
         """All distances among the training rows, in scipy's condensed form."""
@@ -184,6 +195,9 @@ class Metric:
     @cached_property
     def _options(self) -> dict[str, np.ndarray]:
         """Scipy would estimate these anew from each batch."""
+        if self.name == "mahalanobis" and "V" in self._given_options:
+            # scikit-learn also takes the covariance itself.
+            return {"VI": np.linalg.inv(self._given_options["V"])}
         if self._given_options or self.name not in ("seuclidean", "mahalanobis"):
             return self._given_options
         X = dense(self.X)

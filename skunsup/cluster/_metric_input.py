@@ -12,7 +12,7 @@ from skunsup._core.aliases import Matrix, Table
 from skunsup._core.input import tables
 from skunsup._core.input.numeric import fit_input
 from skunsup._core.input.precomputed import check_distances, check_non_negative, check_square
-from skunsup.cluster._euclidean import Cosine, euclidean
+from skunsup.cluster._euclidean import euclidean
 from skunsup.cluster._expected_gower import ExpectedGower
 from skunsup.cluster._gower import (
     GOWER_METRICS,
@@ -24,8 +24,16 @@ from skunsup.cluster._gower import (
 )
 from skunsup.cluster._metric import Metric, MetricName
 from skunsup.cluster._precomputed import Graph, Precomputed
+from skunsup.cluster._spherical import Cosine, Haversine
 
-_ALIASES: dict[MetricName, str] = {"l2": "euclidean", "l1": "cityblock", "manhattan": "cityblock"}
+# scikit-learn's names for metrics that scipy calls otherwise.
+_ALIASES: dict[MetricName, str] = {
+    "l2": "euclidean",
+    "l1": "cityblock",
+    "manhattan": "cityblock",
+    "infinity": "chebyshev",
+    "p": "minkowski",
+}
 
 
 class MetricClusterer(ClusterMixin, BaseEstimator):
@@ -95,6 +103,8 @@ class MetricClusterer(ClusterMixin, BaseEstimator):
         is_euclidean = name == "euclidean" and not options
         if is_euclidean or (name == "minkowski" and dict(options or {}) in ({}, {"p": 2})):
             return euclidean(rows)
+        if name == "haversine" and not options:
+            return Haversine(rows)
         return Cosine(rows) if name == "cosine" and not options else Metric(name, rows, options)
 
     def __sklearn_tags__(self) -> Tags:

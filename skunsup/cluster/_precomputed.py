@@ -32,6 +32,9 @@ class Precomputed(Metric):
     def among(self, rows: np.ndarray, others: np.ndarray | None = None) -> np.ndarray:
         return self.X[rows] if others is None else self.X[np.ix_(rows, others)]
 
+    def along(self, pairs: np.ndarray) -> np.ndarray:
+        return self.X[pairs[:, 0], pairs[:, 1]]
+
     def neighbours(self, queries: Matrix, k: int, mapper: Mapper) -> Near:
         if sparse.issparse(queries):
             return _stored_neighbours(queries, k)
@@ -46,6 +49,9 @@ class Precomputed(Metric):
         # The diagonal may be off zero by rounding.
         is_equal = near.distances[:, 0] <= self.X.diagonal()[near.rows[:, 0]]
         return np.where(is_equal, near.rows[:, 0], -1)
+
+    def diameter(self) -> float:
+        return float(self.X.max())
 
     def _condensed(self) -> np.ndarray:
         return distance.squareform(self.X, checks=False)
