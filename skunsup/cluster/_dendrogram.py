@@ -15,8 +15,14 @@ class Merges(NamedTuple):
 
 
 def linkage_matrix(merges: Merges) -> np.ndarray:
+    """Put the lowest merge first."""
     order = np.argsort(merges.heights, kind="stable")
-    return _name_clusters(merges.pairs[order], merges.heights[order])
+    return ordered_linkage_matrix(Merges(merges.pairs[order], merges.heights[order]))
+
+
+def ordered_linkage_matrix(merges: Merges) -> np.ndarray:
+    """Keep the merges in their order."""
+    return _name_clusters(merges.pairs, merges.heights)
 
 
 def components_below(merges: Merges, height: float) -> np.ndarray:

@@ -37,10 +37,13 @@ class DendrogramDisplay(Display):
         return cls(merges, model.n_clusters_, row_names, max_leaves).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        heights = np.concatenate([[0], self.linkage_matrix[:, 2], [np.inf]])
+        merges = np.array(self.linkage_matrix, dtype=float)
+        # Under a connectivity a merge can be lower than an earlier one, which no line could cut.
+        merges[:, 2] = np.maximum.accumulate(merges[:, 2])
+        heights = np.concatenate([[0], merges[:, 2], [np.inf]])
         cut = (heights[-self.n_clusters - 1] + heights[-self.n_clusters]) / 2
         dendrogram(
-            self.linkage_matrix,
+            merges,
             self.max_leaves,
             "lastp",
             cut,
