@@ -35,10 +35,12 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC, Generic[_Components]):
     verbose: int
     random_state: Seed
 
+    _least_max_iter = 1
+
     def fit(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the mixture to the rows of X, in which NaN is a missing value."""
         self._check_parameters()
-        X = self._read(X, reset=True, sample_weight=sample_weight)
+        X = self._read(X, reset=not self._goes_on(), sample_weight=sample_weight)
         if not isinstance(self.n_components, str) and len(X) < self.n_components:
             raise ValueError(f"n_samples={len(X)} should be >= n_components={self.n_components}.")
         rows, weights = self._distinct_rows(X, sample_weight)
@@ -119,6 +121,10 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC, Generic[_Components]):
         weights = row_weights(sample_weight, len(X))
         return (X, weights) if is_on_disk(X) else canonical_rows(X, weights)[:2]
 
+    def _goes_on(self) -> bool:
+        """Whether `fit` starts from the last fit, and so needs the same columns."""
+        return False
+
     def _fit_rows(self, rows: np.ndarray, weights: np.ndarray, X: np.ndarray) -> None:
         """Fit to what `_distinct_rows` gives, and label X."""
         with thread_map() as mapper, Progress(self.verbose, desc="EM") as bar:
@@ -145,12 +151,12 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC, Generic[_Components]):
         self._n_free = components.n_free(run.parameters)
         self.lower_bounds_ = run.history
         self.lower_bound_ = run.history[-1]
-        self.n_iter_ = run.n_iter
+        self.n_iter_ = min(run.n_iter, self.max_iter)
         self.converged_ = run.converged
         self.labels_ = self._labels(X)
 
     def _warn_unless_converged(self) -> None:
-        if not self.converged_:
+        if not self.converged_ and self.max_iter > 0:
             message = f"EM did not converge in max_iter={self.max_iter} steps."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
@@ -191,8 +197,9 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC, Generic[_Components]):
 
     def _check_parameters(self) -> None:
         check_integer("n_components", self.n_components, 1, or_else=["auto"])
-        for name in ["max_components", "max_iter", "n_init"]:
-            check_integer(name, getattr(self, name), 1)
+        check_integer("max_components", self.max_components, 1)
+        check_integer("max_iter", self.max_iter, self._least_max_iter)
+        check_integer("n_init", self.n_init, 1)
         check_number("tol", self.tol, 0)
 
     def __sklearn_tags__(self) -> Tags:

@@ -14,15 +14,21 @@ from skunsup._core.execution.threads import Mapper, thread_map
 from skunsup._core.input.columns import refuse_empty_columns
 from skunsup._core.input.numeric import fit_input
 from skunsup._core.input.validation import check_array
-from skunsup._core.params import Seed, as_generator, check_choice, check_number
-from skunsup._numerics.distances import squared_distances
-from skunsup._numerics.nearest import nearest_rows_by
+from skunsup._core.params import (
+    Seed,
+    as_generator,
+    check_choice,
+    check_flag,
+    check_integer,
+    check_number,
+)
 from skunsup.mixture import _stepwise as stepwise
 from skunsup.mixture._base import BaseMixture
 from skunsup.mixture._diagonal_gaussians import DiagonalGaussians
-from skunsup.mixture._em import Parameters, Run
+from skunsup.mixture._em import Components, Parameters, Run
 from skunsup.mixture._full_gaussians import FullGaussians
 from skunsup.mixture._gaussians import Gaussians
+from skunsup.mixture._plain_starts import PLAIN_SEARCHES, start_at_means
 from skunsup.mixture._scales import Scales, scales_of, scales_of_mixture
 from skunsup.mixture._search import Search, merit
 from skunsup.mixture._tables import Survey, as_doubles, is_on_disk, n_observations, survey_of
@@ -35,8 +41,6 @@ _KINDS: dict[str, type[FullGaussians] | type[DiagonalGaussians]] = {
 }
 # The least `reg_covar` that is used, so that every covariance has an inverse.
 _LEAST_FLOOR = 1e-14
-# The least weight with which a component starts from a given mean.
-_LEAST_START_WEIGHT = 1e-6
 # Until it has seen so many rows, `partial_fit` keeps them to choose the size. A mixture that is
 # too small has lost what would tell its components apart. This is a power of two.
 _ROWS_FOR_SIZE = 4096
@@ -67,16 +71,25 @@ class GaussianMixture(BaseMixture[Gaussians]):
         The least variance in any direction, as a share of the columns' own variances where
         their values lie densest.
     max_iter : int, default=1000
-        The most EM steps from one start.
+        The most EM steps from one start, of which the first only values that start. So 0 and 1
+        both give the start itself, and 0 does not warn.
     n_init : int, default=1
         The number of searches for a start, of which the best is kept. Unless k-means finds
         clusters that are well apart, a search races it against other starts by short runs of EM.
+    init_params : {"kmeans", "k-means++", "random", "random_from_data"}, default="kmeans"
+        "kmeans" is that search. The others make `n_init` plain runs, with no race: from means at
+        rows that k-means++ picks, from a random split of the rows, or from means at random rows.
     max_components : int, default=50
         The most that "auto" tries.
     weights_init, means_init, precisions_init : array-like, optional
-        A start, in the shapes of the attributes. k-means supplies what is not given.
+        A start, in the shapes of the attributes. `init_params` supplies what is not given.
+    warm_start : bool, default=False
+        After the first, a `fit` makes up to `max_iter` updates of the mixture that it finds, and
+        keeps its size.
     verbose : int, default=0
         1 shows a progress bar.
+    verbose_interval : int, default=10
+        It has no effect, since the bar follows the clock.
     random_state : int, Generator or None, default=None
         Seeds the starts and `sample`.
 
@@ -109,6 +122,13 @@ class GaussianMixture(BaseMixture[Gaussians]):
     3
     """
 
+    # For a pickle of release 0.1.0, which lacks them.
+    init_params = "kmeans"
+    warm_start = False
+    verbose_interval = 10
+
+    _least_max_iter = 0
+
     means_: np.ndarray
     covariances_: np.ndarray
     # The rows and weights that `partial_fit` holds for the choice of a start and a size.
@@ -123,11 +143,14 @@ class GaussianMixture(BaseMixture[Gaussians]):
         reg_covar: float = 1e-6,
         max_iter: int = 1000,
         n_init: int = 1,
+        init_params: str = "kmeans",
         max_components: int = 50,
         weights_init: ArrayLike | None = None,
         means_init: ArrayLike | None = None,
         precisions_init: ArrayLike | None = None,
+        warm_start: bool = False,
         verbose: int = 0,
+        verbose_interval: int = 10,
         random_state: Seed = None,
     ) -> None:
         self.n_components = n_components
@@ -136,11 +159,14 @@ class GaussianMixture(BaseMixture[Gaussians]):
         self.reg_covar = reg_covar
         self.max_iter = max_iter
         self.n_init = n_init
+        self.init_params = init_params
         self.max_components = max_components
         self.weights_init = weights_init
         self.means_init = means_init
         self.precisions_init = precisions_init
+        self.warm_start = warm_start
         self.verbose = verbose
+        self.verbose_interval = verbose_interval
         self.random_state = random_state
 
     def partial_fit(
@@ -180,11 +206,7 @@ class GaussianMixture(BaseMixture[Gaussians]):
             self._hold_if_few(X, sample_weight)
             return self
         self._check_parameters()
-        if (
-            self.n_components not in ("auto", self.n_components_)
-            or self.covariance_type != self._kind
-        ):
-            raise ValueError("n_components or covariance_type has changed. Call fit to start anew.")
+        self._check_same_model("Call fit to start anew.")
         X = self._read(X, reset=False)
         rows, weights = self._distinct_rows(X, sample_weight)
         if self._early_rows is None:
@@ -204,6 +226,31 @@ class GaussianMixture(BaseMixture[Gaussians]):
             covariances = self._expanded(self.covariances_, self.n_components_)
             variances = covariances.diagonal(0, 1, 2) if covariances.ndim == 3 else covariances
             self._scales = tuple(scales_of_mixture(self.weights_, self.means_, variances))
+
+    def _check_same_model(self, way_out: str) -> None:
+        is_same_size = self.n_components in ("auto", self.n_components_)
+        if not is_same_size or self.covariance_type != self._kind:
+            raise ValueError(f"n_components or covariance_type has changed. {way_out}")
+
+    def _goes_on(self) -> bool:
+        return bool(self.warm_start) and hasattr(self, "weights_")
+
+    def _fit_rows(self, rows: np.ndarray, weights: np.ndarray, X: np.ndarray) -> None:
+        if not self._goes_on():
+            super()._fit_rows(rows, weights, X)
+            return
+        self._check_same_model("Set warm_start=False to start anew.")
+        with thread_map() as mapper, Progress(self.verbose, desc="EM") as bar:
+            components = self._components(rows, weights, mapper)
+            start = self._standard_parameters(components)
+            # Valuing the start is not counted, or fits of one step each would never move.
+            run = Run(components, start, self.max_iter + 1, bar.update).advance(self.tol)
+        run.n_iter -= 1
+        self._record(components, run, X)
+
+    def _search(self, components: Components, tick: Callable[[], None]) -> Search:
+        kind = PLAIN_SEARCHES.get(self.init_params, Search)
+        return kind(components, self.tol, self.max_iter, as_generator(self.random_state), tick)
 
     def _hold_if_few(self, X: Table, sample_weight: ArrayLike | None) -> None:
         """Keep the first batch if later ones are to be fitted together with it."""
@@ -308,6 +355,9 @@ class GaussianMixture(BaseMixture[Gaussians]):
         super()._check_parameters()
         check_choice("covariance_type", self.covariance_type, _KINDS)
         check_number("reg_covar", self.reg_covar, 0)
+        check_choice("init_params", self.init_params, ["kmeans", *PLAIN_SEARCHES])
+        check_flag("warm_start", self.warm_start)
+        check_integer("verbose_interval", self.verbose_interval, 1)
         if self.n_components == "auto" and self._has_given_start():
             raise ValueError("A given start needs a number as n_components.")
 
@@ -348,18 +398,13 @@ class GaussianMixture(BaseMixture[Gaussians]):
 
     def _given_start(self, search: Search, is_first: bool) -> Parameters:
         k = int(self.n_components)
-        partitions = search.partitions(k)
-        components = partitions.components
+        components = search.partitions(k).components
         assert isinstance(components, Gaussians)
         if self.means_init is None:
-            start = components.from_labels(partitions.by_kmeans(k, refine=is_first), k)
+            start = search.start(k, refine=is_first)
         else:
             means = self._given("means_init", (k, self.n_features_in_))
-            means = (means - components.origin) / components.unit
-            labels = nearest_rows_by(squared_distances, components.coordinates(), means)
-            start = components.from_labels(labels, k)
-            mixing = np.maximum(start[0], _LEAST_START_WEIGHT)
-            start[:2] = mixing / mixing.sum(), means
+            start = start_at_means(components, (means - components.origin) / components.unit)
         if self.weights_init is not None:
             start[0] = self._given("weights_init", (k,))
             if start[0].min() < 0 or not np.isclose(start[0].sum(), 1):

@@ -93,7 +93,7 @@ class Search:
         """The lowest BIC. Sizes get a k-means start each, and the best ones get races too."""
         runs: list[Run] = []
         for k in range(1, max_size + 1):
-            starts = [self._kmeans_run(k, refine=number == 0) for number in range(n_init)]
+            starts = [self._first_run(k, refine=number == 0) for number in range(n_init)]
             run = self._on_all_rows(max(starts, key=merit))
             runs.append(run.advance(self._size_tol, _FIRST_ROUND))
             # Long components that cover several clusters each make a plateau before the best size.
@@ -137,8 +137,14 @@ class Search:
             for run in contenders:
                 run.advance(self._size_tol, _FIRST_ROUND)
 
-    def _kmeans_run(self, k: int, refine: bool) -> Run:
-        return self._run_from_labels(self.partitions(k).by_kmeans(k, refine), k)
+    def start(self, k: int, refine: bool) -> Parameters:
+        """The best guess, made on the sample of `partitions`."""
+        partitions = self.partitions(k)
+        return partitions.components.from_labels(partitions.by_kmeans(k, refine), k)
+
+    def _first_run(self, k: int, refine: bool) -> Run:
+        start = self.start(k, refine)
+        return self._run(self.partitions(k).components, start)
 
     def _raced(self, k: int, refine: bool) -> Run:
         """Start from k-means, or from the winner of a race if that is clearly better."""
