@@ -17,8 +17,8 @@ _WORK_PER_SHARE = 4
 
 
 def joint_affinities(neighbours: Neighbours, perplexity: float, mapper: Callable) -> Any:
-    """A symmetric sparse matrix that sums to one. A row's first neighbour is itself."""
-    rows, squares = (np.ascontiguousarray(array[:, 1:]) for array in neighbours)
+    """A symmetric sparse matrix that sums to one. No row is its own neighbour."""
+    rows, squares = neighbours
     n, k = rows.shape
     shares = np.vstack(list(mapper(lambda r: conditional(squares[r], perplexity), chunks(n, 256))))
     starts = np.arange(n + 1, dtype=np.int64) * k

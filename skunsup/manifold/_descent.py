@@ -1,27 +1,79 @@
 """Gradient descent on a map, and the placing of new points in a finished one."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from skunsup._core.aliases import Sparse
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.jit import kernel
-from skunsup.manifold._forces import Forces
+from skunsup.manifold._forces import Sums
 
 _MOMENTUM, _LONGEST_STEP, START_SPREAD = 0.8, 5.0, 1e-4
+# As in scikit-learn. The divergence takes as long as several steps.
+_STEPS_PER_CHECK = 50
+# The divergence is summed over about this many pairs at a time.
+_PAIRS_PER_BLOCK = 2**19
+
+
+class Field(Protocol):
+    """A way to sum the forces."""
+
+    def arrange(self, Y: np.ndarray) -> None: ...
+
+    def sums(self, Y: np.ndarray) -> Sums: ...
+
+
+class Phase(NamedTuple):
+    exaggeration: float
+    rate: float
+    max_iter: int
+
+
+class EarlyStop:
+    """Ends a descent without exaggeration, when the gradient is small or the divergence stalls."""
+
+    def __init__(self, affinities: Sparse, min_grad_norm: float, patience: int | None) -> None:
+        self._affinities = affinities
+        self._min_grad_norm = min_grad_norm
+        self._patience = patience
+        self._least_divergence = np.inf
+        self._step_of_least = 0
+
+    def is_due(self, Y: np.ndarray, sums: Sums, step: int) -> bool:
+        if step == 0 or step % _STEPS_PER_CHECK:
+            return False
+        gradient = 4 * (sums.attraction - sums.repulsion / sums.normalizer)[:, : Y.shape[1]]
+        if np.linalg.norm(gradient) < self._min_grad_norm:
+            return True
+        if self._patience is None:
+            return False
+        divergence = kl_divergence(Y, self._affinities, sums.normalizer)
+        if divergence < self._least_divergence:
+            self._least_divergence = divergence
+            self._step_of_least = step
+            return False
+        return step - self._step_of_least > self._patience
 
 
 def descend(
-    Y: np.ndarray, forces: Forces, exaggeration: float, rate: float, n_iter: int, tick: Callable
-) -> None:
-    """Move `Y` in place, with momentum and a gain for each coordinate (Jacobs 1988)."""
+    Y: np.ndarray, forces: Field, phase: Phase, tick: Callable, stop: EarlyStop | None = None
+) -> int:
+    """Move `Y` in place, with momentum and a gain for each coordinate (Jacobs 1988).
+
+    Give the number of steps that were made.
+    """
     velocities, gains = np.zeros(Y.shape), np.ones(Y.shape)
-    for step in range(n_iter):
+    for step in range(phase.max_iter):
         if step % (4 if step < 60 else 16) == 0:
             forces.arrange(Y)
-        _move(Y, velocities, gains, *forces.sums(Y), float(exaggeration), float(rate))
+        sums = forces.sums(Y)
+        if stop is not None and stop.is_due(Y, sums, step):
+            return step
+        _move(Y, velocities, gains, *sums, float(phase.exaggeration), float(phase.rate))
         tick()
+    return phase.max_iter
 
 
 @kernel
@@ -58,9 +110,9 @@ def _move(
             Y[row, axis] = (Y[row, axis] - centre[axis] / n) * stretch
 
 
-def kl_divergence(Y: np.ndarray, affinities: Any, normalizer: float) -> float:
+def kl_divergence(Y: np.ndarray, affinities: Sparse, normalizer: float) -> float:
     total = 0.0
-    for rows in slices(len(Y), 4096):
+    for rows in slices(len(Y), _PAIRS_PER_BLOCK * len(Y) // max(affinities.nnz, 1) + 1):
         pairs = affinities[rows].tocoo()
         squares = ((Y[rows][pairs.row] - Y[pairs.col]) ** 2).sum(axis=1)
         shares = pairs.data.astype(float)

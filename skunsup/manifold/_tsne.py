@@ -1,42 +1,71 @@
 """The t-SNE estimator."""
 
 import warnings
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 
+from skunsup._core.aliases import Matrix, Sparse, Table
 from skunsup._core.execution.chunks import slices
+from skunsup._core.execution.memory import require_memory
 from skunsup._core.execution.progress import Progress
-from skunsup._core.execution.threads import thread_map
+from skunsup._core.execution.threads import Mapper, thread_map
 from skunsup._core.input.numeric import fit_input, new_input, rough_centre
-from skunsup._core.input.precomputed import check_distances, check_non_negative
+from skunsup._core.input.precomputed import check_distances, check_non_negative, check_square
 from skunsup._core.input.validation import check_array
-from skunsup._core.params import Seed, as_generator, check_choice, check_integer, check_number
+from skunsup._core.params import (
+    Seed,
+    as_generator,
+    check_choice,
+    check_integer,
+    check_jobs,
+    check_number,
+)
 from skunsup._core.transformers import NumericTransformer
-from skunsup._numerics.nearest import Neighbours, among_squares, euclidean_neighbours
+from skunsup._numerics.nearest import Neighbours, euclidean_neighbours
 from skunsup._numerics.rows import canonical_rows
 from skunsup.decomposition import PCA
+from skunsup.manifold import _neighbours as neighbours
 from skunsup.manifold._affinities import conditional, joint_affinities
-from skunsup.manifold._descent import START_SPREAD, descend, kl_divergence, place
+from skunsup.manifold._descent import (
+    START_SPREAD,
+    EarlyStop,
+    Field,
+    Phase,
+    descend,
+    kl_divergence,
+    place,
+)
+from skunsup.manifold._exact_forces import ExactForces
 from skunsup.manifold._forces import Forces
+from skunsup.manifold._neighbours import Metric
 
 _EARLY_ITERATIONS = 250
 # A new row follows only its closest neighbours.
 _PLACING_PERPLEXITY = 5.0
+# Rows past this many times the perplexity have hardly any affinity (van der Maaten 2014).
+_NEIGHBOURS_PER_PERPLEXITY = 3
+# The tree of the Barnes-Hut sum has no more axes.
+_MAX_TREE_COMPONENTS = 3
+# The exact method holds each pair's position and distance, sorts them, and makes affinities.
+_BYTES_PER_PAIR = 64
 
 
 class TSNE(NumericTransformer):
-    """Map the rows to one, two or three dimensions so that neighbours stay neighbours.
+    """Map the rows to a few dimensions so that neighbours stay neighbours.
 
     Equal rows are mapped as one. The map's kernel has one degree of freedom in any dimension.
 
     Parameters
     ----------
-    n_components : {1, 2, 3}, default=2
+    n_components : int, default=2
+        The dimensions of the map. More than three need ``method="exact"``.
     perplexity : float, default=30.0
         About how many neighbours a row has. Too many for the data are lowered with a warning.
     early_exaggeration : float, default=12.0
@@ -44,16 +73,32 @@ class TSNE(NumericTransformer):
     learning_rate : float or "auto", default="auto"
         "auto" is a quarter of the number of rows, over the exaggeration in force.
     max_iter : int, default=750
-        The number of iterations, the early ones included.
-    metric : {"euclidean", "cosine", "precomputed"}, default="euclidean"
-        "precomputed" takes a dense matrix of distances.
+        The most iterations, the early ones included.
+    n_iter_without_progress : int or None, default=None
+        Stop when the divergence has not fallen for more iterations than this. It is checked at
+        every 50th after the early ones, and never with None.
+    min_grad_norm : float, default=0.0
+        Stop when the gradient's norm is below this, at the same checks.
+    metric : str or callable, default="euclidean"
+        One of scikit-learn's or scipy's, or a function of two rows; "euclidean" and "cosine" are
+        the fastest. "precomputed" takes a matrix of distances. If that is sparse, each row must
+        store three times as many neighbours as the perplexity, and equal rows are not merged.
+    metric_params : dict or None, default=None
+        Keyword arguments of the metric.
     init : "pca", "random" or array of shape (n_samples, n_components), default="pca"
-        With precomputed distances, "pca" takes the components of the squared distances.
+        With precomputed distances, "pca" takes the components of the squared distances, and so
+        needs them all.
+    method : {"barnes_hut", "exact"}, default="barnes_hut"
+        "exact" gives every pair of rows an affinity and sums every force, in quadratic time and
+        memory.
     angle : float, default=0.5
-        From 0, which sums the repulsion exactly, to 1, which is fastest.
+        For "barnes_hut": from 0, which sums the repulsion exactly, to 1, which is fastest.
     verbose : int, default=0
         1 shows a progress bar.
     random_state : int, Generator or None, default=None
+        Seeds the start.
+    n_jobs : int or None, default=None
+        It has no effect. The work uses as many threads as BLAS may.
 
     Attributes
     ----------
@@ -62,6 +107,7 @@ class TSNE(NumericTransformer):
     perplexity_, learning_rate_ : float
         Those used; the second after the early iterations.
     n_iter_ : int
+        The iterations that were made.
 
     Examples
     --------
@@ -75,6 +121,17 @@ class TSNE(NumericTransformer):
     True
     """
 
+    _takes_sparse = True
+
+    # For a pickle of release 0.1.0, which lacks them.
+    n_iter_without_progress: int | None = None
+    min_grad_norm = 0.0
+    metric_params: Mapping | None = None
+    method = "barnes_hut"
+    n_jobs: int | None = None
+    # The arguments of the metric, as they were given or estimated in `fit`.
+    _metric_options: Mapping = MappingProxyType({})
+
     def __init__(
         self,
         n_components: int = 2,
@@ -83,29 +140,43 @@ class TSNE(NumericTransformer):
         early_exaggeration: float = 12.0,
         learning_rate: float | str = "auto",
         max_iter: int = 750,
-        metric: str = "euclidean",
-        init: Any = "pca",
+        n_iter_without_progress: int | None = None,
+        min_grad_norm: float = 0.0,
+        metric: Metric = "euclidean",
+        metric_params: Mapping | None = None,
+        init: str | ArrayLike = "pca",
+        method: str = "barnes_hut",
         angle: float = 0.5,
         verbose: int = 0,
         random_state: Seed = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
         self.perplexity = perplexity
         self.early_exaggeration = early_exaggeration
         self.learning_rate = learning_rate
         self.max_iter = max_iter
+        self.n_iter_without_progress = n_iter_without_progress
+        self.min_grad_norm = min_grad_norm
         self.metric = metric
+        self.metric_params = metric_params
         self.init = init
+        self.method = method
         self.angle = angle
         self.verbose = verbose
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Table, y: object = None) -> Self:
         """Map the rows of X, which may be sparse."""
         self._check_parameters()
         X, rng = fit_input(self, X, ensure_min_samples=2), as_generator(self.random_state)
+        self._metric_options = neighbours.options_of(self.metric, self.metric_params, X)
         rows, positions = self._distinct(X)
         n, self.perplexity_ = len(self._firsts), max(float(self.perplexity), 1.0)
+        if self.method == "exact":
+            way_out = "Use method='barnes_hut'."
+            require_memory(_BYTES_PER_PAIR * n**2, f"The exact method on {n:,} rows", way_out)
         # At n - 1, every row is an equal neighbour of every other.
         if n > 1 and self.perplexity >= max(n - 1, 2):
             self.perplexity_ = max((n - 1) / 3, 1.0)
@@ -115,25 +186,25 @@ class TSNE(NumericTransformer):
             warnings.warn(message, stacklevel=2)
         Y, self.kl_divergence_ = self._start(rows, len(positions), rng), 0.0
         self.learning_rate_ = n / 4 if isinstance(self.learning_rate, str) else self.learning_rate
+        self.n_iter_ = self.max_iter
 
         with (
             thread_map() as mapper,
             Progress(self.verbose, total=self.max_iter, desc="t-SNE") as bar,
         ):
             if n > 1:
-                neighbours = self._neighbours(rows, 1 + int(3 * self.perplexity_), mapper)
-                affinities = joint_affinities(neighbours, self.perplexity_, mapper)
-                self.kl_divergence_ = self._optimize(Y, affinities, mapper, bar.update)
+                near = self._own_neighbours(rows, mapper)
+                affinities = joint_affinities(near, self.perplexity_, mapper)
+                self._optimize(Y, affinities, mapper, bar.update)
 
         self.embedding_, self.n_components_ = Y[positions].astype(X.dtype), self.n_components
-        self.n_iter_ = self.max_iter
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+    def fit_transform(self, X: Table, y: object = None) -> np.ndarray:
         """Fit, and give the map."""
         return self.fit(X).embedding_.copy()
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Table) -> np.ndarray:
         """Place each row among its neighbours in the fixed map; a training row gets its position.
 
         With precomputed distances, X holds the distances to the training rows.
@@ -141,8 +212,9 @@ class TSNE(NumericTransformer):
         X = new_input(self, X)
         points = np.empty((X.shape[0], self.n_components_))
         perplexity = min(_PLACING_PERPLEXITY, self.perplexity_)
+        k = int(_NEIGHBOURS_PER_PERPLEXITY * perplexity)
         with thread_map() as mapper:
-            rows, squares = self._neighbours(self._prepared(X), int(3 * perplexity), mapper)
+            rows, squares = self._neighbours(self._prepared(X), k, mapper)
         positions = self.embedding_[self._firsts].astype(float)
         for piece in slices(len(rows), 2**14):
             points[piece] = place(positions[rows[piece]], conditional(squares[piece], perplexity))
@@ -150,32 +222,59 @@ class TSNE(NumericTransformer):
         points[is_known] = positions[rows[is_known, 0]]
         return points.astype(X.dtype)
 
-    def _prepared(self, X: Any) -> Any:
+    @property
+    def _is_cosine(self) -> bool:
+        return self.metric == "cosine" and not self._metric_options
+
+    def _prepared(self, X: Matrix) -> Matrix:
         if self.metric == "precomputed":
             check_non_negative(X)
-        return normalize(X.astype(float)) if self.metric == "cosine" else X
+        return normalize(X.astype(float)) if self._is_cosine else X
 
-    def _distinct(self, X: Any) -> tuple[Any, np.ndarray]:
+    def _distinct(self, X: Matrix) -> tuple[Matrix, np.ndarray]:
         """The distinct rows, and each row's position among them."""
         if self.metric != "precomputed":
             rows, _, positions = canonical_rows(self._prepared(X), np.ones(X.shape[0]))
             self._rows, self._firsts = rows, np.unique(positions, return_index=True)[1]
             return rows, positions
+        if sparse.issparse(X):
+            self._check_graph(X)
+            self._firsts = np.arange(X.shape[0])
+            return X, self._firsts
         check_distances(X, symmetric=False)
         self._firsts, positions = np.unique(X.argmin(axis=1), return_inverse=True)
         return X if len(self._firsts) == len(X) else X[self._firsts], positions
 
-    def _neighbours(self, X: Any, k: int, mapper: Callable) -> Neighbours:
+    def _check_graph(self, X: Sparse) -> None:
+        check_square(X)
+        check_non_negative(X)
+        if self.method == "exact":
+            raise TypeError("method='exact' needs all distances, and X is a sparse matrix.")
+        if isinstance(self.init, str) and self.init == "pca":
+            raise ValueError("init='pca' needs all distances. With a sparse X, use init='random'.")
+
+    def _own_neighbours(self, rows: Matrix, mapper: Mapper) -> Neighbours:
+        """The other rows to which each distinct row has an affinity."""
+        k = rows.shape[0] - 1
+        if self.method != "exact":
+            k = min(k, int(_NEIGHBOURS_PER_PERPLEXITY * self.perplexity_))
+        if self.metric == "precomputed" and sparse.issparse(rows):
+            return neighbours.in_graph(neighbours.without_diagonal(rows), k)
+        return neighbours.others_only(self._neighbours(rows, 1 + k, mapper))
+
+    def _neighbours(self, X: Matrix, k: int, mapper: Mapper) -> Neighbours:
         k = min(k, len(self._firsts))
+        if self.metric == "precomputed" and sparse.issparse(X):
+            return neighbours.in_graph(X[:, self._firsts], k)
         if self.metric == "precomputed":
-            return among_squares(
-                lambda r: X[r, self._firsts].astype(float) ** 2, len(X), 256, k, mapper
-            )
+            return neighbours.in_matrix(X, self._firsts, k, mapper)
+        if self._metric_options or self.metric not in ("euclidean", "l2", "cosine"):
+            return neighbours.by_metric(X, self._rows, k, self.metric, self._metric_options)
         found = euclidean_neighbours(X, self._rows, k, mapper)
         # The cosine distance is half the squared distance between unit vectors.
-        return found._replace(squares=found.squares**2 / 4) if self.metric == "cosine" else found
+        return found._replace(squares=found.squares**2 / 4) if self._is_cosine else found
 
-    def _start(self, rows: Any, n_samples: int, rng: np.random.Generator) -> np.ndarray:
+    def _start(self, rows: Matrix, n_samples: int, rng: np.random.Generator) -> np.ndarray:
         if not isinstance(self.init, str):
             given = check_array(self.init, dtype=float, order="C", input_name="init")
             if given.shape != (wanted := (n_samples, self.n_components)):
@@ -202,26 +301,43 @@ class TSNE(NumericTransformer):
             ).clip(-9, 9)
         return Y * START_SPREAD
 
-    def _optimize(self, Y: np.ndarray, affinities: Any, mapper: Callable, tick: Callable) -> float:
-        forces = Forces(affinities, self.angle / 2, mapper)
+    def _optimize(self, Y: np.ndarray, affinities: Sparse, mapper: Mapper, tick: Callable) -> None:
+        forces = self._forces(affinities, mapper)
         n_early = min(_EARLY_ITERATIONS, self.max_iter // 3)
-        early_rate = self.learning_rate_ / (
-            self.early_exaggeration if self.learning_rate == "auto" else 1
-        )
-        descend(Y, forces, self.early_exaggeration, early_rate, n_early, tick)
-        descend(Y, forces, 1.0, self.learning_rate_, self.max_iter - n_early, tick)
-        return kl_divergence(Y, affinities, forces.sums(Y).normalizer)
+        slowing = self.early_exaggeration if self.learning_rate == "auto" else 1
+        early = Phase(self.early_exaggeration, self.learning_rate_ / slowing, n_early)
+        late = Phase(1.0, self.learning_rate_, self.max_iter - n_early)
+        stop = EarlyStop(affinities, self.min_grad_norm, self.n_iter_without_progress)
+        descend(Y, forces, early, tick)
+        self.n_iter_ = n_early + descend(Y, forces, late, tick, stop)
+        self.kl_divergence_ = kl_divergence(Y, affinities, forces.sums(Y).normalizer)
+
+    def _forces(self, affinities: Sparse, mapper: Mapper) -> Field:
+        if self.method == "exact":
+            return ExactForces(affinities, mapper)
+        return Forces(affinities, self.angle / 2, mapper)
 
     def _check_parameters(self) -> None:
         check_integer("n_components", self.n_components, 1)
-        check_choice("n_components", self.n_components, [1, 2, 3])
+        check_choice("method", self.method, ["barnes_hut", "exact"])
+        if self.method != "exact" and self.n_components > _MAX_TREE_COMPONENTS:
+            raise ValueError(
+                f"n_components={self.n_components} needs method='exact'; 'barnes_hut' maps to at "
+                f"most {_MAX_TREE_COMPONENTS} dimensions."
+            )
         check_number("perplexity", self.perplexity, 0, exclude_low=True)
         check_number("early_exaggeration", self.early_exaggeration, 1, 1e6)
         check_number(
             "learning_rate", self.learning_rate, 0, 1e12, exclude_low=True, or_else=["auto"]
         )
         check_integer("max_iter", self.max_iter, 1)
-        check_choice("metric", self.metric, ["euclidean", "cosine", "precomputed"])
+        check_integer("n_iter_without_progress", self.n_iter_without_progress, -1, or_else=[None])
+        check_number("min_grad_norm", self.min_grad_norm, 0)
+        if not (isinstance(self.metric, str) or callable(self.metric)):
+            raise ValueError(f"metric must be a name or a function; got {self.metric!r}.")
+        if not isinstance(self.metric_params, Mapping | None):
+            raise ValueError(f"metric_params must be a dict or None; got {self.metric_params!r}.")
+        check_jobs(self.n_jobs)
         if isinstance(self.init, str):
             check_choice("init, unless it is an array,", self.init, ["pca", "random"])
         check_number("angle", self.angle, 0, 1)
@@ -229,5 +345,4 @@ class TSNE(NumericTransformer):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
-        tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags

@@ -12,6 +12,7 @@ from skunsup.manifold import TSNE
 from skunsup.manifold._affinities import conditional, joint_affinities
 from skunsup.manifold._descent import kl_divergence
 from skunsup.manifold._forces import Forces
+from skunsup.manifold._neighbours import others_only
 
 R = np.random.default_rng
 
@@ -32,7 +33,7 @@ def test_affinities_have_the_perplexity(unit):
 
 def problem(n, width):
     X, Y = R(0).normal(size=(n, 4)), make_blobs(n, width, centers=9, random_state=0)[0] * 2
-    return joint_affinities(euclidean_neighbours(X, X, 16, map), 5.0, map), Y
+    return joint_affinities(others_only(euclidean_neighbours(X, X, 16, map)), 5.0, map), Y
 
 
 def sums(affinities, Y, theta):

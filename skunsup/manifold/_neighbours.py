@@ -1,0 +1,105 @@
+"""The nearest training rows under t-SNE's metrics, with squared distances."""
+
+from collections.abc import Callable, Mapping
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+from sklearn.neighbors import NearestNeighbors
+
+from skunsup._core.aliases import Matrix, Setting, Sparse
+from skunsup._core.execution.threads import Mapper
+from skunsup._core.input.numeric import dense
+from skunsup._numerics.nearest import Neighbours, among_squares, in_order
+from skunsup._numerics.pieces import pieces
+
+# The name of a metric, or a function of two rows.
+Metric: TypeAlias = str | Callable[..., float]
+
+# So many rows of a matrix of distances are squared and ranked at a time.
+_ROWS_PER_BLOCK = 256
+# The nanoseconds of one distance, besides those of its columns: by name, and by calling Python.
+_WORK_PER_DISTANCE = 30
+_WORK_PER_CALL = 10_000
+
+
+def in_matrix(distances: np.ndarray, columns: np.ndarray, k: int, mapper: Mapper) -> Neighbours:
+    """Rank the given `columns` of each row."""
+
+    def squares_of(rows: slice) -> np.ndarray:
+        return distances[rows, columns].astype(float) ** 2
+
+    return among_squares(squares_of, len(distances), _ROWS_PER_BLOCK, k, mapper)
+
+
+def in_graph(graph: Sparse, k: int) -> Neighbours:
+    """Rank the stored distances of each row, which must be at least k."""
+    counts = np.diff(graph.indptr)
+    if counts.min() < k:
+        raise ValueError(
+            f"Row {counts.argmin()} of the sparse distances has {counts.min()} neighbours, and the "
+            f"perplexity needs {k}. Store more neighbours, or lower the perplexity."
+        )
+    order = np.lexsort([graph.data, np.repeat(np.arange(len(counts)), counts)])
+    nearest = order[graph.indptr[:-1, None] + np.arange(k)]
+    return Neighbours(graph.indices[nearest].astype(int), graph.data[nearest].astype(float) ** 2)
+
+
+def without_diagonal(graph: Sparse) -> Sparse:
+    """Other stored zeros stay, since they are neighbours."""
+    stored = graph.tocoo()
+    is_edge = stored.row != stored.col
+    ends = stored.row[is_edge], stored.col[is_edge]
+    return sparse.csr_array((stored.data[is_edge], ends), shape=stored.shape)
+
+
+def by_metric(
+    queries: Matrix, references: Matrix, k: int, metric: Metric, options: Mapping[str, Setting]
+) -> Neighbours:
+    """Search by any metric of scikit-learn's or scipy's, with a tree where one serves."""
+    others = {name: value for name, value in options.items() if name != "p"}
+    is_minkowski = metric in ("minkowski", "p")
+    search = NearestNeighbors(
+        metric=metric,
+        p=options.get("p", 2) if is_minkowski else None,
+        metric_params=others if is_minkowski else dict(options),
+        # A tree is only right under the triangle inequality, which a function need not obey.
+        algorithm="brute" if callable(metric) else "auto",
+    )
+    search.fit(references.astype(float))
+    queries = queries.astype(float)
+    work = _WORK_PER_CALL if callable(metric) else _WORK_PER_DISTANCE + references.shape[1]
+    blocks = pieces(queries.shape[0], references.shape[0] * work)
+    found = [search.kneighbors(queries[rows], k) for rows in blocks]
+    distances, rows = (np.vstack(arrays) for arrays in zip(*found, strict=True))
+    # Rounding can leave an angle or a correlation just below zero.
+    if not np.isfinite(distances).all() or distances.min() < -1e-9 * distances.max():
+        raise ValueError(f"The metric {metric!r} is negative or undefined for some rows.")
+    return in_order(rows, distances**2)
+
+
+def options_of(metric: Metric, given: Mapping[str, Setting] | None, X: Matrix) -> dict:
+    """The metric's arguments, with those that scipy would estimate anew from each batch."""
+    if given or metric not in ("seuclidean", "mahalanobis"):
+        return dict(given or {})
+    rows = dense(X).astype(float)
+    rows -= rows[0]
+    variances = rows.var(axis=0, ddof=1)
+    # A constant column adds nothing to any distance, whatever it is divided by.
+    variances[variances == 0] = 1
+    if metric == "seuclidean":
+        return {"V": variances}
+    # By way of the correlations, so that a column in small units is not lost.
+    units = np.sqrt(np.outer(variances, variances))
+    return {"VI": np.linalg.pinv(np.cov(rows.T) / units, hermitian=True) / units}
+
+
+def others_only(found: Neighbours) -> Neighbours:
+    """Drop each training row from its own neighbours, or else the farthest of them.
+
+    Under some metrics, other rows are as near to a row as it is to itself.
+    """
+    n_rows, k = found.rows.shape
+    is_dropped = found.rows == np.arange(n_rows)[:, None]
+    is_dropped[:, -1] |= ~is_dropped.any(axis=1)
+    return Neighbours(*(array[~is_dropped].reshape(n_rows, k - 1) for array in found))
