@@ -80,6 +80,14 @@ EPOCHS = {"max_iter": 5, "random_state": 0}
 SEARCH = {"max_evaluations": 300, "random_state": 0}
 FIVE = {"n_features_to_select": N_INFORMATIVE}
 
+
+def ring_lattice(X):
+    """Join each row to three later ones, round a ring."""
+    rows = np.arange(len(X)).repeat(3)
+    others = (rows + np.tile([1, 7, 100], len(X))) % len(X)
+    return sparse.coo_array((np.ones(len(rows)), (rows, others)))
+
+
 CASES = [
     Case(cluster.AgglomerativeClustering(), (2_000, 10), ALL_PAIRS_OF_ROWS),
     Case(
@@ -95,6 +103,16 @@ CASES = [
         ALL_PAIRS_OF_ROWS,
         variant="genie",
     ),
+    *(
+        Case(
+            cluster.AgglomerativeClustering(linkage=linkage, connectivity=ring_lattice),
+            (10_000, 10),
+            Needs(rows, "n"),
+            variant=f"{linkage} connected",
+        )
+        # Ward's distances to all of a cluster's neighbours change with each of its merges.
+        for linkage, rows in [("ward", "n²"), ("average", "n log n")]
+    ),
     Case(
         cluster.ClusterCountSearch(param_range=[2, 5, 6], n_resamples=2, random_state=0),
         (5_000, 10),
@@ -106,6 +124,12 @@ CASES = [
     Case(cluster.SingleLinkage(), (2_000, 10), ALL_PAIRS_OF_ROWS),
     Case(cluster.SpectralClustering(N_GROUPS, random_state=0), (2_000, 20), ALL_PAIRS_OF_ROWS),
     Case(decomposition.FactorAnalysis(3), (20_000, 30), DECOMPOSING, ALL_PAIRS_OF_COLUMNS),
+    Case(
+        decomposition.FastICA(5, fun="exp", max_iter=10, tol=0, random_state=0),
+        (20_000, 30),
+        DECOMPOSING,
+        ALL_PAIRS_OF_COLUMNS,
+    ),
     Case(
         decomposition.ICA(5, max_iter=10, random_state=0),
         (20_000, 30),
@@ -126,6 +150,7 @@ CASES = [
     ),
     Case(decomposition.PCA(5), (20_000, 50), DECOMPOSING, ALL_PAIRS_OF_COLUMNS),
     Case(decomposition.PLS(5), (20_000, 50), LINEAR),
+    Case(decomposition.PLSRegression(5), (20_000, 50), LINEAR),
     Case(decomposition.RandomProjection(50, random_state=0), (50_000, 100), LINEAR),
     Case(
         selection.AutoSelector(Ridge(), random_state=0),
@@ -154,6 +179,12 @@ CASES = [
         selection.MIMICSelector(Ridge(), **SEARCH), (5_000, 20), DECOMPOSING, ALL_PAIRS_OF_COLUMNS
     ),
     Case(selection.RelevanceSelector(random_state=0), (1_000, 20), SORTING),
+    Case(
+        selection.SequentialFeatureSelector(Ridge(), **FIVE),
+        (10_000, 30),
+        ALL_PAIRS_OF_COLUMNS,
+        ALL_PAIRS_OF_COLUMNS,
+    ),
     Case(
         selection.StabilitySelector(
             selection.ForwardSelector(Ridge(), **FIVE), n_resamples=10, random_state=0

@@ -307,7 +307,7 @@ def test_a_measure_takes_a_masked_value_for_a_missing_one(name):
 def test_sparse_columns_of_pandas_are_read(estimator, n_sparse, fill):
     X, y = data(N_ROWS)
     X[::4, 1:] = 0
-    if hasattr(estimator, "refit"):
+    if "refit" in estimator.get_params():
         # The last fit gets the frame as it is, and scikit-learn takes only a fill value of zero.
         estimator = clone(estimator).set_params(refit=False)
     frame = pd.DataFrame(X).astype(dict.fromkeys(range(n_sparse), pd.SparseDtype(float, fill)))

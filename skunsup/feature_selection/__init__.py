@@ -14,6 +14,7 @@ from skunsup.feature_selection._wrapper.presets import (
     MIMICSelector,
 )
 from skunsup.feature_selection._wrapper.selector import WrapperSelector
+from skunsup.feature_selection._wrapper.sequential import SequentialFeatureSelector
 
 __all__ = [
     "AutoSelector",
@@ -24,6 +25,7 @@ __all__ = [
     "MIMICSelector",
     "RelevanceSelector",
     "SelectionReport",
+    "SequentialFeatureSelector",
     "StabilitySelector",
     "WrapperSelector",
     "evaluate_selection",

@@ -132,6 +132,8 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
     ----------
     support_ : ndarray of shape (n_features,)
         Which columns are kept.
+    n_features_to_select_ : int
+        How many they are.
     ranking_ : ndarray of shape (n_features,)
         1 for the column that entered first or stayed longest, 2 for the next, and so on. The kept
         columns come first. Those that the search never told apart share a rank, as do a group,
@@ -423,6 +425,12 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
             validate_data(self, tables.as_table(X), reset=False, skip_check_array=True)
             self._fit_estimator(self._task(X, y, params, self._generator()), X, y)
         return self
+
+    @property
+    def n_features_to_select_(self) -> int:
+        """The number of columns that are kept."""
+        check_is_fitted(self)
+        return int(self.support_.sum())
 
     @cached_property
     def cv_results_(self) -> dict[str, list | np.ndarray]:
