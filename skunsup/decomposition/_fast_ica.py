@@ -12,7 +12,9 @@ from skunsup.decomposition._whitening import Whitening
 
 
 class FastICA(ICA):
-    """`ICA` with the signature and the defaults of scikit-learn's FastICA.
+    """Unmix independent sources by the fixed-point iteration, as scikit-learn's FastICA does.
+
+    One seed gives the same start as there, and so the same sources in the same order.
 
     Parameters
     ----------
@@ -33,11 +35,9 @@ class FastICA(ICA):
     max_iter : int, default=200
         The most iterations; under "deflation", for each source.
     tol : float, default=1e-4
-        With the default contrast and "parallel", the search ends when no entry of the gradient is
-        larger. Otherwise it ends when the cosine of each source's last turn is this near to one.
+        The search ends when the cosine of each source's last turn is this near to one.
     w_init : array-like of shape (n_components, n_components), default=None
-        The unmixing matrix to start from, on the whitened principal components. The sources then
-        keep the order of its rows.
+        The unmixing matrix to start from, on the whitened principal components.
     whiten_solver : {"svd", "eigh"}, default="svd"
         It has no effect. Whitening is as quick as "eigh", and measures weak directions again.
     random_state : int, Generator or None, default=None
@@ -62,19 +62,21 @@ class FastICA(ICA):
 
     See Also
     --------
-    ICA : It converges further by default, and can show its progress.
+    ICA : It converges much further in about the same time, and sorts its sources.
 
     Examples
     --------
     >>> import numpy as np
     >>> from skunsup.decomposition import FastICA
     >>> sources = np.random.default_rng(0).laplace(size=(50_000, 2)) / np.sqrt(2)
-    >>> FastICA(fun="exp", random_state=0).fit(sources @ [[3, 1], [1, 2]]).mixing_.round()
-    array([[3., 1.],
-           [1., 2.]])
+    >>> found = FastICA(random_state=0).fit_transform(sources @ [[3, 1], [1, 2]])
+    >>> abs(np.corrcoef(found.T, sources.T)[:2, 2:]).max(axis=0).round(2)
+    array([1., 1.])
     """
 
     verbose = 0
+    _is_start_given = True
+    _uses_picard = False
 
     def __init__(
         self,
@@ -137,7 +139,12 @@ class FastICA(ICA):
         check_flag("copy", copy)
         return self._mixed(X)
 
+    def _random_start(self, k: int) -> np.ndarray:
+        # scikit-learn's own stream, since programs pick sources by their position.
+        seed = self.random_state
+        if not isinstance(seed, np.random.Generator | np.random.RandomState):
+            seed = np.random.RandomState(seed)
+        return seed.normal(size=(k, k))
+
     def _whitening_matrix(self, whitening: Whitening, n_rows: int) -> np.ndarray:
-        if not self.whiten:
-            return whitening.forward
-        return whitening.on_principal_axes().forward / np.sqrt(n_rows)
+        return whitening.forward / np.sqrt(n_rows) if self.whiten else whitening.forward

@@ -19,8 +19,9 @@ from skunsup.decomposition._picard import Unmixing
 # From sources, with the rows of X along the last axis, to g and the mean of g' along that axis.
 Nonlinearity: TypeAlias = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
-# A block of white rows has about this many cells, so that it stays in cache through a step.
-_CELLS_PER_BLOCK = 2**16
+# A block of white rows has about this many cells, which stay in cache through a step. With
+# fewer, the calls outweigh the work of a step for one source.
+_CELLS_PER_BLOCK = 2**18
 # However many sources there are, a block has enough rows for a quick product.
 _MIN_ROWS_PER_BLOCK = 256
 
@@ -120,7 +121,8 @@ def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
 
 def _unit_remainder(vector: np.ndarray, earlier: np.ndarray) -> np.ndarray:
     """Make a vector orthonormal to some rows. QR also gives a direction if none is left of it."""
-    return np.linalg.qr(np.vstack([earlier, vector]).T)[0][:, -1]
+    axes, triangle = np.linalg.qr(np.vstack([earlier, vector]).T)
+    return np.copysign(1, triangle[-1, -1]) * axes[:, -1]
 
 
 def _turn(new: np.ndarray, old: np.ndarray) -> float:

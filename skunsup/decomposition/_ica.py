@@ -20,6 +20,7 @@ from skunsup._core.params import (
     check_choice,
     check_integer,
     check_number,
+    check_seed,
 )
 from skunsup._core.transformers import NumericTransformer
 from skunsup._numerics.centred import project
@@ -91,7 +92,7 @@ class ICA(NumericTransformer):
 
     See Also
     --------
-    FastICA : The same, with scikit-learn's signature and defaults.
+    FastICA : It gives scikit-learn's sources, in their order.
 
     Examples
     --------
@@ -146,7 +147,7 @@ class ICA(NumericTransformer):
         found = self._unmix(whitening.applied_to(X), self._start(len(whitening.forward)), g)
 
         rotation = found.rotation
-        if self.w_init is None:
+        if not self._is_start_given:
             patterns = rotation @ whitening.backward
             order = np.argsort(-(patterns**2).sum(axis=1))
             rotation = (rotation * signs(patterns)[:, None])[order]
@@ -159,7 +160,9 @@ class ICA(NumericTransformer):
         self.n_iter_ = found.n_iter
         self.converged_ = found.converged
         if not found.converged:
-            message = f"ICA did not converge in max_iter={self.max_iter} iterations."
+            message = (
+                f"{type(self).__name__} did not converge in max_iter={self.max_iter} iterations."
+            )
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
@@ -171,6 +174,16 @@ class ICA(NumericTransformer):
         """Mix sources into rows."""
         return self._mixed(X)
 
+    @property
+    def _is_start_given(self) -> bool:
+        """Whether the start is on the principal axes, and the sources keep its order."""
+        return self.w_init is not None
+
+    @property
+    def _uses_picard(self) -> bool:
+        is_default_contrast = self.fun == "logcosh" and steepness(self.fun_args) == 1
+        return is_default_contrast and self.algorithm == "parallel"
+
     def _sources(self, X: Table) -> np.ndarray:
         return project(new_input(self, X), self.mean_, self.components_.T)
 
@@ -181,7 +194,7 @@ class ICA(NumericTransformer):
     def _whitening(self, X: np.ndarray) -> Whitening:
         if self.whiten:
             whitening = Whitening.of(X, self.n_components)
-            return whitening if self.w_init is None else whitening.on_principal_axes()
+            return whitening.on_principal_axes() if self._is_start_given else whitening
         if self.n_components is not None:
             message = "Ignoring n_components with whiten=False: each column gives a source."
             warnings.warn(message, stacklevel=3)
@@ -191,20 +204,23 @@ class ICA(NumericTransformer):
         return whitening.forward
 
     def _start(self, k: int) -> np.ndarray:
-        rng = as_generator(self.random_state)
         if self.w_init is None:
-            return np.linalg.qr(rng.normal(size=(k, k)))[0]
+            return self._random_start(k)
         given = check_array(self.w_init, dtype=float, input_name="w_init")
         if given.shape != (k, k):
             raise ValueError(f"w_init must have the shape {(k, k)}; got {given.shape}.")
         if not given.any(axis=1).all():
             raise ValueError("w_init has a row of zeros, which is no direction to start from.")
-        return given if self.algorithm == "deflation" else nearest_rotation(given)
+        return given
+
+    def _random_start(self, k: int) -> np.ndarray:
+        return np.linalg.qr(as_generator(self.random_state).normal(size=(k, k)))[0]
 
     def _unmix(self, white: np.ndarray, start: np.ndarray, g: Nonlinearity) -> Unmixing:
-        is_default_contrast = self.fun == "logcosh" and steepness(self.fun_args) == 1
+        if self._is_start_given and self.algorithm == "parallel":
+            start = nearest_rotation(start)
         with thread_map() as mapper, Progress(self.verbose, desc="ICA") as bar:
-            if is_default_contrast and self.algorithm == "parallel":
+            if self._uses_picard:
                 return picard(white, start, self.tol, self.max_iter, mapper, bar.update)
             iteration = FixedPoint(white, g, None if callable(self.fun) else mapper, bar.update)
             search = iteration.parallel if self.algorithm == "parallel" else iteration.deflation
@@ -217,3 +233,4 @@ class ICA(NumericTransformer):
         check_integer("max_iter", self.max_iter, 1)
         check_number("tol", self.tol, 0)
         check_choice("whiten_solver", self.whiten_solver, ["svd", "eigh"])
+        check_seed(self.random_state)

@@ -49,7 +49,6 @@ RESCALES = {
     "Autoencoder",
     "DenoisingAutoencoder",
     "FactorAnalysis",
-    "FastICA",
     "GaussianMixture",
     "ICA",
     "LinearDiscriminantAnalysis",
