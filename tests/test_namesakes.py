@@ -141,3 +141,12 @@ def test_every_parameter_is_checked_even_if_it_has_no_effect(name, parameter):
     setattr(estimator, parameter, 1j)
     with pytest.raises((ValueError, TypeError)):
         estimator.fit(*data(60))
+
+
+@pytest.mark.parametrize("name", [name for name in ESTIMATORS if "Selector" not in name])
+@pytest.mark.parametrize("method", ["fit", "score"])
+def test_routed_metadata_may_pass_by_where_the_namesake_takes_none(name, method):
+    ours, theirs = (
+        getattr(kind[name]().get_metadata_routing(), method).requests for kind in (OURS, THEIRS)
+    )
+    assert {key for key, request in ours.items() if request is None} <= theirs.keys()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -115,6 +115,9 @@ class HDBSCAN(MetricClusterer):
     >>> int(model.outlier_scores_.argmax())
     7
     """
+
+    # The namesake takes no weights, and a Pipeline that routes them past it must run here too.
+    __metadata_request__fit: ClassVar = {"sample_weight": False}
 
     def __init__(
         self,

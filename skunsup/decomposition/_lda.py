@@ -1,7 +1,7 @@
 """Linear discriminant analysis."""
 
 import warnings
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -55,7 +55,7 @@ class LinearDiscriminantAnalysis(ClassifierMixin, NumericTransformer):
         None uses them all.
     covariance_estimator : estimator or None, default=None
         Such as `sklearn.covariance.OAS`, in place of `shrinkage`. A clone is fitted to each class,
-        and their ``covariance_`` are averaged by the priors. It takes no sample weights.
+        and their ``covariance_`` are averaged by the priors. Sample weights must be whole.
 
     Attributes
     ----------
@@ -80,6 +80,8 @@ class LinearDiscriminantAnalysis(ClassifierMixin, NumericTransformer):
     """
 
     _takes_sparse = True
+    # The namesake takes no weights, and a Pipeline that routes them past it must run here too.
+    __metadata_request__fit: ClassVar = {"sample_weight": False}
 
     # For a pickle of release 0.1.0, which lacks them.
     store_covariance = False

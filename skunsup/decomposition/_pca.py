@@ -1,7 +1,7 @@
 """Principal component analysis."""
 
 from numbers import Real
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -118,6 +118,8 @@ class PCA(NumericTransformer):
     """
 
     _takes_sparse = True
+    # The namesake takes no weights, and a Pipeline that routes them past it must run here too.
+    __metadata_request__fit: ClassVar = {"sample_weight": False}
     # After `partial_fit`, a root of the scatter matrix.
     _factor: np.ndarray | None
     # Only after `partial_fit`: empty, or its decomposition. Filling it changes no attribute.
