@@ -10,7 +10,10 @@ _LEAST_GAP = 1e-15
 def most_likely_count(variances: np.ndarray, n_rows: float) -> int:
     """Choose among 1 to p - 1 components, given all p eigenvalues in falling order."""
     rank = int(np.count_nonzero(variances))
-    if rank < len(variances) or rank == 1:
+    if rank >= round(n_rows) - 1:
+        # So few rows cannot vary in more directions, which says nothing of the others.
+        variances = variances[:rank]
+    if rank < len(variances) or rank <= 1:
         # The rows lie in a subspace, whose model needs no noise and has infinite evidence.
         return max(rank, 1)
     return 1 + int(log_evidences(variances, n_rows).argmax())

@@ -22,7 +22,7 @@ class PLSRegression(PLS):
     ----------
     n_components : int, default=2
         At most the number of rows, and of columns. Those past the rank of X, or past all that can
-        be explained, are zero, which gives a warning.
+        be explained, are zero.
     scale : bool, default=True
         Standardize the columns of X and y.
     max_iter : int, default=500
@@ -149,11 +149,6 @@ class PLSRegression(PLS):
                 f"n_features={table.shape[1]}."
             )
         found = super()._components(table, targets)
-        n_found = np.count_nonzero(found.weights.any(axis=1))
-        if n_found < self.n_components:
-            warnings.warn(
-                f"Nothing more of y can be explained after {n_found} of {self.n_components} "
-                "components, so the others are zero.",
-                stacklevel=4,
-            )
+        if not found.weights.any():
+            warnings.warn("y does not vary with X, so all components are zero.", stacklevel=4)
         return found.padded(self.n_components)

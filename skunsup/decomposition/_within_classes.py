@@ -83,13 +83,15 @@ class WithinClasses:
 
 def estimated_covariance(estimator: Estimator, table: Centred, priors: np.ndarray) -> np.ndarray:
     """Fit a clone of `estimator` to each class, and average their covariances by the priors."""
-    if np.ptp(table.weights) > 0:
-        raise ValueError("A covariance_estimator takes no sample_weight. Use shrinkage instead.")
     width = table.shape[1]
+    counts = _row_counts(table.weights)
+    way_out = "Use smaller weights, or shrinkage in place of covariance_estimator."
+    require_memory(8 * width * np.bincount(table.groups, counts).max(), "A class's rows", way_out)
     _require_covariance(width, "Use shrinkage in place of covariance_estimator.")
     covariance = np.zeros((width, width))
     for label, prior in enumerate(priors):
-        rows = dense(table.X[table.groups == label]).astype(float)
+        is_member = table.groups == label
+        rows = dense(table.X[is_member]).astype(float).repeat(counts[is_member].astype(int), axis=0)
         model = clone(estimator, safe=False)
         model.fit(rows)
         if not hasattr(model, "covariance_"):
@@ -98,6 +100,15 @@ def estimated_covariance(estimator: Estimator, table: Centred, priors: np.ndarra
     if not np.isfinite(covariance).all():
         raise ValueError("covariance_estimator gives NaN or infinity for one of the classes.")
     return covariance
+
+
+def _row_counts(weights: np.ndarray) -> np.ndarray:
+    """A covariance estimator takes no weights, so whole ones, such as bagging's, repeat rows."""
+    if (weights % 1 == 0).all():
+        return weights
+    if np.ptp(weights) == 0:
+        return np.ones(len(weights))
+    raise ValueError("With a covariance_estimator, sample_weight must be whole numbers.")
 
 
 def _require_covariance(width: int, way_out: str) -> None:

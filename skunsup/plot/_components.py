@@ -107,6 +107,8 @@ class LoadingsDisplay(Display):
         found = fitted(decomposition, *_LOADINGS)
         has_row_per_component = found is getattr(decomposition, "components_", None)
         loadings = dense(found).T if has_row_per_component else found
+        if loadings.shape[1] == 0:
+            raise ValueError(f"This {type(decomposition).__name__} has no component to plot.")
         return cls(loadings[:, :max_components], names, max_features).plot(ax)
 
     def _draw(self, ax: Any) -> None:
@@ -151,7 +153,7 @@ class EmbeddingDisplay(Display):
         model = _without_predictor(model)
         points = np.asarray(dense(model.transform(X)))[:, :2]
         if points.shape[1] < 2:
-            raise ValueError("This plot needs two components; the transformer gives one.")
+            raise ValueError("This plot needs two components; the transformer gives fewer.")
         if y is not None and len(y) != len(points):
             raise ValueError(f"y has {len(y)} values for the {len(points)} rows of X.")
         if y is not None and len(columns_of(y, "y")) != 1:

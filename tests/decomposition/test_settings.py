@@ -41,6 +41,11 @@ def test_minkas_count_is_scikit_learns_in_any_units():
     assert len(set(counts)) > 3
 
 
+def test_the_direction_that_centring_takes_from_a_square_table_is_no_subspace():
+    X = 3 * R(0).normal(size=(50, 3)) @ R(1).normal(size=(3, 50)) + R(2).normal(size=(50, 50))
+    assert PCA("mle").fit(X).n_components_ == 3
+
+
 def test_minkas_count_of_weights_batches_and_a_subspace():
     X, weights = low_rank(0), R(0).integers(4, size=80)
     expected = PCA("mle").fit(X.repeat(weights, axis=0)).n_components_
@@ -121,20 +126,23 @@ def odd_power(x, power):
         (odd_power, {"power": 3}),
     ],
 )
-def test_ica_from_one_start_is_scikit_learns(algorithm, whiten, fun, fun_args):
+def test_fast_ica_from_one_seed_is_scikit_learns(algorithm, whiten, fun, fun_args):
     X = mixed() if whiten else PCA(whiten=True).fit_transform(mixed())
     settings = {"algorithm": algorithm, "whiten": whiten, "fun": fun, "fun_args": fun_args}
-    # From near the optimum, every solver ends with the sources in the same order.
-    near = decomposition.FastICA(whiten=whiten, random_state=0).fit(X)
-    start = near.components_ @ np.linalg.inv(near.whitening_) if whiten else near.components_
-    settings |= {"w_init": start, "tol": 1e-12}
-    ours, theirs = FastICA(**settings).fit(X), decomposition.FastICA(**settings).fit(X)
-    flips = np.sign((ours.components_ * theirs.components_).sum(axis=1))
-    size = np.abs(theirs.transform(X)).max()
-    assert_allclose(ours.transform(X) * flips, theirs.transform(X), atol=1e-5 * size)
-    assert_allclose(ours.inverse_transform(ours.transform(X)), X, atol=1e-9)
+    ours = FastICA(random_state=3, **settings).fit(X)
+    theirs = decomposition.FastICA(random_state=3, **settings).fit(X)
+    assert_allclose(ours.transform(X), theirs.transform(X), atol=1e-9)
+    assert_allclose(ours.mixing_, theirs.mixing_)
+    assert ours.n_iter_ == theirs.n_iter_
     if whiten:
         assert_allclose(ours.whitening_, theirs.whitening_)
+
+
+def test_picard_ends_at_the_fixed_point_near_a_given_start():
+    X = mixed()
+    theirs = decomposition.FastICA(tol=1e-14, random_state=0).fit(X)
+    start = theirs.components_ @ np.linalg.inv(theirs.whitening_) + 0.1
+    assert_allclose(ICA(w_init=start, tol=1e-9).fit_transform(X), theirs.transform(X), atol=1e-5)
 
 
 def test_contrasts_give_different_sources():
@@ -189,8 +197,14 @@ def test_a_covariance_estimator_gives_scikit_learns_model(estimator, priors):
     theirs = discriminant_analysis.LinearDiscriminantAnalysis(**settings).fit(WINE, CULTIVARS)
     assert_allclose(ours.covariance_, theirs.covariance_)
     assert_allclose(ours.predict_proba(WINE), theirs.predict_proba(WINE), atol=1e-9)
-    with pytest.raises(ValueError, match="no sample_weight"):
-        ours.fit(WINE, CULTIVARS, sample_weight=1 + CULTIVARS)
+
+
+def test_whole_weights_repeat_rows_for_a_covariance_estimator():
+    model, counts = LDA(covariance_estimator=covariance.OAS()), R(0).integers(3, size=178)
+    expected = clone(model).fit(WINE.repeat(counts, axis=0), CULTIVARS.repeat(counts))
+    assert_allclose(model.fit(WINE, CULTIVARS, counts).coef_, expected.coef_)
+    with pytest.raises(ValueError, match="whole numbers"):
+        model.fit(WINE, CULTIVARS, counts / 2)
 
 
 @pytest.mark.parametrize("tol", [1e-4, 0.6, 0.9])
@@ -229,10 +243,11 @@ def test_pls_still_hands_a_pipeline_the_scores_of_x_alone():
 
 def test_pls_regression_keeps_its_width_past_the_rank():
     X, y = np.hstack([WINE[:, :2]] * 2), CULTIVARS
-    with pytest.warns(UserWarning, match="after 2 of 3 components"):
-        model = PLSRegression(3).fit(X, y)
+    model = PLSRegression(3).fit(X, y)
     assert_allclose(model.predict(X), PLS(3).fit(X, y).predict(X))
     for scores in [*model.transform(X, y), model.x_scores_, model.y_scores_]:
         assert scores.any(axis=0).tolist() == [True, True, False]
     with pytest.raises(ValueError, match="n_features=4"):
         PLSRegression(5).fit(X, y)
+    with pytest.warns(UserWarning, match="all components are zero"):
+        assert_allclose(model.fit(X, np.full(178, 3)).predict(X), 3)
