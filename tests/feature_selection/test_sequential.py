@@ -1,8 +1,11 @@
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn import feature_selection
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import HuberRegressor, LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from skunsup.decomposition import PLSRegression
 from skunsup.feature_selection import ForwardSelector, SequentialFeatureSelector
@@ -69,3 +72,11 @@ def test_the_count_follows_the_answer_of_any_wrapper():
 
 def test_the_namesake_of_pls_has_the_fast_engine():
     assert check_engine("fast", PLSRegression(1), X, Y, scoring="r2").n_refits == 0
+
+
+def test_functions_get_an_array_from_a_frame_of_numbers():
+    frame = pd.DataFrame(X).add_prefix("x")
+    model = make_pipeline(FunctionTransformer(lambda rows: rows[:, ::-1]), LinearRegression())
+    selector = SequentialFeatureSelector(model, cv=2, n_features_to_select=1).fit(frame, Y)
+    assert selector.get_feature_names_out().tolist() == ["x2"]
+    assert_array_equal(selector.transform(frame), X[:, [2]])

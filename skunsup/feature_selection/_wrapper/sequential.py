@@ -1,17 +1,23 @@
 """Greedy selection under scikit-learn's name."""
 
-from skunsup._core.aliases import CV, Estimator, Scoring
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skunsup._core.aliases import CV, Estimator, Params, Scoring, Table
+from skunsup._core.input import tables
 from skunsup._core.params import check_choice, check_number
 from skunsup.feature_selection._items import Items, Size, as_count
 from skunsup.feature_selection._wrapper.selector import WrapperSelector
 from skunsup.feature_selection._wrapper.size_rule import SizeRule
+from skunsup.feature_selection.scoring import Task
 from skunsup.optimize import BackwardSearch, ForwardSearch, Optimizer
 
 
 class SequentialFeatureSelector(WrapperSelector):
     """Add or remove one column at a time, with scikit-learn's signature and its rule for the size.
 
-    It has the engines, the methods and the fitted attributes of `WrapperSelector`.
+    It has the engines, the methods and the fitted attributes of `WrapperSelector`. The model and
+    the scorer get an array, unless X is a data frame with columns that are not numbers.
 
     Parameters
     ----------
@@ -94,6 +100,15 @@ class SequentialFeatureSelector(WrapperSelector):
     @property
     def _is_auto(self) -> bool:
         return isinstance(self.n_features_to_select, str) and self.n_features_to_select == "auto"
+
+    def _task(
+        self, X: Table, y: ArrayLike | None, params: Params, rng: np.random.Generator
+    ) -> Task:
+        # Functions that were written for the namesake index their X as an array.
+        if tables.is_frame(X) and not list(tables.non_numeric_columns(X)):
+            checks = {"accept_sparse": True, "ensure_all_finite": False}
+            X = tables.as_numbers(X, dtype="numeric", **checks)
+        return super()._task(X, y, params, rng)
 
     def _optimizer(self) -> Optimizer:
         search = ForwardSearch if self.direction == "forward" else BackwardSearch
