@@ -11,7 +11,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skunsup._core.aliases import Matrix, Table
 from skunsup._core.input import tables
 from skunsup._core.input.numeric import fit_input
-from skunsup._core.input.precomputed import check_distances, check_non_negative, check_square
+from skunsup._core.input.precomputed import (
+    check_distances,
+    check_non_negative,
+    check_square,
+    without_negative_rounding,
+)
 from skunsup.cluster._euclidean import euclidean
 from skunsup.cluster._expected_gower import ExpectedGower
 from skunsup.cluster._gower import (
@@ -68,10 +73,13 @@ class MetricClusterer(ClusterMixin, BaseEstimator):
                     f"The columns {names} are not numeric. Use metric='gower', or encode them."
                 ) from error
         X = fit_input(self, X, allows_infinity=allows_infinity)
-        if self._metric_name == "precomputed" and sparse.issparse(X):
+        if self._metric_name != "precomputed":
+            return X
+        X = without_negative_rounding(X)
+        if sparse.issparse(X):
             check_square(X)
             check_non_negative(X)
-        elif self._metric_name == "precomputed":
+        else:
             check_distances(X, symmetric=True)
         return X
 
@@ -81,6 +89,7 @@ class MetricClusterer(ClusterMixin, BaseEstimator):
             return coded(self, self._table(X, reset=False), self._codings)
         X = fit_input(self, X, reset=False, allows_infinity=allows_infinity)
         if self._metric_name == "precomputed":
+            X = without_negative_rounding(X)
             check_non_negative(X)
         return X
 

@@ -8,7 +8,7 @@ import numpy as np
 from skunsup._core.aliases import Matrix
 from skunsup._core.execution.memory import require_memory
 from skunsup._core.input.numeric import dense
-from skunsup._core.input.precomputed import check_distances
+from skunsup._core.input.precomputed import check_distances, without_negative_rounding
 from skunsup._numerics.pieces import pieces
 
 # The function's matrix, and about one temporary copy of it, in float64.
@@ -41,6 +41,7 @@ def all_distances(metric: Callable, X: Matrix) -> np.ndarray:
             "A metric of one argument must give the finite distances among its rows, in the shape "
             f"{(len(X), len(X))}; got {distances.shape}."
         )
+    distances = without_negative_rounding(distances)
     check_distances(distances, symmetric=True)
     return distances
 

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.image import grid_to_graph
 from sklearn.metrics import pairwise_distances
+from sklearn.metrics.pairwise import cosine_similarity
 
 from skunsup.cluster import HDBSCAN, AgglomerativeClustering
 
@@ -51,3 +52,17 @@ def test_hdbscan_takes_scikit_learns_metrics(metric, alpha):
     expected = HDBSCAN(metric="precomputed", alpha=alpha).fit(pairwise_distances(X, metric=name))
     assert_allclose(found.core_distances_, expected.core_distances_, rtol=1e-7)
     assert_allclose(found._spanning_tree[1], expected._spanning_tree[1], rtol=1e-7)
+
+
+@pytest.mark.parametrize("kind", [HDBSCAN, AgglomerativeClustering])
+def test_distances_below_zero_by_rounding_are_zero(kind):
+    X = np.vstack([rows(), 3 * rows()])
+    distances = 1 - cosine_similarity(X)
+    assert distances.min() < 0
+    settings = {} if kind is HDBSCAN else {"linkage": "average"}
+    model = kind(metric="precomputed", **settings).fit(distances)
+    expected = kind(metric="precomputed", **settings).fit(distances.clip(0))
+    assert_array_equal(model.labels_, expected.labels_)
+    assert_array_equal(model.predict(distances), expected.predict(distances.clip(0)))
+    with pytest.raises(ValueError, match="Negative"):
+        model.fit(distances - 0.01)

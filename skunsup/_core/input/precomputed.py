@@ -30,6 +30,16 @@ def check_non_negative(distances: np.ndarray) -> None:
         raise ValueError("Negative values in data: distances cannot be negative.")
 
 
+def without_negative_rounding(distances: Matrix) -> Matrix:
+    """Raise to zero, in a copy, what rounding has put below it, as in one less a cosine."""
+    if sparse.issparse(distances):
+        values = without_negative_rounding(distances.data)
+        return sparse.csr_array((values, distances.indices, distances.indptr), distances.shape)
+    least = distances.min(initial=0)
+    is_rounding = least < 0 and -least <= _TOLERANCE * distances.max()
+    return np.maximum(distances, 0) if is_rounding else distances
+
+
 def check_distances(distances: np.ndarray, *, symmetric: bool) -> None:
     """Refuse what cannot be the distances among some rows; if asked, also asymmetric ones."""
     check_square(distances)
