@@ -384,8 +384,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             return lloyd(points, self._checked_centres(self.init), self.max_iter, self.tol)
         n_starts = _STARTS_OF_A_FUNCTION if self.n_init == "auto" else int(self.n_init)
         random_state = np.random.RandomState(draw_seed(rng))
+        rows = _safe_from_changes(X)
         starts = (
-            self._checked_centres(self.init(X, self.n_clusters, random_state=random_state))
+            self._checked_centres(self.init(rows, self.n_clusters, random_state=random_state))
             for _ in shown(range(n_starts), self.verbose, desc="k-means")
         )
         runs = (lloyd(points, start, self.max_iter, self.tol) for start in starts)
@@ -449,6 +450,15 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _safe_from_changes(X: Matrix) -> Matrix:
+    """A copy, which a function may shuffle; of a table on disk, a view that it cannot change."""
+    if not is_large_memmap(X):
+        return X.copy()
+    view = X.view()
+    view.flags.writeable = False
+    return view
 
 
 def _assigned(points: Points, centres: np.ndarray) -> tuple[np.ndarray, float]:

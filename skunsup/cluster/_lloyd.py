@@ -29,10 +29,17 @@ def lloyd(points: Points, centres: np.ndarray, max_iter: int, tol: float) -> Clu
         drifts, centres = np.sqrt(((means - centres) ** 2).sum(axis=1)), means
         changes, n_moved = points.reassign(state, centres, drifts)
         totals += changes
-        if converged := n_moved == 0 or (drifts @ drifts <= small_step and not is_refilled):
+        is_still = drifts @ drifts <= small_step
+        if converged := n_moved == 0 or (is_still and not is_refilled):
             break
+    n_iter = n_iterations(n_iter, is_still, max_iter)
     errors = points.weights * points.squares_to_own(centres, state.labels)
     return Clustering(centres, state.labels, errors, float(errors.sum()), n_iter, converged)
+
+
+def n_iterations(n_moves: int, is_still: bool, max_iter: int) -> int:
+    """Count as scikit-learn does: a pass that ends the run by changing no label is one more."""
+    return n_moves if is_still else min(n_moves + 1, max_iter)
 
 
 def _means(

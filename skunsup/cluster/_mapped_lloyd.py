@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skunsup._core.execution.threads import Mapper
-from skunsup.cluster._lloyd import Clustering
+from skunsup.cluster._lloyd import Clustering, n_iterations
 from skunsup.cluster._mapped import MappedTable
 from skunsup.cluster._points import Points
 
@@ -91,9 +91,10 @@ def mapped_lloyd(
         if is_refilled:
             means[is_empty.argmax()] = table.values(np.array([farthest_row]))[0]
         means = means.astype(table.dtype).astype(float)
-        is_still = ((means - centres) ** 2).sum() <= small_step and not is_refilled
+        is_still = ((means - centres) ** 2).sum() <= small_step
         centres = means
         totals = assign(table, centres, labels, mapper)
-        converged = totals.n_moved == 0 or is_still
+        converged = totals.n_moved == 0 or (is_still and not is_refilled)
+    n_iter = n_iterations(n_iter, is_still, max_iter)
     inertia = float(totals.errors.sum())
     return Clustering(centres, labels, totals.errors, inertia, n_iter, converged), totals.weights

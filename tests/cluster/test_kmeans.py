@@ -110,3 +110,21 @@ def test_starts_that_cannot_be_made_are_named():
         KMeans(2, init=[[0.0], [1.0]], n_init=5).fit([[0.0], [1.0], [2.0]])
     with pytest.raises(ValueError, match=r"init must have the shape \(2, 1\)"):
         KMeans(2, init=lambda X, k, random_state: X).fit([[0.0], [1.0], [2.0]])
+
+
+def test_a_function_as_init_cannot_change_the_users_table():
+    def shuffled(table, n_clusters, random_state):
+        random_state.shuffle(table)
+        return table[:n_clusters]
+
+    X = R(0).normal(size=(50, 2))
+    model = KMeans(3, init=shuffled, random_state=0).fit(X)
+    assert_array_equal(X, R(0).normal(size=(50, 2)))
+    assert_array_equal(model.predict(X), model.labels_)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_iterations_are_counted_as_scikit_learn_counts_them(seed):
+    X = R(seed).normal(size=(200, 3))
+    settings = {"init": X[:4], "n_init": 1, "tol": 0}
+    assert KMeans(4, **settings).fit(X).n_iter_ == cluster.KMeans(4, **settings).fit(X).n_iter_
