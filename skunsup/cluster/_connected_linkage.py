@@ -6,6 +6,10 @@ ends, ``2 * edge`` and ``2 * edge + 1``, and a cluster keeps its ends in a linke
 
 The heap is lazy: each living edge has an entry that is at most its length. An entry that has
 become too low is pushed again when it comes up.
+
+Ward's distances to all of a cluster's neighbours change with each merge. Equal rows merge first and
+move no centroid, so the distances are renewed only once after them. Otherwise a flat region of an
+image would walk its whole border for each pixel.
 """
 
 import heapq
@@ -72,6 +76,7 @@ def _merge_all(graph: _Graph, centroids: np.ndarray, linkage: int) -> tuple[np.n
         heapq.heappush(heap, (graph.lengths[edge], edge))
 
     step = 0
+    are_equal_rows_merging = linkage == WARD
     while step < n_rows - 1:
         if must_stop(_WORK_PER_EDGE):
             break
@@ -79,6 +84,10 @@ def _merge_all(graph: _Graph, centroids: np.ndarray, linkage: int) -> tuple[np.n
         kept, gone = graph.cluster_at_end[2 * edge], graph.cluster_at_end[2 * edge + 1]
         if kept == _NONE:
             continue
+        if are_equal_rows_merging and length > 0:
+            are_equal_rows_merging = False
+            for cluster in np.flatnonzero(graph.sizes > 1):
+                _measure_again(graph, cluster, centroids, heap)
         if length < graph.lengths[edge]:
             heapq.heappush(heap, (graph.lengths[edge], edge))
             continue
@@ -90,7 +99,7 @@ def _merge_all(graph: _Graph, centroids: np.ndarray, linkage: int) -> tuple[np.n
         _remove(graph, edge)
         _hand_over(graph, gone, kept, linkage, edge_between, heap)
         graph.sizes[kept] += graph.sizes[gone]
-        if linkage == WARD:
+        if linkage == WARD and not are_equal_rows_merging:
             share = graph.sizes[gone] / graph.sizes[kept]
             for column in range(centroids.shape[1]):
                 centroids[kept, column] += share * (
@@ -108,6 +117,7 @@ def _hand_over(
     n_rows = len(graph.sizes)
     share = graph.sizes[gone] / (graph.sizes[gone] + graph.sizes[kept])
     following = graph.first_end[gone]
+    graph.first_end[gone] = _NONE
     while following != _NONE:
         end = following
         following = graph.next_end[end]

@@ -110,3 +110,11 @@ def test_too_many_pieces_are_refused_at_once():
 
 def test_one_row():
     assert AgglomerativeClustering(1, connectivity=[[0]]).fit_predict([[1.0]]).tolist() == [0]
+
+
+def test_ward_counts_the_equal_rows_that_have_merged():
+    X = rows(40).repeat(np.arange(40) % 4 + 1, axis=0)
+    chain = np.eye(len(X), k=1)
+    ours = AgglomerativeClustering(connectivity=chain).fit(X)
+    theirs = cluster.AgglomerativeClustering(connectivity=chain, compute_distances=True).fit(X)
+    assert_allclose(ours.distances_, theirs.distances_, atol=1e-12)
