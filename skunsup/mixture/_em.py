@@ -112,6 +112,7 @@ class Run:
         self._tick = tick
         self._leap_limit = _LEAP_FACTOR
         self._foreseen_gain = np.inf
+        self._rate = 1.0
         self._leap_gains = [np.inf] * _CALM_CYCLES
         value, self._following = self._step(start)
         self.history = [value]
@@ -120,6 +121,10 @@ class Run:
         """A likelihood that is NaN cannot rise, and so counts too."""
         is_calm = max(self._leap_gains[-_CALM_CYCLES:]) < tol
         return bool(is_calm or not self._foreseen_gain > _NEGLIGIBLE_GAIN * tol)
+
+    def gain_left(self) -> float:
+        """What all further plain steps would gain, if they shrink as the last did (Aitken)."""
+        return self._foreseen_gain / (1 - self._rate) if self._rate < 1 else np.inf
 
     def has_ended(self, tol: float) -> bool:
         return self.n_iter >= self._max_iter or self.has_converged(tol)
@@ -139,7 +144,8 @@ class Run:
         iterates = previous, self.parameters, self._following
         move, bend, next_move = _norms(*iterates, self.components.units())
         # Gains shrink with the square of the moves, so the next one can be foreseen.
-        self._foreseen_gain = (value - self.history[-1]) * min(next_move / move, 1) ** 2
+        self._rate = min(next_move / move, 1) ** 2
+        self._foreseen_gain = (value - self.history[-1]) * self._rate
         if not self.has_converged(tol) and self.n_iter + _STEPS_PER_LEAP <= self._max_iter:
             value = self._leap(previous, value, min(max(move / bend, 1), self._leap_limit))
             self._leap_gains.append(value - self.history[-1])

@@ -1,7 +1,7 @@
 """The Gaussian mixture estimator."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -127,6 +127,9 @@ class GaussianMixture(BaseMixture[Gaussians]):
     warm_start = False
     verbose_interval = 10
 
+    # The namesake takes no weights, and a Pipeline that routes them past it must run here too.
+    __metadata_request__fit: ClassVar = {"sample_weight": False}
+    __metadata_request__score: ClassVar = {"sample_weight": False}
     _least_max_iter = 0
 
     means_: np.ndarray
@@ -246,6 +249,9 @@ class GaussianMixture(BaseMixture[Gaussians]):
             # Valuing the start is not counted, or fits of one step each would never move.
             run = Run(components, start, self.max_iter + 1, bar.update).advance(self.tol)
         run.n_iter -= 1
+        if len(run.history) == 1 + run.n_iter:
+            # So short a run has made no leap, by which convergence is otherwise told.
+            run.converged |= bool(run.gain_left() < self.tol)
         self._record(components, run, X)
 
     def _search(self, components: Components, tick: Callable[[], None]) -> Search:

@@ -151,7 +151,8 @@ class Search:
         partitions = self.partitions(k)
         labels = partitions.by_kmeans(k, refine)
         favourite = self._run_from_labels(labels, k)
-        if k == 1:
+        # Runs that cannot get past the first round would be chosen by their starts alone.
+        if k == 1 or self._max_iter <= _FIRST_ROUND:
             return self._on_all_rows(favourite)
         second_opinion = partitions.second_opinion(k)
         favourite.advance(self._tol, _FIRST_ROUND)

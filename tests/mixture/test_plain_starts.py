@@ -63,6 +63,17 @@ def test_each_warm_fit_makes_scikit_learns_step(kind):
     assert_allclose(start.covariances_, expected.covariances_)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_single_steps_add_up_and_converge_near_the_optimum():
+    rows = np.random.default_rng(0).normal(size=(400, 1)) + 3 * (np.arange(400) % 3 == 0)[:, None]
+    model = GaussianMixture(2, max_iter=1, warm_start=True, random_state=0).fit(rows).fit(rows)
+    assert_allclose(model.means_, GaussianMixture(2, max_iter=2, random_state=0).fit(rows).means_)
+    while not model.converged_:
+        model.fit(rows)
+    best = GaussianMixture(2, tol=1e-12, random_state=0).fit(rows).lower_bound_
+    assert 1e-8 < best - model.lower_bound_ < 2 * model.tol
+
+
 def test_a_warm_start_follows_moved_rows_and_keeps_the_numbers():
     model = GaussianMixture(warm_start=True, random_state=0).fit(X)
     means = model.means_
