@@ -28,9 +28,10 @@ from skunsup._core.execution.dispatcher import KernelDispatcher
 from skunsup._core.execution.jit import kernel
 from skunsup._numerics.levels import Coarsening, Levels
 from skunsup.cluster import AgglomerativeClustering, KMeans, SingleLinkage, _ward
-from skunsup.decomposition import FactorAnalysis
+from skunsup.decomposition import ICA, FactorAnalysis
 from skunsup.feature_selection import WrapperSelector
 from skunsup.information import ChowLiuTree, mutual_info_classif, mutual_information
+from skunsup.manifold import TSNE
 from skunsup.mixture import GaussianMixture
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -123,6 +124,14 @@ JOBS |= {
     "a spanning tree in blocks": fitting(SingleLinkage(), lambda X: np.tile(X, 2)),
     "a spanning tree by any metric": fitting(SingleLinkage(metric="cityblock")),
     "Genie by Gower": fitting(AgglomerativeClustering(linkage="genie", metric="gower"), with_gaps),
+    **{
+        f"{linkage} linkage along edges": fitting(
+            AgglomerativeClustering(linkage=linkage, connectivity=lambda X: X @ X.T > 100)
+        )
+        for linkage in ["ward", "average"]
+    },
+    "exact t-SNE": fitting(TSNE(method="exact", metric="cityblock", random_state=0)),
+    "ICA by deflation": fitting(ICA(algorithm="deflation", random_state=0)),
     "many centres": fitting(KMeans(40, refine=False, random_state=0)),
     "many full Gaussians": fitting(GaussianMixture(12, random_state=0), with_gaps),
     "many diagonal Gaussians": fitting(GaussianMixture(30, covariance_type="diag", random_state=0)),

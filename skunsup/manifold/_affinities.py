@@ -6,26 +6,56 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skunsup._core.execution.chunks import chunks
+from skunsup._core.execution.chunks import chunks, slices
 from skunsup._core.execution.jit import kernel
 from skunsup._core.execution.polling import must_stop
+from skunsup._core.execution.stopping import end_piece
 from skunsup._numerics.elementary import double_exp
 from skunsup._numerics.nearest import Neighbours
 
 # An exponential and three sums, in the operations that `must_stop` counts.
 _WORK_PER_SHARE = 4
+# A thread is given about this many neighbours or more.
+_MIN_SHARES_PER_TASK = 2**14
+# The affinities of all pairs are made about this many at a time.
+_PAIRS_PER_BLOCK = 2**21
 
 
 def joint_affinities(neighbours: Neighbours, perplexity: float, mapper: Callable) -> Any:
     """A symmetric sparse matrix that sums to one. No row is its own neighbour."""
     rows, squares = neighbours
     n, k = rows.shape
-    shares = np.vstack(list(mapper(lambda r: conditional(squares[r], perplexity), chunks(n, 256))))
+    shares = _shares(squares, perplexity, mapper)
     starts = np.arange(n + 1, dtype=np.int64) * k
     given = sparse.csr_array(
         ((shares / (2 * n)).astype("float32").ravel(), rows.ravel(), starts), (n, n)
     )
     return sparse.csr_array(given + given.T)
+
+
+def all_joint_affinities(
+    others_of: Callable[[slice], Neighbours], n: int, perplexity: float, mapper: Callable
+) -> np.ndarray:
+    """The same for all pairs, as an array. `others_of` ranks all other rows for some rows."""
+    affinities = np.zeros((n, n), "float32")
+    blocks = slices(n, _PAIRS_PER_BLOCK // n + 1)
+    for block in blocks:
+        rows, squares = others_of(block)
+        np.put_along_axis(
+            affinities[block], rows, _shares(squares, perplexity, mapper) / (2 * n), 1
+        )
+    for block in blocks:
+        end_piece()
+        later = slice(block.start, n)
+        sums = affinities[block, later] + affinities[later, block].T
+        affinities[block, later] = sums
+        affinities[later, block] = sums.T
+    return affinities
+
+
+def _shares(squares: np.ndarray, perplexity: float, mapper: Callable) -> np.ndarray:
+    tasks = chunks(len(squares), _MIN_SHARES_PER_TASK // squares.shape[1] + 1)
+    return np.vstack(list(mapper(lambda rows: conditional(squares[rows], perplexity), tasks)))
 
 
 @kernel

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy import sparse
 
-from skunsup._core.aliases import Sparse
+from skunsup._core.aliases import Matrix
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.jit import kernel
+from skunsup._core.execution.stopping import end_piece
 from skunsup.manifold._forces import Sums
 
 _MOMENTUM, _LONGEST_STEP, START_SPREAD = 0.8, 5.0, 1e-4
@@ -34,7 +36,7 @@ class Phase(NamedTuple):
 class EarlyStop:
     """Ends a descent without exaggeration, when the gradient is small or the divergence stalls."""
 
-    def __init__(self, affinities: Sparse, min_grad_norm: float, patience: int | None) -> None:
+    def __init__(self, affinities: Matrix, min_grad_norm: float, patience: int | None) -> None:
         self._affinities = affinities
         self._min_grad_norm = min_grad_norm
         self._patience = patience
@@ -110,10 +112,11 @@ def _move(
             Y[row, axis] = (Y[row, axis] - centre[axis] / n) * stretch
 
 
-def kl_divergence(Y: np.ndarray, affinities: Sparse, normalizer: float) -> float:
+def kl_divergence(Y: np.ndarray, affinities: Matrix, normalizer: float) -> float:
     total = 0.0
-    for rows in slices(len(Y), _PAIRS_PER_BLOCK * len(Y) // max(affinities.nnz, 1) + 1):
-        pairs = affinities[rows].tocoo()
+    for rows in slices(len(Y), _PAIRS_PER_BLOCK * len(Y) // max(affinities.size, 1) + 1):
+        end_piece()
+        pairs = sparse.coo_array(affinities[rows])
         squares = ((Y[rows][pairs.row] - Y[pairs.col]) ** 2).sum(axis=1)
         shares = pairs.data.astype(float)
         total += shares @ np.log(shares * (1 + squares) * normalizer + 1e-300)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from skunsup._core.aliases import Sparse
 from skunsup._core.execution.chunks import chunks
 from skunsup._core.execution.jit import summing_kernel
 from skunsup._core.execution.polling import must_stop
@@ -14,8 +13,8 @@ _MIN_PAIRS_PER_TASK = 2**17
 
 
 class ExactForces:
-    def __init__(self, affinities: Sparse, mapper: Mapper) -> None:
-        self._affinities = affinities.toarray()
+    def __init__(self, affinities: np.ndarray, mapper: Mapper) -> None:
+        self._affinities = affinities
         self._map = mapper
 
     def arrange(self, Y: np.ndarray) -> None:

@@ -9,9 +9,9 @@ from sklearn.neighbors import NearestNeighbors
 
 from skunsup._core.aliases import Matrix, Setting, Sparse
 from skunsup._core.execution.threads import Mapper
-from skunsup._core.input.numeric import dense
-from skunsup._numerics.nearest import Neighbours, among_squares, in_order
-from skunsup._numerics.pieces import pieces
+from skunsup._core.input.numeric import dense, rough_centre
+from skunsup._numerics.nearest import Neighbours, among_squares, euclidean_neighbours, in_order
+from skunsup._numerics.pieces import pieces, product
 
 # The name of a metric, or a function of two rows.
 Metric: TypeAlias = str | Callable[..., float]
@@ -21,6 +21,8 @@ _ROWS_PER_BLOCK = 256
 # The nanoseconds of one distance, besides those of its columns: by name, and by calling Python.
 _WORK_PER_DISTANCE = 30
 _WORK_PER_CALL = 10_000
+# A distance or an eigenvalue may be below zero by this share of the largest.
+_ROUNDING = 1e-9
 
 
 def in_matrix(distances: np.ndarray, columns: np.ndarray, k: int, mapper: Mapper) -> Neighbours:
@@ -53,6 +55,25 @@ def without_diagonal(graph: Sparse) -> Sparse:
     return sparse.csr_array((stored.data[is_edge], ends), shape=stored.shape)
 
 
+def by_mahalanobis(
+    queries: Matrix, references: Matrix, k: int, options: Mapping[str, Setting], mapper: Mapper
+) -> Neighbours:
+    """Search among rows that are sphered once, which spares a matrix product for each pair."""
+    width = references.shape[1]
+    if len(options) != 1 or np.shape(options.get("VI", options.get("V"))) != (width, width):
+        raise ValueError(f"metric_params must hold V or its inverse VI, of shape {(width, width)}.")
+    precision = np.array(options["VI"] if "VI" in options else np.linalg.inv(options["V"]), float)
+    # By way of a unit diagonal, so that a column in large units is not lost.
+    units = np.sqrt(np.where(precision.diagonal() > 0, precision.diagonal(), 1))
+    values, vectors = np.linalg.eigh((precision + precision.T) / 2 / np.outer(units, units))
+    if values[0] < -_ROUNDING * values[-1]:
+        raise ValueError("The matrix of the Mahalanobis distance has a negative eigenvalue.")
+    root = units[:, None] * vectors * np.sqrt(values.clip(0))
+    origin = rough_centre(dense(references))
+    queries, references = (product(dense(X) - origin, root) for X in (queries, references))
+    return euclidean_neighbours(queries, references, k, mapper)
+
+
 def by_metric(
     queries: Matrix, references: Matrix, k: int, metric: Metric, options: Mapping[str, Setting]
 ) -> Neighbours:
@@ -72,8 +93,7 @@ def by_metric(
     blocks = pieces(queries.shape[0], references.shape[0] * work)
     found = [search.kneighbors(queries[rows], k) for rows in blocks]
     distances, rows = (np.vstack(arrays) for arrays in zip(*found, strict=True))
-    # Rounding can leave an angle or a correlation just below zero.
-    if not np.isfinite(distances).all() or distances.min() < -1e-9 * distances.max():
+    if not np.isfinite(distances).all() or distances.min() < -_ROUNDING * distances.max():
         raise ValueError(f"The metric {metric!r} is negative or undefined for some rows.")
     return in_order(rows, distances**2)
 
@@ -94,12 +114,12 @@ def options_of(metric: Metric, given: Mapping[str, Setting] | None, X: Matrix) -
     return {"VI": np.linalg.pinv(np.cov(rows.T) / units, hermitian=True) / units}
 
 
-def others_only(found: Neighbours) -> Neighbours:
+def others_only(found: Neighbours, first_row: int = 0) -> Neighbours:
     """Drop each training row from its own neighbours, or else the farthest of them.
 
     Under some metrics, other rows are as near to a row as it is to itself.
     """
     n_rows, k = found.rows.shape
-    is_dropped = found.rows == np.arange(n_rows)[:, None]
+    is_dropped = found.rows == first_row + np.arange(n_rows)[:, None]
     is_dropped[:, -1] |= ~is_dropped.any(axis=1)
     return Neighbours(*(array[~is_dropped].reshape(n_rows, k - 1) for array in found))

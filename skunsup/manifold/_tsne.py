@@ -32,7 +32,7 @@ from skunsup._numerics.nearest import Neighbours, euclidean_neighbours
 from skunsup._numerics.rows import canonical_rows
 from skunsup.decomposition import PCA
 from skunsup.manifold import _neighbours as neighbours
-from skunsup.manifold._affinities import conditional, joint_affinities
+from skunsup.manifold._affinities import all_joint_affinities, conditional, joint_affinities
 from skunsup.manifold._descent import (
     START_SPREAD,
     EarlyStop,
@@ -53,8 +53,8 @@ _PLACING_PERPLEXITY = 5.0
 _NEIGHBOURS_PER_PERPLEXITY = 3
 # The tree of the Barnes-Hut sum has no more axes.
 _MAX_TREE_COMPONENTS = 3
-# The exact method holds each pair's position and distance, sorts them, and makes affinities.
-_BYTES_PER_PAIR = 64
+# The exact method holds each pair's affinity in float32.
+_BYTES_PER_PAIR = 4
 
 
 class TSNE(NumericTransformer):
@@ -193,9 +193,7 @@ class TSNE(NumericTransformer):
             Progress(self.verbose, total=self.max_iter, desc="t-SNE") as bar,
         ):
             if n > 1:
-                near = self._own_neighbours(rows, mapper)
-                affinities = joint_affinities(near, self.perplexity_, mapper)
-                self._optimize(Y, affinities, mapper, bar.update)
+                self._optimize(Y, self._affinities(rows, mapper), mapper, bar.update)
 
         self.embedding_, self.n_components_ = Y[positions].astype(X.dtype), self.n_components
         return self
@@ -253,14 +251,21 @@ class TSNE(NumericTransformer):
         if isinstance(self.init, str) and self.init == "pca":
             raise ValueError("init='pca' needs all distances. With a sparse X, use init='random'.")
 
-    def _own_neighbours(self, rows: Matrix, mapper: Mapper) -> Neighbours:
-        """The other rows to which each distinct row has an affinity."""
-        k = rows.shape[0] - 1
-        if self.method != "exact":
-            k = min(k, int(_NEIGHBOURS_PER_PERPLEXITY * self.perplexity_))
+    def _affinities(self, rows: Matrix, mapper: Mapper) -> Matrix:
+        """Those of the distinct rows: of all pairs, or of each row and its neighbours."""
+        n = rows.shape[0]
+        if self.method == "exact":
+
+            def others_of(block: slice) -> Neighbours:
+                return neighbours.others_only(self._neighbours(rows[block], n, mapper), block.start)
+
+            return all_joint_affinities(others_of, n, self.perplexity_, mapper)
+        k = min(int(_NEIGHBOURS_PER_PERPLEXITY * self.perplexity_), n - 1)
         if self.metric == "precomputed" and sparse.issparse(rows):
-            return neighbours.in_graph(neighbours.without_diagonal(rows), k)
-        return neighbours.others_only(self._neighbours(rows, 1 + k, mapper))
+            near = neighbours.in_graph(neighbours.without_diagonal(rows), k)
+        else:
+            near = neighbours.others_only(self._neighbours(rows, 1 + k, mapper))
+        return joint_affinities(near, self.perplexity_, mapper)
 
     def _neighbours(self, X: Matrix, k: int, mapper: Mapper) -> Neighbours:
         k = min(k, len(self._firsts))
@@ -268,6 +273,8 @@ class TSNE(NumericTransformer):
             return neighbours.in_graph(X[:, self._firsts], k)
         if self.metric == "precomputed":
             return neighbours.in_matrix(X, self._firsts, k, mapper)
+        if self.metric == "mahalanobis":
+            return neighbours.by_mahalanobis(X, self._rows, k, self._metric_options, mapper)
         if self._metric_options or self.metric not in ("euclidean", "l2", "cosine"):
             return neighbours.by_metric(X, self._rows, k, self.metric, self._metric_options)
         found = euclidean_neighbours(X, self._rows, k, mapper)
@@ -301,7 +308,7 @@ class TSNE(NumericTransformer):
             ).clip(-9, 9)
         return Y * START_SPREAD
 
-    def _optimize(self, Y: np.ndarray, affinities: Sparse, mapper: Mapper, tick: Callable) -> None:
+    def _optimize(self, Y: np.ndarray, affinities: Matrix, mapper: Mapper, tick: Callable) -> None:
         forces = self._forces(affinities, mapper)
         n_early = min(_EARLY_ITERATIONS, self.max_iter // 3)
         slowing = self.early_exaggeration if self.learning_rate == "auto" else 1
@@ -312,7 +319,7 @@ class TSNE(NumericTransformer):
         self.n_iter_ = n_early + descend(Y, forces, late, tick, stop)
         self.kl_divergence_ = kl_divergence(Y, affinities, forces.sums(Y).normalizer)
 
-    def _forces(self, affinities: Sparse, mapper: Mapper) -> Field:
+    def _forces(self, affinities: Matrix, mapper: Mapper) -> Field:
         if self.method == "exact":
             return ExactForces(affinities, mapper)
         return Forces(affinities, self.angle / 2, mapper)

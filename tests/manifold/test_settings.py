@@ -10,7 +10,7 @@ from sklearn.manifold import trustworthiness
 from sklearn.neighbors import NearestNeighbors
 
 from skunsup._numerics.nearest import Neighbours
-from skunsup.manifold import TSNE
+from skunsup.manifold import TSNE, _affinities
 from skunsup.manifold._exact_forces import ExactForces
 from skunsup.manifold._neighbours import others_only
 
@@ -46,13 +46,14 @@ def test_exact_forces_are_the_gradient(width):
     def divergence(flat):
         return stats.entropy(affinities.ravel(), closeness_of(flat.reshape(Y.shape)).ravel())
 
-    sums = ExactForces(sparse.csr_array(affinities.astype("float32")), map).sums(Y)
+    sums = ExactForces(affinities.astype("float32"), map).sums(Y)
     gradient = 4 * (sums.attraction - sums.repulsion / sums.normalizer)
     assert_allclose(gradient.ravel(), optimize.approx_fprime(Y.ravel(), divergence), atol=1e-6)
 
 
 @pytest.mark.parametrize(("metric", "width"), [("euclidean", 2), ("cityblock", 5)])
-def test_the_exact_method_minimizes_the_divergence_of_all_pairs(metric, width):
+def test_the_exact_method_minimizes_the_divergence_of_all_pairs(metric, width, monkeypatch):
+    monkeypatch.setattr(_affinities, "_PAIRS_PER_BLOCK", 1000)
     model = TSNE(width, perplexity=5, method="exact", metric=metric, random_state=0).fit(X)
     affinities = all_affinities(cdist(X, X, metric), 5)
     expected = stats.entropy(affinities.ravel(), closeness_of(model.embedding_).ravel())
