@@ -2,10 +2,13 @@
 
 import numpy as np
 from harness import blobs, load, main, peak_megabytes, race, row, timed
+from scipy.ndimage import gaussian_filter
 from scipy.spatial.distance import cdist
 from sklearn import cluster
 from sklearn.datasets import make_blobs, make_moons
+from sklearn.feature_extraction.image import grid_to_graph
 from sklearn.metrics import adjusted_rand_score
+from sklearn.neighbors import kneighbors_graph
 
 from skunsup.cluster import (
     HDBSCAN,
@@ -92,6 +95,26 @@ def ward(options):
             {"fastcluster": lambda: fastcluster.linkage_vector(X, "ward")},
             lambda matrix: f"{matrix[:, 2].sum():.9g}",
         )
+
+
+def connected(options):
+    """Along a graph, 20 clusters: ratio | ours | peer | peak memory | sum of the heights"""
+    points = blobs(20_000, 8, 1)
+    # A smooth field and noise, so that no two distances are equal.
+    pixels = gaussian_filter(noise(300, 300), 5) + 0.01 * noise(300, 300).T
+    tables = {
+        "ten neighbours": (points, kneighbors_graph(points, 10)),
+        "image": (pixels.reshape(-1, 1), grid_to_graph(*pixels.shape)),
+    }
+    for name, (X, graph) in tables.items():
+        for linkage in ["ward", "average", "single"]:
+            shared = {"linkage": linkage, "connectivity": graph, "compute_distances": True}
+            race(
+                f"{linkage}, {name}",
+                lambda: AgglomerativeClustering(20, **shared).fit(X),
+                {"scikit-learn": lambda: cluster.AgglomerativeClustering(20, **shared).fit(X)},
+                lambda model: f"{model.distances_.sum():.7g}",
+            )
 
 
 def single(options):
@@ -199,4 +222,4 @@ def spectral(options):
 
 
 if __name__ == "__main__":
-    main(__doc__, lloyd, defaults, ward, single, genie, density, spectral)
+    main(__doc__, lloyd, defaults, ward, connected, single, genie, density, spectral)

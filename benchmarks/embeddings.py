@@ -75,6 +75,18 @@ def tsne(options):
         )
 
 
+def exact_tsne(options):
+    """All pairs of 1,000 digits: ratio | ours | peer | peak memory | divergence"""
+    X = load("digits", options)[0][:1000]
+    shared = {"method": "exact", "max_iter": 1000, "random_state": 0}
+    race(
+        "1,000 rows",
+        lambda: TSNE(**shared).fit(X),
+        {"scikit-learn": lambda: manifold.TSNE(n_jobs=CORES, **shared).fit(X)},
+        lambda model: f"{model.kl_divergence_:.3f}",
+    )
+
+
 def large_tsne(options):
     """The same on all the rows"""
     import openTSNE
@@ -143,4 +155,4 @@ def errors(options):
 
 
 if __name__ == "__main__":
-    main(__doc__, tsne, large_tsne, epochs, errors)
+    main(__doc__, tsne, exact_tsne, large_tsne, epochs, errors)

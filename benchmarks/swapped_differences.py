@@ -11,7 +11,9 @@ NEVER_CHANGED = "X is never changed, whatever ``copy`` says"
 
 DIFFERENCES = {
     "KMeans": {
-        "``n_iter_`` counts the moves of the centres": ["test_kmeans_results"],
+        "which may take an iteration more": ["test_kmeans_relocated_clusters"],
+        # It watches a private function.
+        PRIVATE: ["test_kmeans_blas_limited_in_openmp_loop"],
         PROGRESS_BAR: ["test_kmeans_verbose"],
         SERVED: ["test_warning_elkan_1_cluster"],
     },
@@ -37,14 +39,16 @@ DIFFERENCES = {
             "test_hdbscan_sparse_distances_too_few_nonzero",
             "test_hdbscan_sparse_distances_disconnected_graph",
         ],
-        NEVER_CHANGED: ["test_hdbscan_default_copy_warning"],
+        NEVER_CHANGED: ["test_hdbscan_default_copy_warning", "test_hdbscan_precomputed_copy"],
     },
     "SpectralClustering": {
-        "A graph in pieces gives no warning": ["test_affinities"],
+        "A graph in pieces gives no warning": [
+            "test_affinities",
+            "test_precomputed_nearest_neighbors_filtering",
+        ],
         PROGRESS_BAR: ["test_verbose"],
     },
     "GaussianMixture": {
-        "So the start depends on ``max_iter``": ["test_warm_start"],
         "``converged_`` needs the gains to have died down": ["test_monotonic_likelihood"],
         "Even at 0 a component cannot collapse": ["test_regularisation"],
         # It counts the calls of a private function.
@@ -70,7 +74,6 @@ DIFFERENCES = {
         "Negative eigenvalues are left out": ["test_precomputed_kernel_not_psd"],
     },
     "FastICA": {
-        "Sources are sorted by the variance that they explain": ["test_fastica_simple"],
         "It keeps no more sources than the rank": ["test_fastica_eigh_low_rank_warning"],
     },
     "LinearDiscriminantAnalysis": {
@@ -100,6 +103,7 @@ DIFFERENCES = {
         ],
         "Outputs have the dtype of the input": ["test_64bit"],
         "The rows are put in an order of their own": ["test_tsne_with_different_distance_metrics"],
+        "maps equal rows as one": ["test_tsne_pca_init_constant_data"],
         "need no ``metric_params``": ["test_tsne_with_mahalanobis_distance"],
         "A perplexity that is too large is lowered": ["test_tsne_perplexity_validation"],
     },
