@@ -170,7 +170,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         labels : ndarray of shape (n_samples,)
             Each row's nearest centre.
         """
-        return self.fit(X, y, sample_weight).labels_
+        return super().fit_predict(X, y, **_if_given(sample_weight))
 
     def fit_transform(
         self, X: Table, y: object = None, sample_weight: ArrayLike | None = None
@@ -191,7 +191,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         distances : ndarray of shape (n_samples, n_clusters)
             In the dtype of X.
         """
-        return self.fit(X, y, sample_weight).transform(X)
+        return super().fit_transform(X, y, **_if_given(sample_weight))
 
     def partial_fit(
         self, X: Table, y: object = None, sample_weight: ArrayLike | None = None
@@ -450,6 +450,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _if_given(sample_weight: ArrayLike | None) -> dict[str, ArrayLike]:
+    """The keywords for `fit`, which in a user's subclass may take no weights."""
+    return {} if sample_weight is None else {"sample_weight": sample_weight}
 
 
 def _safe_from_changes(X: Matrix) -> Matrix:

@@ -128,3 +128,14 @@ def test_iterations_are_counted_as_scikit_learn_counts_them(seed):
     X = R(seed).normal(size=(200, 3))
     settings = {"init": X[:4], "n_init": 1, "tol": 0}
     assert KMeans(4, **settings).fit(X).n_iter_ == cluster.KMeans(4, **settings).fit(X).n_iter_
+
+
+def test_a_subclass_whose_fit_takes_no_weights_still_labels_and_transforms():
+    class Unweighted(KMeans):
+        def fit(self, X, y=None):
+            return super().fit(X)
+
+    X = [[0.0], [1.0], [10.0]]
+    assert len(set(Unweighted(2).fit_predict(X))) == 2
+    assert Unweighted(2).fit_transform(X).min(axis=1).tolist() == [0.5, 0.5, 0]
+    assert KMeans(2).fit_transform(X, None, [3, 1, 1]).min(axis=1).tolist() == [0.25, 0.75, 0]
