@@ -75,7 +75,7 @@ class FastICA(ICA):
     """
 
     verbose = 0
-    _is_start_given = True
+    _keeps_start_order = True
     _uses_picard = False
 
     def __init__(

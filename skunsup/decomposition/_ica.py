@@ -147,7 +147,7 @@ class ICA(NumericTransformer):
         found = self._unmix(whitening.applied_to(X), self._start(len(whitening.forward)), g)
 
         rotation = found.rotation
-        if not self._is_start_given:
+        if not self._keeps_start_order:
             patterns = rotation @ whitening.backward
             order = np.argsort(-(patterns**2).sum(axis=1))
             rotation = (rotation * signs(patterns)[:, None])[order]
@@ -175,8 +175,8 @@ class ICA(NumericTransformer):
         return self._mixed(X)
 
     @property
-    def _is_start_given(self) -> bool:
-        """Whether the start is on the principal axes, and the sources keep its order."""
+    def _keeps_start_order(self) -> bool:
+        """Whether each source follows a row of the start, which is on the principal axes."""
         return self.w_init is not None
 
     @property
@@ -194,7 +194,7 @@ class ICA(NumericTransformer):
     def _whitening(self, X: np.ndarray) -> Whitening:
         if self.whiten:
             whitening = Whitening.of(X, self.n_components)
-            return whitening.on_principal_axes() if self._is_start_given else whitening
+            return whitening.on_principal_axes() if self._keeps_start_order else whitening
         if self.n_components is not None:
             message = "Ignoring n_components with whiten=False: each column gives a source."
             warnings.warn(message, stacklevel=3)
@@ -217,7 +217,7 @@ class ICA(NumericTransformer):
         return np.linalg.qr(as_generator(self.random_state).normal(size=(k, k)))[0]
 
     def _unmix(self, white: np.ndarray, start: np.ndarray, g: Nonlinearity) -> Unmixing:
-        if self._is_start_given and self.algorithm == "parallel":
+        if self._keeps_start_order and self.algorithm == "parallel":
             start = nearest_rotation(start)
         with thread_map() as mapper, Progress(self.verbose, desc="ICA") as bar:
             if self._uses_picard:
