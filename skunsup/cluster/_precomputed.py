@@ -12,6 +12,7 @@ from scipy.spatial import distance
 from skunsup._core.aliases import Matrix
 from skunsup._core.execution.threads import Mapper
 from skunsup._core.input.numeric import dense
+from skunsup._numerics.stored_distances import nearest_stored, without_diagonal
 from skunsup.cluster._dendrogram import Merges
 from skunsup.cluster._kruskal import kruskal
 from skunsup.cluster._metric import Metric, Near
@@ -72,12 +73,12 @@ class Graph(Precomputed):
     def own_neighbours(self, k: int, mapper: Mapper) -> Iterator[tuple[np.ndarray, Near]]:
         everyone = np.arange(self.n_rows)
         # A row is its own first neighbour, whether the diagonal is stored or not.
-        others = _stored_neighbours(self._edges(), k - 1)
+        others = _stored_neighbours(without_diagonal(self.X), k - 1)
         distances = np.column_stack([np.zeros(self.n_rows), others.distances])
         yield everyone, Near(np.column_stack([everyone, others.rows]), distances)
 
     def reachability_tree(self, cores: np.ndarray, near: Near, mapper: Mapper) -> Merges:
-        edges = self._edges().tocoo()
+        edges = without_diagonal(self.X).tocoo()
         lengths = np.maximum(edges.data, np.maximum(cores[edges.row], cores[edges.col]))
         # Endless edges from the first row join the pieces of the graph.
         everyone = np.arange(self.n_rows)
@@ -86,12 +87,6 @@ class Graph(Precomputed):
         lengths = np.concatenate([lengths, np.full(self.n_rows, np.inf)])
         kept = kruskal(Merges(pairs, lengths), self.n_rows)
         return Merges(pairs[kept], lengths[kept])
-
-    def _edges(self) -> sparse.csr_array:
-        stored = self.X.tocoo()
-        is_edge = stored.row != stored.col
-        ends = stored.row[is_edge], stored.col[is_edge]
-        return sparse.csr_array((stored.data[is_edge], ends), shape=stored.shape)
 
 
 def matching_rows(queries: Matrix, known: Matrix) -> np.ndarray:
@@ -108,14 +103,4 @@ def matching_rows(queries: Matrix, known: Matrix) -> np.ndarray:
 
 
 def _stored_neighbours(graph: sparse.csr_array, k: int) -> Near:
-    """Where a row stores fewer than k distances, the rest are infinite."""
-    n_queries = graph.shape[0]
-    queries = np.repeat(np.arange(n_queries), np.diff(graph.indptr))
-    order = np.lexsort([graph.data, queries])
-    ranks = np.arange(len(order)) - graph.indptr[queries]
-    is_near = ranks < k
-    cells = queries[is_near], ranks[is_near]
-    near = Near(np.zeros((n_queries, k), int), np.full((n_queries, k), np.inf))
-    near.rows[cells] = graph.indices[order[is_near]]
-    near.distances[cells] = graph.data[order[is_near]]
-    return near
+    return Near(*nearest_stored(graph, k))

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
 import numpy as np
-from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
 from skunsup._core.aliases import Matrix, Setting, Sparse
@@ -12,6 +11,7 @@ from skunsup._core.execution.threads import Mapper
 from skunsup._core.input.numeric import dense, rough_centre
 from skunsup._numerics.nearest import Neighbours, among_squares, euclidean_neighbours, in_order
 from skunsup._numerics.pieces import pieces, product
+from skunsup._numerics.stored_distances import nearest_stored
 
 # The name of a metric, or a function of two rows.
 Metric: TypeAlias = str | Callable[..., float]
@@ -42,17 +42,8 @@ def in_graph(graph: Sparse, k: int) -> Neighbours:
             f"Row {counts.argmin()} of the sparse distances has {counts.min()} neighbours, and the "
             f"perplexity needs {k}. Store more neighbours, or lower the perplexity."
         )
-    order = np.lexsort([graph.data, np.repeat(np.arange(len(counts)), counts)])
-    nearest = order[graph.indptr[:-1, None] + np.arange(k)]
-    return Neighbours(graph.indices[nearest].astype(int), graph.data[nearest].astype(float) ** 2)
-
-
-def without_diagonal(graph: Sparse) -> Sparse:
-    """Other stored zeros stay, since they are neighbours."""
-    stored = graph.tocoo()
-    is_edge = stored.row != stored.col
-    ends = stored.row[is_edge], stored.col[is_edge]
-    return sparse.csr_array((stored.data[is_edge], ends), shape=stored.shape)
+    columns, distances = nearest_stored(graph, k)
+    return Neighbours(columns, distances**2)
 
 
 def by_mahalanobis(

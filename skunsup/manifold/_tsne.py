@@ -30,6 +30,7 @@ from skunsup._core.params import (
 from skunsup._core.transformers import NumericTransformer
 from skunsup._numerics.nearest import Neighbours, euclidean_neighbours
 from skunsup._numerics.rows import canonical_rows
+from skunsup._numerics.stored_distances import without_diagonal
 from skunsup.decomposition import PCA
 from skunsup.manifold import _neighbours as neighbours
 from skunsup.manifold._affinities import all_joint_affinities, conditional, joint_affinities
@@ -262,7 +263,7 @@ class TSNE(NumericTransformer):
             return all_joint_affinities(others_of, n, self.perplexity_, mapper)
         k = min(int(_NEIGHBOURS_PER_PERPLEXITY * self.perplexity_), n - 1)
         if self.metric == "precomputed" and sparse.issparse(rows):
-            near = neighbours.in_graph(neighbours.without_diagonal(rows), k)
+            near = neighbours.in_graph(without_diagonal(rows), k)
         else:
             near = neighbours.others_only(self._neighbours(rows, 1 + k, mapper))
         return joint_affinities(near, self.perplexity_, mapper)
