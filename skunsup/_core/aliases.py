@@ -22,6 +22,8 @@ Matrix: TypeAlias = Any
 Table: TypeAlias = Any
 # A metric's name, a function of (estimator, X, y), or None for the estimator's own score.
 Scoring: TypeAlias = str | Callable[..., float] | None
+# The name of a distance, or a function of two rows.
+MetricName: TypeAlias = str | Callable[..., float]
 # A number of folds, a splitter, or pairs of training and test rows.
 CV: TypeAlias = int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]] | None
 # The value of a parameter of someone else's estimator, whose type only that estimator knows.

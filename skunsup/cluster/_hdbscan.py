@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skunsup._core.aliases import Matrix, Table
+from skunsup._core.aliases import Matrix, MetricName, Table
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.threads import Mapper, thread_map
 from skunsup._core.input import tables
@@ -29,7 +29,7 @@ from skunsup.cluster._core_distances import WEIGHT_SLACK, own_cores
 from skunsup.cluster._dendrogram import Merges, components_below
 from skunsup.cluster._gower import GOWER_METRICS
 from skunsup.cluster._membership import INFINITE, MISSING, Membership, Placer, Places, membership_at
-from skunsup.cluster._metric import Metric, MetricName
+from skunsup.cluster._metric import Metric
 from skunsup.cluster._metric_input import MetricClusterer
 
 

@@ -10,7 +10,7 @@ from joblib import Memory
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from skunsup._core.aliases import Matrix, Table
+from skunsup._core.aliases import Matrix, MetricName, Table
 from skunsup._core.execution.threads import thread_map
 from skunsup._core.params import check_choice, check_flag, check_integer, check_number
 from skunsup.cluster._chain import AVERAGE, COMPLETE, WARD, nearest_neighbour_chain
@@ -20,7 +20,7 @@ from skunsup.cluster._dendrogram import Merges, labels_after, linkage_matrix, or
 from skunsup.cluster._euclidean import Euclidean
 from skunsup.cluster._genie import genie
 from skunsup.cluster._kruskal import kruskal
-from skunsup.cluster._metric import Metric, MetricName
+from skunsup.cluster._metric import Metric
 from skunsup.cluster._metric_input import MetricClusterer
 from skunsup.cluster._precomputed import Precomputed
 from skunsup.cluster._table_metric import all_distances, nearest_by_table, takes_a_table

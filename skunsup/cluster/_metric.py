@@ -2,24 +2,22 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial import distance
 
-from skunsup._core.aliases import Matrix
+from skunsup._core.aliases import Matrix, MetricName
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.memory import require_memory
 from skunsup._core.execution.threads import Mapper
-from skunsup._core.input.numeric import dense, rough_centre
+from skunsup._core.input.numeric import dense
+from skunsup._numerics.metric_options import metric_options
 from skunsup._numerics.nearest import among_squares, nearest_rows_by
 from skunsup._numerics.pieces import is_one_piece, pieces
 from skunsup.cluster._boruvka_in_blocks import CELLS_PER_BLOCK, spanning_tree_in_blocks
 from skunsup.cluster._dendrogram import Merges
-
-# The name of a metric, or a function of two rows.
-MetricName: TypeAlias = str | Callable[..., float]
 
 # The nanoseconds that a distance takes however few the columns are: its root, and storing it.
 _WORK_PER_DISTANCE = 30
@@ -194,21 +192,10 @@ class Metric:
 
     @cached_property
     def _options(self) -> dict[str, np.ndarray]:
-        """Scipy would estimate these anew from each batch."""
         if self.name == "mahalanobis" and "V" in self._given_options:
             # scikit-learn also takes the covariance itself.
             return {"VI": np.linalg.inv(self._given_options["V"])}
-        if self._given_options or self.name not in ("seuclidean", "mahalanobis"):
-            return self._given_options
-        X = dense(self.X)
-        if self.name == "seuclidean":
-            variances = (X - rough_centre(X)).var(axis=0, ddof=1)
-            return {"V": np.where(variances > 0, variances, np.inf)}
-        # By way of the correlations, so that a column in small units is not lost.
-        covariances = np.atleast_2d(np.cov((X - X[0]).T))
-        deviations = np.sqrt(np.where(covariances.diagonal() > 0, covariances.diagonal(), 1))
-        units = np.outer(deviations, deviations)
-        return {"VI": np.linalg.pinv(covariances / units, hermitian=True) / units}
+        return metric_options(self.name, self._given_options, self.X)
 
 
 def checked(distances: np.ndarray, name: MetricName) -> np.ndarray:

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skunsup._core.aliases import Matrix, Table
+from skunsup._core.aliases import Matrix, MetricName, Table
 from skunsup._core.input import tables
 from skunsup._core.input.numeric import fit_input
 from skunsup._core.input.precomputed import (
@@ -27,7 +27,7 @@ from skunsup.cluster._gower import (
     column_weights,
     learn_codings,
 )
-from skunsup.cluster._metric import Metric, MetricName
+from skunsup.cluster._metric import Metric
 from skunsup.cluster._precomputed import Graph, Precomputed
 from skunsup.cluster._spherical import Cosine, Haversine
 

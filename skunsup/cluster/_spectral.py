@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.utils import Tags
 
-from skunsup._core.aliases import Matrix, Table
+from skunsup._core.aliases import Matrix, MetricName, Table
 from skunsup._core.execution.progress import Progress
 from skunsup._core.execution.threads import Mapper, thread_map
 from skunsup._core.input.numeric import fit_input, new_input
@@ -30,7 +30,7 @@ from skunsup.cluster._gower import GOWER_METRICS
 from skunsup.cluster._graph_cut import Cut, connected_pieces, cut_pieces
 from skunsup.cluster._graph_pieces import joined_across_gaps, largest_kept_apart
 from skunsup.cluster._laplacian import Eigenpairs, lowest_eigenpairs
-from skunsup.cluster._metric import Metric, MetricName
+from skunsup.cluster._metric import Metric
 from skunsup.cluster._metric_input import MetricClusterer
 from skunsup.cluster._precomputed import matching_rows
 

@@ -1,20 +1,16 @@
 """The nearest training rows under t-SNE's metrics, with squared distances."""
 
-from collections.abc import Callable, Mapping
-from typing import TypeAlias
+from collections.abc import Mapping
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from skunsup._core.aliases import Matrix, Setting, Sparse
+from skunsup._core.aliases import Matrix, MetricName, Setting, Sparse
 from skunsup._core.execution.threads import Mapper
 from skunsup._core.input.numeric import dense, rough_centre
 from skunsup._numerics.nearest import Neighbours, among_squares, euclidean_neighbours, in_order
 from skunsup._numerics.pieces import pieces, product
 from skunsup._numerics.stored_distances import nearest_stored
-
-# The name of a metric, or a function of two rows.
-Metric: TypeAlias = str | Callable[..., float]
 
 # So many rows of a matrix of distances are squared and ranked at a time.
 _ROWS_PER_BLOCK = 256
@@ -66,7 +62,7 @@ def by_mahalanobis(
 
 
 def by_metric(
-    queries: Matrix, references: Matrix, k: int, metric: Metric, options: Mapping[str, Setting]
+    queries: Matrix, references: Matrix, k: int, metric: MetricName, options: Mapping[str, Setting]
 ) -> Neighbours:
     """Search by any metric of scikit-learn's or scipy's, with a tree where one serves."""
     others = {name: value for name, value in options.items() if name != "p"}
@@ -87,22 +83,6 @@ def by_metric(
     if not np.isfinite(distances).all() or distances.min() < -_ROUNDING * distances.max():
         raise ValueError(f"The metric {metric!r} is negative or undefined for some rows.")
     return in_order(rows, distances**2)
-
-
-def options_of(metric: Metric, given: Mapping[str, Setting] | None, X: Matrix) -> dict:
-    """The metric's arguments, with those that scipy would estimate anew from each batch."""
-    if given or metric not in ("seuclidean", "mahalanobis"):
-        return dict(given or {})
-    rows = dense(X).astype(float)
-    rows -= rows[0]
-    variances = rows.var(axis=0, ddof=1)
-    # A constant column adds nothing to any distance, whatever it is divided by.
-    variances[variances == 0] = 1
-    if metric == "seuclidean":
-        return {"V": variances}
-    # By way of the correlations, so that a column in small units is not lost.
-    units = np.sqrt(np.outer(variances, variances))
-    return {"VI": np.linalg.pinv(np.cov(rows.T) / units, hermitian=True) / units}
 
 
 def others_only(found: Neighbours, first_row: int = 0) -> Neighbours:

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 
-from skunsup._core.aliases import Matrix, Sparse, Table
+from skunsup._core.aliases import Matrix, MetricName, Sparse, Table
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.memory import require_memory
 from skunsup._core.execution.progress import Progress
@@ -28,6 +28,7 @@ from skunsup._core.params import (
     check_number,
 )
 from skunsup._core.transformers import NumericTransformer
+from skunsup._numerics.metric_options import metric_options
 from skunsup._numerics.nearest import Neighbours, euclidean_neighbours
 from skunsup._numerics.rows import canonical_rows
 from skunsup._numerics.stored_distances import without_diagonal
@@ -45,7 +46,6 @@ from skunsup.manifold._descent import (
 )
 from skunsup.manifold._exact_forces import ExactForces
 from skunsup.manifold._forces import Forces
-from skunsup.manifold._neighbours import Metric
 
 _EARLY_ITERATIONS = 250
 # A new row follows only its closest neighbours.
@@ -143,7 +143,7 @@ class TSNE(NumericTransformer):
         max_iter: int = 750,
         n_iter_without_progress: int | None = None,
         min_grad_norm: float = 0.0,
-        metric: Metric = "euclidean",
+        metric: MetricName = "euclidean",
         metric_params: Mapping | None = None,
         init: str | ArrayLike = "pca",
         method: str = "barnes_hut",
@@ -172,7 +172,7 @@ class TSNE(NumericTransformer):
         """Map the rows of X, which may be sparse."""
         self._check_parameters()
         X, rng = fit_input(self, X, ensure_min_samples=2), as_generator(self.random_state)
-        self._metric_options = neighbours.options_of(self.metric, self.metric_params, X)
+        self._metric_options = metric_options(self.metric, self.metric_params, X)
         rows, positions = self._distinct(X)
         n, self.perplexity_ = len(self._firsts), max(float(self.perplexity), 1.0)
         if self.method == "exact":

@@ -10,7 +10,7 @@ from scipy.cluster import hierarchy
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, get_tags
 
-from skunsup._core.aliases import Estimator, Table
+from skunsup._core.aliases import Estimator, MetricName, Table
 from skunsup._core.execution.stopping import end_piece
 from skunsup._core.input import tables
 from skunsup._core.input.columns import columns_of, is_missing
@@ -18,7 +18,7 @@ from skunsup._core.input.numeric import dense, rough_centre
 from skunsup._numerics.pieces import product
 from skunsup.cluster._count.candidates import clusters_beyond_strays
 from skunsup.cluster._gower import GOWER_METRICS
-from skunsup.cluster._metric import Metric, MetricName
+from skunsup.cluster._metric import Metric
 from skunsup.cluster._metric_input import MetricClusterer
 
 # Distances are taken among this many rows, which leaves a mean silhouette an error under 0.01.
