@@ -1,7 +1,7 @@
 """Checks of parameters, with messages that say what is accepted."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -47,6 +47,18 @@ def check_choice(name: str, value: Any, choices: Collection) -> None:
 def check_flag(name: str, value: object) -> None:
     """Refuse all but True and False."""
     check_choice(name, value, [False, True])
+
+
+def check_keywords(name: str, value: object) -> None:
+    """Refuse all but a mapping of keyword arguments, or None."""
+    if not isinstance(value, Mapping | None):
+        raise ValueError(f"{name} must be a dict or None; got {value!r}.")
+
+
+def check_metric(metric: object) -> None:
+    """Refuse all but a name or a function. Whoever computes the distances knows the names."""
+    if not (isinstance(metric, str) or callable(metric)):
+        raise ValueError(f"metric must be a name or a function; got {metric!r}.")
 
 
 def check_jobs(n_jobs: Any) -> None:

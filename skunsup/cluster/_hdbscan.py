@@ -16,7 +16,14 @@ from skunsup._core.execution.threads import Mapper, thread_map
 from skunsup._core.input import tables
 from skunsup._core.input.numeric import dense
 from skunsup._core.input.weights import checked_weights
-from skunsup._core.params import check_choice, check_integer, check_jobs, check_number
+from skunsup._core.params import (
+    check_choice,
+    check_flag,
+    check_integer,
+    check_jobs,
+    check_keywords,
+    check_number,
+)
 from skunsup.cluster._boruvka_in_blocks import CELLS_PER_BLOCK
 from skunsup.cluster._centres import centroids, medoids
 from skunsup.cluster._cluster_selection import (
@@ -372,14 +379,13 @@ class HDBSCAN(MetricClusterer):
         check_integer("min_samples", self.min_samples, 1, or_else=[None])
         check_number("cluster_selection_epsilon", self.cluster_selection_epsilon, 0)
         check_integer("max_cluster_size", self.max_cluster_size, 1, or_else=[None])
-        if not isinstance(self.metric_params, Mapping | None):
-            raise ValueError(f"metric_params must be a dict or None; got {self.metric_params!r}.")
+        check_keywords("metric_params", self.metric_params)
         check_number("alpha", self.alpha, 0, exclude_low=True)
         check_choice("algorithm", self.algorithm, ["auto", "brute", "kd_tree", "ball_tree"])
         check_integer("leaf_size", self.leaf_size, 1)
         check_jobs(self.n_jobs)
         check_choice("cluster_selection_method", self.cluster_selection_method, ["eom", "leaf"])
-        check_choice("allow_single_cluster", self.allow_single_cluster, [False, True])
+        check_flag("allow_single_cluster", self.allow_single_cluster)
         check_choice("store_centers", self.store_centers, [None, "centroid", "medoid", "both"])
         check_choice("copy", self.copy, [False, True, "warn"])
         if self.metric == "precomputed" and self.store_centers is not None:

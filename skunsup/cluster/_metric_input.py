@@ -17,6 +17,7 @@ from skunsup._core.input.precomputed import (
     check_square,
     without_negative_rounding,
 )
+from skunsup._core.params import check_metric
 from skunsup.cluster._euclidean import euclidean
 from skunsup.cluster._expected_gower import ExpectedGower
 from skunsup.cluster._gower import (
@@ -50,8 +51,7 @@ class MetricClusterer(ClusterMixin, BaseEstimator):
 
     @property
     def _metric_name(self) -> MetricName:
-        if not (isinstance(self.metric, str) or callable(self.metric)):
-            raise ValueError(f"metric must be a name or a function; got {self.metric!r}.")
+        check_metric(self.metric)
         return (
             _ALIASES.get(self.metric, self.metric) if isinstance(self.metric, str) else self.metric
         )

@@ -13,7 +13,7 @@ import numpy as np
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.stopping import end_piece
 from skunsup._core.execution.threads import Mapper
-from skunsup._core.params import check_choice, check_number
+from skunsup._core.params import check_choice, check_keywords, check_number
 from skunsup.decomposition._picard import Unmixing
 
 # From sources, with the rows of X along the last axis, to g and the mean of g' along that axis.
@@ -28,8 +28,7 @@ _MIN_ROWS_PER_BLOCK = 256
 
 def nonlinearity(fun: str | Callable, fun_args: Mapping | None) -> Nonlinearity:
     """Check the parameters `fun` and `fun_args`, and give the function that they stand for."""
-    if not isinstance(fun_args, Mapping | None):
-        raise ValueError(f"fun_args must be a dict or None; got {fun_args!r}.")
+    check_keywords("fun_args", fun_args)
     if callable(fun):
         return partial(fun, **(fun_args or {}))
     check_choice("fun, unless it is a function,", fun, ["logcosh", "exp", "cube"])

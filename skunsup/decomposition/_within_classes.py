@@ -7,6 +7,7 @@ from skunsup._core.aliases import Estimator
 from skunsup._core.execution.chunks import slices
 from skunsup._core.execution.memory import require_memory
 from skunsup._core.input.numeric import dense
+from skunsup._core.input.weights import are_counts
 from skunsup._numerics.centred import Centred
 from skunsup.decomposition._spectrum import leading_eigenpairs
 
@@ -104,7 +105,7 @@ def estimated_covariance(estimator: Estimator, table: Centred, priors: np.ndarra
 
 def _row_counts(weights: np.ndarray) -> np.ndarray:
     """A covariance estimator takes no weights, so whole ones, such as bagging's, repeat rows."""
-    if (weights % 1 == 0).all():
+    if are_counts(weights):
         return weights
     if np.ptp(weights) == 0:
         return np.ones(len(weights))

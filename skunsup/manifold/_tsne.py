@@ -25,6 +25,8 @@ from skunsup._core.params import (
     check_choice,
     check_integer,
     check_jobs,
+    check_keywords,
+    check_metric,
     check_number,
 )
 from skunsup._core.transformers import NumericTransformer
@@ -341,10 +343,8 @@ class TSNE(NumericTransformer):
         check_integer("max_iter", self.max_iter, 1)
         check_integer("n_iter_without_progress", self.n_iter_without_progress, -1, or_else=[None])
         check_number("min_grad_norm", self.min_grad_norm, 0)
-        if not (isinstance(self.metric, str) or callable(self.metric)):
-            raise ValueError(f"metric must be a name or a function; got {self.metric!r}.")
-        if not isinstance(self.metric_params, Mapping | None):
-            raise ValueError(f"metric_params must be a dict or None; got {self.metric_params!r}.")
+        check_metric(self.metric)
+        check_keywords("metric_params", self.metric_params)
         check_jobs(self.n_jobs)
         if isinstance(self.init, str):
             check_choice("init, unless it is an array,", self.init, ["pca", "random"])

@@ -14,6 +14,7 @@ from skunsup._core.params import (
     Seed,
     as_generator,
     check_choice,
+    check_flag,
     check_integer,
     check_number,
     draw_seed,
@@ -280,5 +281,5 @@ class Autoencoder(NumericTransformer):
             "learning_rate_init", self.learning_rate_init, 0, exclude_low=True, or_else=["auto"]
         )
         check_number("tol", self.tol, 0)
-        check_choice("early_stopping", self.early_stopping, [False, True])
+        check_flag("early_stopping", self.early_stopping)
         check_number("validation_fraction", self.validation_fraction, 0, 1, exclude_low=True)

@@ -10,7 +10,7 @@ from scipy.optimize import OptimizeResult
 from sklearn.exceptions import ConvergenceWarning
 
 from skunsup._core.execution.stopping import deadline_after
-from skunsup._core.params import Seed, check_choice, check_jobs, check_number
+from skunsup._core.params import Seed, check_flag, check_jobs, check_number
 from skunsup.optimize._constraints import Constrained, Constraints, projection_for, read_constraints
 from skunsup.optimize._driver import CUT_SHORT, Driver, check_limits, evaluation_limit
 from skunsup.optimize._feasibility import LEAST_FEASIBLE
@@ -174,7 +174,7 @@ def _optimize(
         raise TypeError(f"objective must be callable; got {objective!r}.")
     check_limits(max_evaluations, max_time, verbose)
     check_number("target", target, or_else=[None])
-    check_choice("vectorized", vectorized, [False, True])
+    check_flag("vectorized", vectorized)
     check_jobs(n_jobs)
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be callable or None; got {callback!r}.")

@@ -5,7 +5,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from skunsup._core.params import check_choice, check_number, is_integer
+from skunsup._core.params import check_flag, check_number, is_integer
 from skunsup.optimize._affordable import AffordableSubsets
 from skunsup.optimize._optimizer import Optimizer, Run, Search
 from skunsup.optimize._progress import best_first
@@ -38,7 +38,7 @@ class GreedySearch(Optimizer):
     def check(self, run: Run) -> None:
         """Raise unless the parameters are legal and the space is one of subsets."""
         check_number("tol", self.tol, or_else=[None])
-        check_choice("floating", self.floating, [False, True])
+        check_flag("floating", self.floating)
         is_share = isinstance(self.step, float | np.floating) and 0 < self.step < 1
         if not (is_share or (is_integer(self.step) and self.step >= 1)):
             raise ValueError(

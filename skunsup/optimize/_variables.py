@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 
-from skunsup._core.params import check_choice, check_number, is_integer
+from skunsup._core.params import check_flag, check_number, is_integer
 from skunsup.optimize._subsets import Subsets
 
 # Coordinates are floats, which tell no more integers apart.
@@ -177,7 +177,7 @@ def _listed(name: str, values: object) -> list:
 def _check_bounds(variable: Real | Integer) -> None:
     check_number("low", variable.low)
     check_number("high", variable.high)
-    check_choice("log", variable.log, [False, True])
+    check_flag("log", variable.log)
     if not 0 <= float(variable.high) - float(variable.low) < math.inf:
         raise ValueError(f"The bounds must be finite, with low <= high; got {variable!r}.")
     if variable.log and variable.low <= 0:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from skunsup._core.aliases import CV, Params, Scoring, Table
 from skunsup._core.input import tables
-from skunsup._core.params import Seed, as_generator, check_choice, check_jobs
+from skunsup._core.params import Seed, as_generator, check_flag, check_jobs
 from skunsup.feature_selection._task.composites import is_composite
 from skunsup.feature_selection._task.inputs import accepted_input, needs_y
 from skunsup.feature_selection._task.routing import router_for
@@ -39,7 +39,7 @@ class ModelSelector(PredictingSelector):
     def _check_parameters(self) -> None:
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
             raise TypeError(f"estimator must be an estimator instance; got {self.estimator!r}.")
-        check_choice("refit", self.refit, [False, True])
+        check_flag("refit", self.refit)
         check_jobs(self.n_jobs)
         if not isinstance(self.checkpoint, str | os.PathLike | None):
             raise ValueError(f"checkpoint must be a path or None; got {self.checkpoint!r}.")

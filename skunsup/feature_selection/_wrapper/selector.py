@@ -16,7 +16,7 @@ from skunsup._core.aliases import CV, Estimator, Scoring, Table
 from skunsup._core.input import tables
 from skunsup._core.params import (
     Seed,
-    check_choice,
+    check_flag,
     check_integer,
     check_number,
     draw_seed,
@@ -494,7 +494,7 @@ class WrapperSelector(MetaEstimatorMixin, NotebookSummary, ModelSelector):
         check_limits(self.max_evaluations, self.max_time, self.verbose)
         check_engine_choice(self.engine)
         check_integer("shortlist", self.shortlist, 1, or_else=[None, "auto"])
-        check_choice("racing", self.racing, [False, True])
+        check_flag("racing", self.racing)
 
     def _keep_answer(
         self, X: Table, history: History, row: int, engine: Engine, n_scored: int
