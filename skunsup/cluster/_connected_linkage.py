@@ -2,7 +2,8 @@
 
 Two clusters share at most one living edge, which holds their distance. A merge hands the edges of
 the cluster with fewer to the other one, so that each edge moves O(log n) times. Each edge has two
-ends, ``2 * edge`` and ``2 * edge + 1``, and a cluster keeps its ends in a linked list.
+ends, ``2 * edge`` and ``2 * edge + 1``, so ``end ^ 1`` is the opposite one. A cluster keeps its
+ends in a linked list.
 
 The heap is lazy: each living edge has an entry that is at most its length. An entry that has
 become too low is pushed again when it comes up.
@@ -102,9 +103,8 @@ def _merge_all(graph: _Graph, centroids: np.ndarray, linkage: int) -> tuple[np.n
         if linkage == WARD and not are_equal_rows_merging:
             share = graph.sizes[gone] / graph.sizes[kept]
             for column in range(centroids.shape[1]):
-                centroids[kept, column] += share * (
-                    centroids[gone, column] - centroids[kept, column]
-                )
+                difference = centroids[gone, column] - centroids[kept, column]
+                centroids[kept, column] += share * difference
             _measure_again(graph, kept, centroids, heap)
     return pairs, heights
 
@@ -187,4 +187,5 @@ def _remove(graph: _Graph, edge: int) -> None:
 
 @inner_kernel
 def _key(a: int, b: int, n_rows: int) -> int:
+    """One number for a pair of clusters, in either order."""
     return min(a, b) * n_rows + max(a, b)

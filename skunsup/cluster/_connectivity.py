@@ -60,7 +60,9 @@ def _bridges(metric: Metric, labels: np.ndarray) -> list[np.ndarray]:
         later = order[stop:]
         nearest, distances = _nearest_among(metric, order[start:stop], later)
         by_distance = np.lexsort([distances, labels[later]])
-        best = by_distance[bounds[component + 1 : -1] - stop]
+        # That order keeps each later component's rows together, with its nearest one first.
+        later_starts = bounds[component + 1 : -1] - stop
+        best = by_distance[later_starts]
         bridges.append(np.column_stack([nearest[best], later[best]]))
     return bridges
 

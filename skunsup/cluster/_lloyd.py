@@ -38,7 +38,11 @@ def lloyd(points: Points, centres: np.ndarray, max_iter: int, tol: float) -> Clu
 
 
 def n_iterations(n_moves: int, is_still: bool, max_iter: int) -> int:
-    """Count as scikit-learn does: a pass that ends the run by changing no label is one more."""
+    """Count as scikit-learn does, from the number of times that the centres have moved.
+
+    `is_still` says that their last move was within the tolerance. If it was not, the run ended at
+    `max_iter`, or by a pass that changed no label. That pass is one more iteration.
+    """
     return n_moves if is_still else min(n_moves + 1, max_iter)
 
 

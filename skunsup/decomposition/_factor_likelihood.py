@@ -13,6 +13,12 @@ from skunsup._numerics.pieces import gram, product
 from skunsup.decomposition._spectrum import leading_eigenpairs
 
 LEAST_UNIQUENESS = 1e-6
+# A uniqueness starts no lower, since the slope by its logarithm vanishes near zero.
+_LEAST_START = 0.01
+# The uniquenesses of the second start, in which the factors explain nearly all.
+_LOW_START = 0.1
+# Mean log-likelihoods this close count as one optimum, so that rounding does not pick the start.
+_SAME_OPTIMUM = 1e-6
 _LOG_2PI = np.log(2 * np.pi)
 # A row with gaps has a matrix of its own to invert. These bound the memory and time of a block.
 _CELLS_PER_BLOCK = 2**22
@@ -102,9 +108,10 @@ def fit_complete(
         return fit_from(given_start.clip(LEAST_UNIQUENESS, 1))
     # The likelihood has local optima. Start from much and from little that is unique.
     unexplained = variances - (solve(np.zeros(width))[2] ** 2).sum(axis=1)
-    from_much = fit_from(unexplained.clip(0.01, 1))
-    from_little = fit_from(np.full(width, 0.1))
-    return from_little if from_little.history[-1] > from_much.history[-1] + 1e-6 else from_much
+    from_much = fit_from(unexplained.clip(_LEAST_START, 1))
+    from_little = fit_from(np.full(width, _LOW_START))
+    is_little_better = from_little.history[-1] > from_much.history[-1] + _SAME_OPTIMUM
+    return from_little if is_little_better else from_much
 
 
 def fit_incomplete(Z: np.ndarray, start: Factors, tol: float, max_iter: int) -> Fit:
@@ -112,7 +119,7 @@ def fit_incomplete(Z: np.ndarray, start: Factors, tol: float, max_iter: int) -> 
     width, k = start.loadings.shape
     # A column's offset and loadings matter in units of its noise, which a constant column lacks.
     is_constant = ~np.nan_to_num(Z).any(axis=0)
-    noise = np.where(is_constant, LEAST_UNIQUENESS, start.uniquenesses.clip(0.01))
+    noise = np.where(is_constant, LEAST_UNIQUENESS, start.uniquenesses.clip(_LEAST_START))
     units = np.concatenate([np.sqrt(noise), np.sqrt(noise).repeat(k), np.ones(width)])
 
     def unpack(x: np.ndarray) -> Factors:

@@ -95,13 +95,14 @@ class FixedPoint:
 
     def _step(self, weights: np.ndarray) -> np.ndarray:
         """For one row of the rotation, or for all of them."""
+        n_sources = 1 if weights.ndim == 1 else len(weights)
 
         def sum_over(block: np.ndarray) -> np.ndarray:
             end_piece()
             values, slopes = self._g(weights @ block)
             # A function may also give one source's slope at each row of X.
             mean_slopes = np.mean(slopes) if weights.ndim == 1 else np.reshape(slopes, (-1, 1))
-            if np.size(mean_slopes) * len(block) != weights.size:
+            if np.size(mean_slopes) != n_sources:
                 raise ValueError("fun must give g(x), and the mean of g'(x) along the last axis.")
             return values @ block.T - block.shape[1] * mean_slopes * weights
 

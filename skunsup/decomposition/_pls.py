@@ -138,7 +138,7 @@ class PLS(MultiOutputMixin, RegressorMixin, NumericTransformer):
 
     @property
     def y_rotations_(self) -> np.ndarray:
-        """The matrix that gives scores from the standardized y, and that its loadings invert."""
+        """The matrix that gives scores from the standardized y: its loadings' pseudo-inverse."""
         return np.linalg.pinv(self.y_weights_.T, rcond=_LEAST_LOADING)
 
     def transform(self, X: Table, y: ArrayLike | None = None) -> Blocks:

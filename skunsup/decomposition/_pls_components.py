@@ -39,6 +39,7 @@ def pls_components(table: Centred, targets: Centred, k: int) -> Components:
     first_norm = np.linalg.norm(cross)
     total = (table.squares / table.scales**2).sum()
     sizes = (table.squares + table.totals @ table.means**2) / table.scales**2
+    # For each column, the sum of squares that the rounding of its values alone could give it.
     roundings = float(np.finfo(table.X.dtype).eps) ** 2 * sizes * (table.squares > 0)
 
     weights, rotations, loadings = np.zeros((3, k, table.shape[1]))
@@ -66,15 +67,26 @@ def pls_components(table: Centred, targets: Centred, k: int) -> Components:
 
 
 def target_scores(targets: Centred, found: Components) -> np.ndarray:
-    """For each component, project on its y-loading what the earlier ones have left of y."""
-    # The loadings of unscaled data can be too large or too small to square.
-    sizes = np.abs(found.y_loadings).max(axis=1, keepdims=True)
-    sizes[sizes == 0] = np.inf
-    directions = found.y_loadings / sizes
-    # A direction's largest entry is one, unless it is all zeros.
-    projections = directions / np.maximum((directions**2).sum(axis=1, keepdims=True), 1) / sizes
+    """Give each component's scores of y, as a row.
+
+    With the y-loadings q and the scores t of X, those of component k are
+    ``(y - sum(outer(t[j], q[j]) for j < k)) @ q[k] / (q[k] @ q[k])``. The product is taken term by
+    term, so y is never deflated.
+    """
+    projections = _over_squared_lengths(found.y_loadings)
     of_earlier = np.tril(projections @ found.y_loadings.T, -1)
     return product(projections, targets.whole.T) - product(of_earlier, found.scores)
+
+
+def _over_squared_lengths(rows: np.ndarray) -> np.ndarray:
+    """Divide each row by its squared length. A row of zeros stays as it is."""
+    # The loadings of unscaled data can be too large or too small to square.
+    sizes = np.abs(rows).max(axis=1, keepdims=True)
+    sizes[sizes == 0] = np.inf
+    directions = rows / sizes
+    # A direction's largest entry is one, so the floor only acts on a row of zeros.
+    squared_lengths = np.maximum((directions**2).sum(axis=1, keepdims=True), 1)
+    return directions / squared_lengths / sizes
 
 
 def _leading_direction(cross: np.ndarray) -> np.ndarray:

@@ -19,6 +19,8 @@ _NO_VARIANCE = _FLOOR / 100
 _CELLS_PER_BLOCK = 2**20
 # A covariance matrix and three temporary copies, in float64.
 _BYTES_PER_PAIR = 32
+# A covariance estimator gets a class's rows as one array of float64.
+_BYTES_PER_CELL = 8
 
 
 class WithinClasses:
@@ -50,7 +52,8 @@ class WithinClasses:
         has_variance = variances > _NO_VARIANCE
         self._variances = variances[has_variance]
         self._vectors = vectors[:, has_variance]
-        # Every direction is multiplied by the gain of those without variance, and then corrected.
+        # The directions without variance have no eigenvectors here, and all share one gain. So
+        # every row is multiplied by that gain, and gets the difference along the eigenvectors.
         self._null_gain = 0.0 if has_variance.sum() == width else self._gain(np.zeros(1), cutoff)[0]
         self._extra_gains = self._gain(self._variances, cutoff) - self._null_gain
 
@@ -87,7 +90,8 @@ def estimated_covariance(estimator: Estimator, table: Centred, priors: np.ndarra
     width = table.shape[1]
     counts = _row_counts(table.weights)
     way_out = "Use smaller weights, or shrinkage in place of covariance_estimator."
-    require_memory(8 * width * np.bincount(table.groups, counts).max(), "A class's rows", way_out)
+    n_cells = width * np.bincount(table.groups, counts).max()
+    require_memory(_BYTES_PER_CELL * n_cells, "A class's rows", way_out)
     _require_covariance(width, "Use shrinkage in place of covariance_estimator.")
     covariance = np.zeros((width, width))
     for label, prior in enumerate(priors):

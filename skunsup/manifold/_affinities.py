@@ -41,9 +41,9 @@ def all_joint_affinities(
     blocks = slices(n, _PAIRS_PER_BLOCK // n + 1)
     for block in blocks:
         rows, squares = others_of(block)
-        np.put_along_axis(
-            affinities[block], rows, _shares(squares, perplexity, mapper) / (2 * n), 1
-        )
+        shares = _shares(squares, perplexity, mapper)
+        np.put_along_axis(affinities[block], rows, shares / (2 * n), axis=1)
+    # Add the transpose in place, so that no second matrix is held.
     for block in blocks:
         end_piece()
         later = slice(block.start, n)

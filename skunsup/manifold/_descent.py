@@ -114,7 +114,9 @@ def _move(
 
 def kl_divergence(Y: np.ndarray, affinities: Matrix, normalizer: float) -> float:
     total = 0.0
-    for rows in slices(len(Y), _PAIRS_PER_BLOCK * len(Y) // max(affinities.size, 1) + 1):
+    # The size of a sparse matrix is its number of stored pairs.
+    rows_per_block = _PAIRS_PER_BLOCK * len(Y) // max(affinities.size, 1) + 1
+    for rows in slices(len(Y), rows_per_block):
         end_piece()
         pairs = sparse.coo_array(affinities[rows])
         squares = ((Y[rows][pairs.row] - Y[pairs.col]) ** 2).sum(axis=1)

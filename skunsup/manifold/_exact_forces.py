@@ -6,7 +6,7 @@ from skunsup._core.execution.chunks import chunks
 from skunsup._core.execution.jit import summing_kernel
 from skunsup._core.execution.polling import must_stop
 from skunsup._core.execution.threads import Mapper
-from skunsup.manifold._forces import Sums
+from skunsup.manifold._forces import LEAST_NORMALIZER, Sums
 
 # A thread is given about this many pairs or more.
 _MIN_PAIRS_PER_TASK = 2**17
@@ -28,7 +28,7 @@ class ExactForces:
             return _sum_pairs(axes, self._affinities, rows.start, rows.stop, attraction, repulsion)
 
         total = sum(self._map(work, chunks(len(Y), _MIN_PAIRS_PER_TASK // len(Y) + 1)))
-        return Sums(attraction, repulsion, max(total, 1e-30))
+        return Sums(attraction, repulsion, max(total, LEAST_NORMALIZER))
 
 
 @summing_kernel
@@ -54,6 +54,7 @@ def _sum_pairs(
             own = axes[axis, point]
             for other in range(n_points):
                 closeness[other] += (own - axes[axis, other]) * (own - axes[axis, other])
+        # So far it holds 1 + d², whose inverse is w. A point has no force on itself.
         closeness[point] = np.inf
         mass = zero
         for other in range(n_points):

@@ -18,6 +18,8 @@ from skunsup._numerics.kdtree import build_tree
 _LEAF, _LEAVES_PER_GROUP = 12, 4
 # One row's attraction is summed so quickly that a poll for each would show.
 _ROWS_PER_POLL = 16
+# The repulsion is divided by the sum of w, which can round to zero if all points are far apart.
+LEAST_NORMALIZER = 1e-30
 
 
 class Sums(NamedTuple):
@@ -55,7 +57,7 @@ class Forces:
             return _repel(points, nodes, *self._tree, first, stop, self._theta, is_solid, repulsion)
 
         total = sum(self._map(work, chunks(n_groups, max(n_groups // 4, 16))))
-        return Sums(attraction, repulsion, max(total - len(Y), 1e-30))
+        return Sums(attraction, repulsion, max(total - len(Y), LEAST_NORMALIZER))
 
 
 @kernel

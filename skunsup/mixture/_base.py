@@ -40,7 +40,7 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC, Generic[_Components]):
     def fit(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the mixture to the rows of X, in which NaN is a missing value."""
         self._check_parameters()
-        X = self._read(X, reset=not self._goes_on(), sample_weight=sample_weight)
+        X = self._read(X, reset=not self._is_warm_start(), sample_weight=sample_weight)
         if not isinstance(self.n_components, str) and len(X) < self.n_components:
             raise ValueError(f"n_samples={len(X)} should be >= n_components={self.n_components}.")
         rows, weights = self._distinct_rows(X, sample_weight)
@@ -121,7 +121,7 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC, Generic[_Components]):
         weights = row_weights(sample_weight, len(X))
         return (X, weights) if is_on_disk(X) else canonical_rows(X, weights)[:2]
 
-    def _goes_on(self) -> bool:
+    def _is_warm_start(self) -> bool:
         """Whether `fit` starts from the last fit, and so needs the same columns."""
         return False
 
@@ -151,6 +151,7 @@ class BaseMixture(ClusterMixin, BaseEstimator, ABC, Generic[_Components]):
         self._n_free = components.n_free(run.parameters)
         self.lower_bounds_ = run.history
         self.lower_bound_ = run.history[-1]
+        # A run values its start, and counts that as a step, even under max_iter=0.
         self.n_iter_ = min(run.n_iter, self.max_iter)
         self.converged_ = run.converged
         self.labels_ = self._labels(X)

@@ -112,7 +112,8 @@ class Run:
         self._tick = tick
         self._leap_limit = _LEAP_FACTOR
         self._foreseen_gain = np.inf
-        self._rate = 1.0
+        # The share of one plain step's gain that the next is foreseen to make.
+        self._gain_ratio = 1.0
         self._leap_gains = [np.inf] * _CALM_CYCLES
         value, self._following = self._step(start)
         self.history = [value]
@@ -124,7 +125,12 @@ class Run:
 
     def gain_left(self) -> float:
         """What all further plain steps would gain, if they shrink as the last did (Aitken)."""
-        return self._foreseen_gain / (1 - self._rate) if self._rate < 1 else np.inf
+        return self._foreseen_gain / (1 - self._gain_ratio) if self._gain_ratio < 1 else np.inf
+
+    @property
+    def has_leapt(self) -> bool:
+        """Whether any cycle has tried a leap. The list of their gains begins with placeholders."""
+        return len(self._leap_gains) > _CALM_CYCLES
 
     def has_ended(self, tol: float) -> bool:
         return self.n_iter >= self._max_iter or self.has_converged(tol)
@@ -144,8 +150,8 @@ class Run:
         iterates = previous, self.parameters, self._following
         move, bend, next_move = _norms(*iterates, self.components.units())
         # Gains shrink with the square of the moves, so the next one can be foreseen.
-        self._rate = min(next_move / move, 1) ** 2
-        self._foreseen_gain = (value - self.history[-1]) * self._rate
+        self._gain_ratio = min(next_move / move, 1) ** 2
+        self._foreseen_gain = (value - self.history[-1]) * self._gain_ratio
         if not self.has_converged(tol) and self.n_iter + _STEPS_PER_LEAP <= self._max_iter:
             value = self._leap(previous, value, min(max(move / bend, 1), self._leap_limit))
             self._leap_gains.append(value - self.history[-1])

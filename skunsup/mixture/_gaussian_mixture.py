@@ -235,11 +235,11 @@ class GaussianMixture(BaseMixture[Gaussians]):
         if not is_same_size or self.covariance_type != self._kind:
             raise ValueError(f"n_components or covariance_type has changed. {way_out}")
 
-    def _goes_on(self) -> bool:
+    def _is_warm_start(self) -> bool:
         return bool(self.warm_start) and hasattr(self, "weights_")
 
     def _fit_rows(self, rows: np.ndarray, weights: np.ndarray, X: np.ndarray) -> None:
-        if not self._goes_on():
+        if not self._is_warm_start():
             super()._fit_rows(rows, weights, X)
             return
         self._check_same_model("Set warm_start=False to start anew.")
@@ -249,8 +249,8 @@ class GaussianMixture(BaseMixture[Gaussians]):
             # Valuing the start is not counted, or fits of one step each would never move.
             run = Run(components, start, self.max_iter + 1, bar.update).advance(self.tol)
         run.n_iter -= 1
-        if len(run.history) == 1 + run.n_iter:
-            # So short a run has made no leap, by which convergence is otherwise told.
+        if not run.has_leapt:
+            # Convergence is usually told by the gains of leaps, for which this run was too short.
             run.converged |= bool(run.gain_left() < self.tol)
         self._record(components, run, X)
 

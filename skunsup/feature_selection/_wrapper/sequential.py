@@ -125,7 +125,9 @@ class SequentialFeatureSelector(WrapperSelector):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if not self._is_auto and as_count(self.n_features_to_select, total=1) is None:
+        # Whether it is a count or a fraction at all does not depend on the total.
+        is_size = as_count(self.n_features_to_select, total=1) is not None
+        if not (self._is_auto or is_size):
             raise ValueError(
                 "n_features_to_select must be a positive integer, a fraction in (0, 1] or 'auto'; "
                 f"got {self.n_features_to_select!r}."
