@@ -1,4 +1,4 @@
-"""Clustering by centres and by hierarchies. Every clusterer can label new rows."""
+"""Clustering by centres, hierarchies, density and graphs. Every clusterer can label new rows."""
 
 from skunsup._core.exports import publish
 from skunsup.cluster._agglomerative import AgglomerativeClustering
