@@ -5,7 +5,9 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from packaging.version import Version
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
@@ -32,6 +34,13 @@ pytestmark = pytest.mark.usefixtures("two_threads")
 
 FOLDS = KFold(3, shuffle=True, random_state=0)
 HOLD_OUT = ShuffleSplit(1, test_size=0.5, random_state=0)
+needs_sound_splits_on_gaps = pytest.mark.skipif(
+    Version(sklearn.__version__) < Version("1.8"),
+    reason="scikit-learn's trees then put some rows on the wrong side of a split with gaps",
+)
+with_and_without_gaps = pytest.mark.parametrize(
+    "gaps", [False, pytest.param(True, marks=needs_sound_splits_on_gaps)]
+)
 
 
 def table(seed, n_classes, n_rows=400, n_columns=5, gaps=False):
@@ -76,7 +85,7 @@ def assert_same_predictions(model, X, y, **options):
     ],
     ids=str,
 )
-@pytest.mark.parametrize("gaps", [False, True])
+@with_and_without_gaps
 @pytest.mark.parametrize(
     ("n_classes", "criterion"),
     [(0, None), (2, "gini"), (2, "entropy"), (4, "gini"), (4, "log_loss")],
@@ -90,7 +99,7 @@ def test_a_tree_without_ties_is_scikit_learns(params, gaps, n_classes, criterion
 
 
 @pytest.mark.parametrize("column", range(4))
-@pytest.mark.parametrize("gaps", [False, True])
+@with_and_without_gaps
 def test_a_full_tree_on_one_column_is_scikit_learns(column, gaps):
     X, y = table(2, 0, gaps=gaps)
     assert_same_predictions(DecisionTreeRegressor(), X, y, subset=np.arange(5) == column)
