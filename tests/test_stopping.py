@@ -250,6 +250,10 @@ def interpret(compiled, *arguments, **named):
     return compiled.py_func(*arguments, **named)
 
 
+@pytest.mark.skipif(
+    np.lib.NumpyVersion(np.__version__) < "2.0.0",
+    reason="a uint64 plus an int is then a float, so some kernels run only when compiled",
+)
 @each_job
 def test_no_kernel_makes_more_than_a_few_passes_without_asking(job, monkeypatch):
     X, y = data(N_ROWS)
