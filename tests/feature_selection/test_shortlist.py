@@ -491,10 +491,10 @@ def test_the_fit_on_all_of_a_large_table_takes_a_sample_of_its_rows(monkeypatch)
     seen = []
 
     class Spy(DecisionTreeRegressor):
-        def fit(self, X, y, sample_weight=None):
+        def fit(self, X, y, sample_weight=None, check_input=True):
             seen.append(X.shape)
             np.testing.assert_allclose(sample_weight, 10 + y)
-            return super().fit(X, y, sample_weight)
+            return super().fit(X, y, sample_weight, check_input)
 
     selector = ForwardSelector(Spy(min_samples_leaf=10), n_features_to_select=3, shortlist=2)
     assert chosen(selector.fit(X, y, sample_weight=10 + y)) == USEFUL
