@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
+from reference_models import exact_logistic
 from scipy import stats
 from sklearn import config_context
 from sklearn.compose import make_column_transformer
@@ -43,13 +44,6 @@ GLM = {"alpha": 0, "solver": "newton-cholesky", "tol": 1e-12}
 LOG = sm.families.links.Log()
 
 
-def unpenalised_logistic():
-    model = LogisticRegression(solver="newton-cg", tol=1e-12, max_iter=1000)
-    if "alpha" in model.get_params():
-        return model.set_params(alpha=0)
-    return model.set_params(**{"penalty": None} if model.penalty == "l2" else {"C": np.inf})
-
-
 def table(kind="normal", n_rows=120, n_columns=4, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n_rows, n_columns))
@@ -77,8 +71,8 @@ def glm(family):
     [
         (LinearRegression(), "normal", lambda y, X: sm.OLS(y, X).fit()),
         (TweedieRegressor(**GLM), "normal", glm(sm.families.Gaussian())),
-        (unpenalised_logistic(), "two", lambda y, X: sm.Logit(y, X).fit(disp=0)),
-        (unpenalised_logistic(), "three", lambda y, X: sm.MNLogit(y, X).fit(disp=0)),
+        (exact_logistic(0, tol=1e-12), "two", lambda y, X: sm.Logit(y, X).fit(disp=0)),
+        (exact_logistic(0, tol=1e-12), "three", lambda y, X: sm.MNLogit(y, X).fit(disp=0)),
         (PoissonRegressor(**GLM), "counts", glm(sm.families.Poisson())),
         (GammaRegressor(**GLM), "amounts", glm(sm.families.Gamma(LOG))),
         (TweedieRegressor(power=1.4, **GLM), "counts", glm(sm.families.Tweedie(LOG, 1.4))),

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from reference_models import exact_logistic
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
@@ -36,16 +37,6 @@ REGRESSION = [
 ]
 OF_LABELS = [None, "balanced_accuracy", "f1_macro"]
 FOLDS = KFold(3, shuffle=True, random_state=0)
-
-
-def logistic(strength=1.0, **params):
-    """A reference that converges, in the spelling of the installed scikit-learn."""
-    model = LogisticRegression(solver="newton-cg", tol=1e-13, max_iter=1000, **params)
-    if "alpha" in model.get_params():
-        return model.set_params(alpha=strength)
-    if strength == 0 and model.penalty == "l2":
-        return model.set_params(penalty=None)
-    return model.set_params(C=1 / strength if strength else np.inf)
 
 
 def data(seed, n_classes=0, n_rows=90, n_columns=6):
@@ -114,7 +105,7 @@ def test_logistic_regression_on_far_more_columns_than_rows(n_classes, fit_interc
     X[:, 5] = 0
     X[:, 6] *= 100
     weights = np.random.default_rng(0).uniform(0.5, 2, size=36)
-    model = logistic(3.0, fit_intercept=fit_intercept)
+    model = exact_logistic(3.0, fit_intercept=fit_intercept)
     for size in [25, 200, 900]:
         selector = WrapperSelector(
             model, n_features_to_select=size, fixed_features=list(range(size)), cv=FOLDS
@@ -176,7 +167,7 @@ class TestOrdinaryData:
             LDA(),
             KNeighborsClassifier(4),
             KNeighborsClassifier(weights="distance", metric="manhattan"),
-            logistic(3.0),
+            exact_logistic(3.0),
         ],
         ids=lambda model: type(model).__name__,
     )
@@ -202,9 +193,9 @@ class TestOrdinaryData:
             (RidgeClassifier(class_weight={0: 3}), 2, "roc_auc"),
             (GaussianNB(var_smoothing=0.1), 3, "neg_log_loss"),
             (GaussianNB(priors=[0.2, 0.8]), 2, "balanced_accuracy"),
-            (logistic(class_weight="balanced"), 3, "neg_log_loss"),
-            (logistic(0, fit_intercept=False, class_weight={1: 2}), 2, "neg_log_loss"),
-            (logistic(0), 3, "neg_log_loss"),
+            (exact_logistic(class_weight="balanced"), 3, "neg_log_loss"),
+            (exact_logistic(0, fit_intercept=False, class_weight={1: 2}), 2, "neg_log_loss"),
+            (exact_logistic(0), 3, "neg_log_loss"),
         ],
     )
     @pytest.mark.sweep(every=3)
@@ -354,7 +345,7 @@ def test_a_column_beats_its_later_copy():
 @pytest.mark.parametrize("search", ["forward", "backward"])
 def test_logistic_labels_are_those_of_the_optimum_on_real_data(search):
     X, y = load_breast_cancer(return_X_y=True)
-    assert_scores_as_refitted(make_pipeline(StandardScaler(), logistic(0.1)), X, y, search)
+    assert_scores_as_refitted(make_pipeline(StandardScaler(), exact_logistic(0.1)), X, y, search)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -469,7 +460,9 @@ def test_neighbours_at_no_distance_outweigh_all_others():
 def test_separable_classes_without_a_penalty_have_no_optimum_and_are_refitted():
     X, y = data(0, 2, n_columns=3)
     X[:, 1] += 50 * y
-    selector = WrapperSelector(logistic(0), n_features_to_select=1, scoring="neg_log_loss", cv=2)
+    selector = WrapperSelector(
+        exact_logistic(0), n_features_to_select=1, scoring="neg_log_loss", cv=2
+    )
     assert selector.fit(X, y).n_refits_ == 2
 
 
@@ -484,7 +477,7 @@ def test_adding_a_near_copy_loses_no_digits():
 @pytest.mark.filterwarnings("ignore")
 def test_logistic_labels_are_right_for_rows_that_graze_the_boundary():
     X, y = data(0, 2, n_columns=3)
-    model = logistic().fit(X[:60], y[:60])
+    model = exact_logistic().fit(X[:60], y[:60])
     logits = np.where(y[60:], 1e-8, -1e-8)
     X[60:, 0] += (logits - model.decision_function(X[60:])) / model.coef_[0, 0]
     split = [(np.arange(60), np.arange(60, 90))]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from reference_models import exact_logistic
 from scipy import sparse
 from sklearn import config_context, preprocessing as steps
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
@@ -14,7 +15,7 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import FitFailedWarning
 from sklearn.impute import MissingIndicator, SimpleImputer
-from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge
+from sklearn.linear_model import Lasso, LinearRegression, Ridge
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -252,8 +253,7 @@ def test_collinear_dummies_without_a_penalty(model, search):
 
 @pytest.mark.filterwarnings("ignore")
 def test_logistic_without_a_penalty_refits_only_where_the_optimum_says_nothing():
-    model = LogisticRegression(solver="newton-cg", tol=1e-12, max_iter=1000)
-    model.set_params(**{"alpha": 0} if "alpha" in model.get_params() else {"C": np.inf})
+    model = exact_logistic(0, tol=1e-12)
     rng = np.random.default_rng(0)
     table = rng.integers(3, size=(300, 4))
     y = (table[:, 0] + 2 * rng.normal(size=300) > 1) * 1
