@@ -157,7 +157,7 @@ def test_the_engines_score_and_choose_alike_on_flags(model, scoring, seed):
 
 def test_equal_means_of_different_folds_tie_and_the_lowest_column_wins():
     by_column = [[0.3, 0.2, 0.1], [0.1, 0.2, 0.3], [0, 0, 0], [0, 0, 0.1]]
-    assert sum(by_column[1]) > sum(by_column[0])
+    assert np.mean(by_column[1]) > np.mean(by_column[0])
     X = np.arange(4) + np.repeat([0, 10, 20], 2)[:, None]
 
     def scoring(model, rows, y):
