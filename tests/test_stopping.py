@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from packaging.version import Version
 from public_estimators import ESTIMATORS, data, outcome
 from public_functions import FUNCTIONS, call
 from sklearn.base import clone
@@ -251,7 +252,7 @@ def interpret(compiled, *arguments, **named):
 
 
 @pytest.mark.skipif(
-    np.lib.NumpyVersion(np.__version__) < "2.0.0",
+    Version(np.__version__) < Version("2.0"),
     reason="a uint64 plus an int is then a float, so some kernels run only when compiled",
 )
 @each_job
