@@ -71,8 +71,8 @@ def glm(family):
     [
         (LinearRegression(), "normal", lambda y, X: sm.OLS(y, X).fit()),
         (TweedieRegressor(**GLM), "normal", glm(sm.families.Gaussian())),
-        (exact_logistic(0, tol=1e-12), "two", lambda y, X: sm.Logit(y, X).fit(disp=0)),
-        (exact_logistic(0, tol=1e-12), "three", lambda y, X: sm.MNLogit(y, X).fit(disp=0)),
+        (exact_logistic(strength=0, tol=1e-12), "two", lambda y, X: sm.Logit(y, X).fit(disp=0)),
+        (exact_logistic(strength=0, tol=1e-12), "three", lambda y, X: sm.MNLogit(y, X).fit(disp=0)),
         (PoissonRegressor(**GLM), "counts", glm(sm.families.Poisson())),
         (GammaRegressor(**GLM), "amounts", glm(sm.families.Gamma(LOG))),
         (TweedieRegressor(power=1.4, **GLM), "counts", glm(sm.families.Tweedie(LOG, 1.4))),

@@ -105,7 +105,7 @@ def test_logistic_regression_on_far_more_columns_than_rows(n_classes, fit_interc
     X[:, 5] = 0
     X[:, 6] *= 100
     weights = np.random.default_rng(0).uniform(0.5, 2, size=36)
-    model = exact_logistic(3.0, fit_intercept=fit_intercept)
+    model = exact_logistic(strength=3.0, fit_intercept=fit_intercept)
     for size in [25, 200, 900]:
         selector = WrapperSelector(
             model, n_features_to_select=size, fixed_features=list(range(size)), cv=FOLDS
@@ -167,7 +167,7 @@ class TestOrdinaryData:
             LDA(),
             KNeighborsClassifier(4),
             KNeighborsClassifier(weights="distance", metric="manhattan"),
-            exact_logistic(3.0),
+            exact_logistic(strength=3.0),
         ],
         ids=lambda model: type(model).__name__,
     )
@@ -194,8 +194,12 @@ class TestOrdinaryData:
             (GaussianNB(var_smoothing=0.1), 3, "neg_log_loss"),
             (GaussianNB(priors=[0.2, 0.8]), 2, "balanced_accuracy"),
             (exact_logistic(class_weight="balanced"), 3, "neg_log_loss"),
-            (exact_logistic(0, fit_intercept=False, class_weight={1: 2}), 2, "neg_log_loss"),
-            (exact_logistic(0), 3, "neg_log_loss"),
+            (
+                exact_logistic(strength=0, fit_intercept=False, class_weight={1: 2}),
+                2,
+                "neg_log_loss",
+            ),
+            (exact_logistic(strength=0), 3, "neg_log_loss"),
         ],
     )
     @pytest.mark.sweep(every=3)
@@ -345,7 +349,9 @@ def test_a_column_beats_its_later_copy():
 @pytest.mark.parametrize("search", ["forward", "backward"])
 def test_logistic_labels_are_those_of_the_optimum_on_real_data(search):
     X, y = load_breast_cancer(return_X_y=True)
-    assert_scores_as_refitted(make_pipeline(StandardScaler(), exact_logistic(0.1)), X, y, search)
+    assert_scores_as_refitted(
+        make_pipeline(StandardScaler(), exact_logistic(strength=0.1)), X, y, search
+    )
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -461,7 +467,7 @@ def test_separable_classes_without_a_penalty_have_no_optimum_and_are_refitted():
     X, y = data(0, 2, n_columns=3)
     X[:, 1] += 50 * y
     selector = WrapperSelector(
-        exact_logistic(0), n_features_to_select=1, scoring="neg_log_loss", cv=2
+        exact_logistic(strength=0), n_features_to_select=1, scoring="neg_log_loss", cv=2
     )
     assert selector.fit(X, y).n_refits_ == 2
 

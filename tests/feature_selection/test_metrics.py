@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from reference_models import exact_logistic
 from sklearn import metrics
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
@@ -24,7 +25,7 @@ BINARY = (VALUES > 1.2) * 1
 TEXT = np.array(["no", "yes"])[BINARY]
 THREE = np.digitize(VALUES, [-0.5, 1.8])
 WEIGHTS = RNG.integers(4, size=120) * 0.7
-LOGISTIC = LogisticRegression(solver="newton-cg", tol=1e-13, max_iter=1000)
+LOGISTIC = exact_logistic()
 PROBABILITIES = {"response_method": "predict_proba"}
 
 

@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from reference_models import exact_logistic
 from sklearn import preprocessing as steps
 from sklearn.base import clone, is_classifier
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
+from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -209,7 +210,7 @@ def ridge(kind):
     return kind(tol=1e-13, max_iter=10_000)
 
 
-LOGISTIC = LogisticRegression(solver="newton-cg", tol=1e-12, max_iter=1000)
+LOGISTIC = exact_logistic(tol=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(N_SEEDS))

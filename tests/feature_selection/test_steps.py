@@ -253,7 +253,7 @@ def test_collinear_dummies_without_a_penalty(model, search):
 
 @pytest.mark.filterwarnings("ignore")
 def test_logistic_without_a_penalty_refits_only_where_the_optimum_says_nothing():
-    model = exact_logistic(0, tol=1e-12)
+    model = exact_logistic(strength=0, tol=1e-12)
     rng = np.random.default_rng(0)
     table = rng.integers(3, size=(300, 4))
     y = (table[:, 0] + 2 * rng.normal(size=300) > 1) * 1

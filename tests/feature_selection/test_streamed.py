@@ -74,7 +74,7 @@ def assert_scores_are_refits(selector, X, y, weights=None):
         (make_pipeline(StandardScaler(with_mean=False), Ridge(300, fit_intercept=False)), "r2"),
         (make_pipeline(StandardScaler(with_std=False), Ridge(300)), "r2"),
         (RidgeClassifier(class_weight="balanced"), "accuracy"),
-        (exact_logistic(10, **EXACT), "accuracy"),
+        (exact_logistic(strength=10, **EXACT), "accuracy"),
         (LogisticRegression(fit_intercept=False, **EXACT), "neg_log_loss"),
         (
             make_pipeline(StandardScaler(), LogisticRegression(class_weight={0: 3}, **EXACT)),
